@@ -1,4 +1,7 @@
 //! Explanations and repairs for stuck configurations. Internal to terrane, with no stable API.
 
 pub mod check;
+pub mod fix;
+mod names;
+pub mod rewrite;
 pub mod why;

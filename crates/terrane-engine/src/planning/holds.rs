@@ -13,7 +13,7 @@ use super::block::Outcome;
 use super::managed::refuse_destroy;
 use crate::graph::NodeId;
 use crate::walk::Each;
-use crate::{Action, Change, Plan, Reason};
+use crate::{Action, Cause, Change, Owner, Plan, Reason};
 
 /// For each block, the deferred or held blocks whose stored objects depend on it.
 type Dependents = BTreeMap<BlockAddr, BTreeSet<BlockAddr>>;
@@ -208,7 +208,7 @@ impl Planner<'_, '_> {
                         .help(format!(
                             "Add `create_before_destroy = true` to {block}, so that the old object goes last."
                         ))
-                        .help("Or make the keys of the deferred blocks known at plan time.")
+                        .help(rekeying(plan))
                         .help(dependents_first)
                         .help(format!("To accept the risk, add:\n {accepting}"))
                 }
@@ -217,4 +217,16 @@ impl Planner<'_, '_> {
             self.walk.report(diagnostic.or_at(span).about(block));
         }
     }
+}
+
+/// The advice to re-key the blocks and module calls whose own keys are not known.
+fn rekeying(plan: &Plan) -> String {
+    let owners = plan.deferred.iter().filter_map(|it| match &it.cause {
+        Cause::Unknown { owner: Owner::Resource, .. } => Some(it.block.to_string()),
+        Cause::Unknown { owner: Owner::Module(call), .. } => Some(call.clone()),
+        _ => None,
+    });
+    let commands: BTreeSet<_> = owners.map(|addr| format!("\n  terrane fix keys {addr}")).collect();
+    let end = if commands.is_empty() { "." } else { ":" };
+    format!("Or make the keys of the deferred blocks known at plan time{end}{}", String::from_iter(commands))
 }

@@ -1,7 +1,7 @@
-//! One instance of a module in a survey, from which expressions can be evaluated.
+//! One instance of a module in a survey or a rehearsal, from which expressions can be evaluated.
 
 use terrane_base::Diagnostics;
-use terrane_base::addr::{ModulePath, Resource};
+use terrane_base::addr::{ModuleInstance, ModulePath, Resource};
 use terrane_config::{Module, ModuleCall};
 use terrane_eval::{Scope, references};
 use terrane_provider::Block;
@@ -15,7 +15,7 @@ use crate::walk::{At, Walk};
 pub struct Vantage<'w, 'a>(At<'w, 'a>);
 
 impl<'w, 'a> Vantage<'w, 'a> {
-    pub(super) fn all(walk: &'w Walk<'a>) -> impl Iterator<Item = Self> {
+    pub(crate) fn all(walk: &'w Walk<'a>) -> impl Iterator<Item = Self> {
         let frames = move |module| {
             (0..walk.frames(module).map_or(0, |it| it.all.len())).map(move |frame| Self(walk.at_module(module, frame)))
         };
@@ -28,6 +28,11 @@ impl<'w, 'a> Vantage<'w, 'a> {
 
     pub fn path(self) -> &'a ModulePath {
         &self.nodes().path
+    }
+
+    /// Nothing if the keys of a call on the way here are not known.
+    pub fn instance(self) -> Option<&'w ModuleInstance> {
+        self.0.walk.frame(self.0.module, self.0.frame).filter(|it| it.pattern.is_none()).map(|it| &it.addr)
     }
 
     pub fn module(self) -> &'a Module {

@@ -10,8 +10,8 @@ use terrane_engine::Vantage;
 use terrane_eval::references;
 use terrane_syntax::{BinaryOp, Expr, ExprKind, Traversal, UnaryOp};
 
-use super::names::{self, bare, spelling};
 use super::sites::Guard;
+use crate::names::{self, bare, spelling};
 
 /// Definitions can double a formula at each level, so its parts are counted.
 const MOST_PARTS: usize = 500;

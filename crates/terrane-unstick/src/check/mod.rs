@@ -5,7 +5,6 @@
 mod ignore;
 mod keys;
 mod logic;
-mod names;
 mod positional;
 mod sites;
 mod unguarded;
@@ -13,7 +12,7 @@ mod unguarded;
 use std::collections::BTreeSet;
 
 use terrane_base::{Diagnostic, Diagnostics, Severity, Span};
-use terrane_config::{Config, is_local_source};
+use terrane_config::Config;
 use terrane_engine::{Chain, Engine, Inputs, Survey, Vantage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,10 +126,7 @@ pub fn check(engine: &Engine, variables: &Inputs) -> Report {
 fn findings_of(config: &Config, survey: &Survey<'_, '_>) -> Vec<Finding> {
     let mut findings: Vec<_> = survey.faults.iter().map(keys::finding).collect();
     // The rules of style are for code that the user can edit.
-    let is_own = |vantage: &Vantage<'_, '_>| {
-        let mut outwards = std::iter::successors(Some(vantage.path().clone()), |path| Some(path.parent()?.0));
-        outwards.all(|path| config.origin(&path).is_none_or(|origin| is_local_source(&origin.source)))
-    };
+    let is_own = |vantage: &Vantage<'_, '_>| crate::rewrite::is_own(config, vantage.path());
     let mut seen = BTreeSet::new();
     for vantage in survey.as_given().filter(is_own).filter(|vantage| seen.insert(vantage.path())) {
         findings.extend(positional::findings(vantage));

@@ -8,8 +8,8 @@ use terrane_engine::Vantage;
 use terrane_eval::references;
 use terrane_syntax::{Attribute, Expr, ExprKind};
 
-use super::names::{self, bare, spelling};
 use super::{Finding, Rule};
+use crate::names::{self, bare, spelling};
 
 const NAMING: [&str; 11] =
     ["name", "bucket", "key", "id", "identifier", "filename", "path", "prefix", "block", "triggers", "keepers"];

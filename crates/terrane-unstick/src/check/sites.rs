@@ -4,7 +4,7 @@ use terrane_base::Diagnostics;
 use terrane_config::{Condition, Module, Repetition};
 use terrane_syntax::{BinaryOp, Body, Expr, ExprKind, Key, Traversal};
 
-use super::names;
+use crate::names;
 
 pub(super) struct Site {
     pub reference: Traversal,

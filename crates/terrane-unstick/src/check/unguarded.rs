@@ -6,9 +6,9 @@ use terrane_engine::Vantage;
 use terrane_syntax::{Expr, ExprKind, StepKind};
 
 use super::logic::{Formula, Logic, sources};
-use super::names::bare;
 use super::sites::{Guard, Site, sites};
 use super::{Finding, Repair, Rule};
+use crate::names::bare;
 
 pub(super) fn findings<'w, 'a: 'w>(vantages: impl Iterator<Item = Vantage<'w, 'a>>) -> Vec<Finding> {
     let mut by_directory = BTreeMap::new();

@@ -4,6 +4,7 @@ mod apply;
 mod check;
 mod console;
 mod destroy;
+mod fix;
 mod fmt;
 mod force_unlock;
 mod get;
@@ -40,6 +41,7 @@ pub const COMMANDS: &[&Command] = &[
     // Getting unstuck.
     &why::COMMAND,
     &check::COMMAND,
+    &fix::COMMAND,
     // Looking at a configuration and its results.
     &show::COMMAND,
     &output::COMMAND,
@@ -88,7 +90,6 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("push", "It belonged to a retired service. To upload a state file, use `terrane state push`."),
     ("rpcapi", "It is an internal interface of HCP Terraform."),
     ("test", "It is not built yet."),
-    ("fix", "It is not built yet."),
     ("adopt", "It is not built yet."),
     ("doctor", "It is not built yet."),
 ];

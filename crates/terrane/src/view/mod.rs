@@ -4,6 +4,7 @@ pub mod chain;
 pub mod check;
 pub mod diagnostics;
 mod diff;
+pub mod fix;
 pub mod generate;
 pub mod graph;
 pub mod html;

@@ -52,7 +52,7 @@ fn existing(locked: &Locked) -> Result<State, Diagnostic> {
 }
 
 /// Stores the edited state and releases the lock.
-fn store(cx: &Context, locked: &Locked, state: State) -> Result<(), Diagnostic> {
+pub fn store(cx: &Context, locked: &Locked, state: State) -> Result<(), Diagnostic> {
     locked.replace(state)?;
     finish(cx, locked)
 }

@@ -5,12 +5,12 @@ use terrane_config::{Local, Module, Repetition};
 use terrane_syntax::{Call, Expr, ExprKind, Traversal};
 
 /// A resource or a module call, and how many steps of a reference name it.
-pub(super) struct Named<'m> {
+pub(crate) struct Named<'m> {
     pub repetition: &'m Repetition,
     pub steps: usize,
 }
 
-pub(super) fn block<'m>(module: &'m Module, reference: &Traversal) -> Option<Named<'m>> {
+pub(crate) fn block<'m>(module: &'m Module, reference: &Traversal) -> Option<Named<'m>> {
     let (mode, type_name, steps) = match &*reference.root {
         "module" => {
             return module
@@ -28,12 +28,12 @@ pub(super) fn block<'m>(module: &'m Module, reference: &Traversal) -> Option<Nam
     Some(Named { repetition: &block.repetition, steps })
 }
 
-pub(super) fn local<'m>(module: &'m Module, reference: &Traversal) -> Option<&'m Local> {
+pub(crate) fn local<'m>(module: &'m Module, reference: &Traversal) -> Option<&'m Local> {
     module.locals.get(reference.attribute(0).filter(|_| &*reference.root == "local")?)
 }
 
 /// Without parentheses, or a `"${ }"` around it.
-pub(super) fn bare(expr: &Expr) -> &Expr {
+pub(crate) fn bare(expr: &Expr) -> &Expr {
     let mut inner = None;
     if matches!(expr.kind(), ExprKind::Parentheses(_) | ExprKind::Interpolation(_) | ExprKind::JsonString(_)) {
         expr.each_child(&mut |child| inner = Some(child));
@@ -41,12 +41,12 @@ pub(super) fn bare(expr: &Expr) -> &Expr {
     inner.map_or(expr, bare)
 }
 
-pub(super) fn reference(expr: &Expr) -> Option<&Traversal> {
+pub(crate) fn reference(expr: &Expr) -> Option<&Traversal> {
     if let ExprKind::Reference(traversal) = bare(expr).kind() { Some(traversal) } else { None }
 }
 
 /// The arguments, if the expression calls one of these functions.
-pub(super) fn call<'e>(expr: &'e Expr, names: &[&str]) -> Option<&'e [Expr]> {
+pub(crate) fn call<'e>(expr: &'e Expr, names: &[&str]) -> Option<&'e [Expr]> {
     match bare(expr).kind() {
         ExprKind::Call(Call { name, arguments, expand_last: false, .. }) if names.contains(&&**name) => Some(arguments),
         _ => None,
@@ -54,6 +54,6 @@ pub(super) fn call<'e>(expr: &'e Expr, names: &[&str]) -> Option<&'e [Expr]> {
 }
 
 /// The text by which two expressions count as the same.
-pub(super) fn spelling(expr: &Expr) -> String {
+pub(crate) fn spelling(expr: &Expr) -> String {
     reference(expr).map_or_else(|| bare(expr).span().text().split_whitespace().collect(), Traversal::to_string)
 }

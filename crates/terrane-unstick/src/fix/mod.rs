@@ -1,0 +1,50 @@
+//! `fix`: rewrites of the user's files, each proved by a plan of the result. What cannot be proved is declined.
+
+mod proof;
+mod repairs;
+mod workbench;
+
+pub use repairs::repairs;
+use terrane_base::addr::InstanceAddr;
+use terrane_base::{Diagnostic, Diagnostics};
+use terrane_engine::Tally;
+use terrane_state::State;
+pub use workbench::{Trial, Workbench};
+
+use crate::rewrite::Rewrite;
+
+/// A change that a plan has proved. The default one changes nothing.
+#[derive(Default)]
+pub struct Proposal {
+    pub rewrite: Rewrite,
+    /// Where the state has each object that moves, and where it goes.
+    pub moves: Vec<(InstanceAddr, InstanceAddr)>,
+    /// The state with the moves made, if they are to be made there and not by `moved` blocks.
+    pub state: Option<State>,
+    /// What a plan does once the change is saved.
+    pub tally: Tally,
+    /// Warnings, such as what was left undone and why.
+    pub notes: Diagnostics,
+}
+
+impl Proposal {
+    pub fn is_empty(&self) -> bool {
+        self.rewrite.is_empty() && self.state.is_none()
+    }
+}
+
+/// The error for a fix that is not made. It needs a place and a next step.
+pub fn declined(summary: &str, reason: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("fix-declined", summary).detail(reason)
+}
+
+/// One indented line for each of the first few items.
+pub(crate) fn listed<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 10;
+    let mut items = items.into_iter();
+    let lines: String = items.by_ref().take(SHOWN).map(|item| format!("\n  {item}")).collect();
+    match items.count() {
+        0 => lines,
+        more => format!("{lines}\n  ... and {more} more"),
+    }
+}

@@ -1,0 +1,81 @@
+//! The proof that a rewrite costs no object: whatever its plan destroys, the plan without it destroys too.
+
+use std::cell::LazyCell;
+use std::collections::HashMap;
+
+use terrane_base::Diagnostics;
+use terrane_base::addr::ObjectAddr;
+use terrane_engine::{Action, Change, Plan, Reason};
+
+use super::workbench::stored_addr;
+use super::{Proposal, Trial, Workbench, declined, listed};
+
+impl Workbench<'_> {
+    /// Declines a trial whose plan destroys or replaces anything that the user did not remove.
+    pub fn prove(&self, trial: Trial) -> Result<Proposal, Diagnostics> {
+        self.prove_but(trial, |_| false)
+    }
+
+    /// `is_meant` picks destroys that the caller has shown to be the user's own doing.
+    pub(super) fn prove_but(&self, trial: Trial, is_meant: impl Fn(&Change) -> bool) -> Result<Proposal, Diagnostics> {
+        let earlier = LazyCell::new(|| by_stored_addr(&self.baseline().plan));
+        let is_due = |change: &Change| match earlier.get(&stored_addr(change)).map(|it| it.action) {
+            Some(action) => action == Action::Delete || (action.is_replace() && change.action.is_replace()),
+            // The plan without the rewrite failed or deferred before it came to this object.
+            None => {
+                change.addr.deposed.is_some()
+                    || change.reason == Some(Reason::ReplaceBecauseTainted)
+                    || (change.action == Action::Delete
+                        && change.reason != Some(Reason::DeleteBecauseNoMoveTarget)
+                        && self.engine.config.resource(&change.addr.instance.block()).is_none())
+            }
+        };
+        let destroyed = trial.plan.changes.iter().filter(|it| it.action.destroys());
+        let lost: Vec<_> = destroyed.filter(|it| !is_meant(it) && !is_due(it)).collect();
+        if let Some(first) = lost.first() {
+            let reason = format!("After the rewrite, a plan would do this:{}", listed(lost.iter().map(|it| fate(it))));
+            return Err(declined("The fix would destroy objects", reason)
+                .or_at(self.engine.config.resource(&first.addr.instance.block()).map(|block| &block.span))
+                .help("If that comes of another edit, apply or undo that one first. Otherwise make the change by hand.")
+                .into());
+        }
+        self.check_deferrals(&trial.plan)?;
+        Ok(Proposal { tally: trial.plan.tally(), rewrite: trial.rewrite, ..Proposal::default() })
+    }
+
+    /// Nothing is proved of the objects of a block that the rewrite leaves for a later round.
+    fn check_deferrals(&self, plan: &Plan) -> Result<(), Diagnostics> {
+        let is_deferred = |plan: &Plan, block: &_| plan.deferred.binary_search_by(|it| it.block.cmp(block)).is_ok();
+        let stored = plan.prior_state.resources().filter(|(addr, _)| addr.resource.is_managed());
+        let newly_deferred = stored.map(|(addr, _)| addr.block()).find(|block| {
+            is_deferred(plan, block) && !self.baseline().plan.errored && !is_deferred(&self.baseline().plan, block)
+        });
+        newly_deferred.map_or(Ok(()), |block| {
+            let reason = format!("After the rewrite, {block} would wait for a later round, so its fate is not known.");
+            Err(declined("The fix cannot be proved", reason)
+                .or_at(self.engine.config.resource(&block).map(|block| &block.span))
+                .help("Apply the other changes first, or make this one by hand.")
+                .into())
+        })
+    }
+}
+
+/// The changes to objects that exist, by where the stored state has them.
+pub(super) fn by_stored_addr(plan: &Plan) -> HashMap<ObjectAddr, &Change> {
+    let existing = plan.changes.iter().filter(|it| it.addr.instance.resource.is_managed() && !it.before.is_null());
+    existing.map(|change| (stored_addr(change), change)).collect()
+}
+
+/// `replace ADDRESS, because of name`.
+pub(super) fn fate(change: &Change) -> String {
+    let addr = stored_addr(change);
+    let mut causes: Vec<_> =
+        change.replace_paths.iter().filter_map(|path| path.first()?.name()).map(|it| &**it).collect();
+    causes.dedup();
+    match change.action {
+        Action::Delete => format!("destroy {addr}"),
+        Action::Update => format!("change {addr}"),
+        _ if causes.is_empty() => format!("replace {addr}"),
+        _ => format!("replace {addr}, because of {}", causes.join(", ")),
+    }
+}

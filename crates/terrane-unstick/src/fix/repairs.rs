@@ -1,0 +1,55 @@
+//! Plain `fix`: the one-line repairs that `check` offers.
+
+use std::sync::Arc;
+
+use terrane_base::{Diagnostics, Severity};
+use terrane_engine::Engine;
+
+use super::{Proposal, Workbench};
+use crate::check::{Finding, check};
+use crate::rewrite::{Edits, Rewrite};
+
+/// One repair may lie inside another, or bring a further fault to light.
+const PASSES: usize = 8;
+
+pub fn repairs(bench: &Workbench<'_>) -> Result<Proposal, Diagnostics> {
+    let (mut engine, mut rewrite, mut notes) = (bench.engine.clone(), Rewrite::default(), Diagnostics::new());
+    for _ in 0..PASSES {
+        let report = check(&engine, &bench.options.variables);
+        let (mut edits, mut mended) = (Edits::default(), Vec::new());
+        notes = Diagnostics::new();
+        for finding in &report.findings {
+            match finding.repair.as_ref().map(|it| Edits::check_editable(&engine.config, &it.span).map(|()| it)) {
+                None => notes.push(left(finding)),
+                Some(Err(mut refusal)) => {
+                    refusal.severity = Severity::Warning;
+                    notes.push(refusal);
+                }
+                Some(Ok(repair)) => mended.push(repair),
+            }
+        }
+        // In order of place, so a repair can overlap only the one before it.
+        mended.sort_by_key(|it| &it.span);
+        mended.dedup_by(|next, last| {
+            next.span.file().name() == last.span.file().name() && next.span.range().start < last.span.range().end
+        });
+        mended.iter().for_each(|it| edits.replace(&it.span, &it.replacement));
+        if mended.is_empty() && rewrite.is_empty() && report.diagnostics.has_errors() {
+            return Err(report.diagnostics);
+        } else if mended.is_empty() {
+            break;
+        }
+        rewrite = rewrite.then(edits.finish(&engine.config)?);
+        engine = Engine { config: Arc::new(rewrite.load(&bench.engine.config)?), ..engine };
+    }
+    let proposal = if rewrite.is_empty() { Proposal::default() } else { bench.prove(bench.trial(rewrite)?)? };
+    Ok(Proposal { notes, ..proposal })
+}
+
+/// A finding with no one-line repair. Its help names the fix for it, if there is one.
+fn left(finding: &Finding) -> terrane_base::Diagnostic {
+    let mut note = finding.diagnostic.clone();
+    note.severity = Severity::Warning;
+    note.summary += " (not repaired)";
+    note
+}

@@ -1,0 +1,127 @@
+//! Planning the configuration as it is and as it would be, with the remote objects read only once.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use terrane_base::Diagnostics;
+use terrane_base::addr::ObjectAddr;
+use terrane_config::Config;
+use terrane_engine::{Action, Change, Engine, Plan, PlanOptions, Planned};
+use terrane_state::State;
+
+use super::declined;
+use crate::rewrite::Rewrite;
+
+/// What every fix starts from.
+pub struct Workbench<'a> {
+    pub engine: &'a Engine,
+    pub state: &'a State,
+    pub options: PlanOptions,
+    baseline: OnceCell<Planned>,
+    /// The stored state with its objects as the first whole plan found them.
+    refreshed: OnceCell<State>,
+}
+
+/// A rewrite, and the plan of its result. The plan has no error.
+pub struct Trial {
+    pub rewrite: Rewrite,
+    pub engine: Engine,
+    pub plan: Plan,
+}
+
+impl<'a> Workbench<'a> {
+    pub fn new(engine: &'a Engine, state: &'a State, options: &PlanOptions) -> Self {
+        let options = PlanOptions { restart: true, defer: true, ..options.clone() };
+        Self { engine, state, options, baseline: OnceCell::new(), refreshed: OnceCell::new() }
+    }
+
+    /// The plan of the configuration as it is, made when first asked for. It may have failed.
+    pub fn baseline(&self) -> &Planned {
+        self.baseline.get_or_init(|| self.plan(self.engine))
+    }
+
+    /// Plans the result of a rewrite.
+    pub fn trial(&self, rewrite: Rewrite) -> Result<Trial, Diagnostics> {
+        self.trial_by(rewrite, |engine| self.plan(engine))
+    }
+
+    pub(super) fn trial_by(
+        &self,
+        rewrite: Rewrite,
+        plan: impl FnOnce(&Engine) -> Planned,
+    ) -> Result<Trial, Diagnostics> {
+        let unproved = |errors: Diagnostics| {
+            let reason = "The rewritten configuration cannot be planned, so the fix cannot be proved. The errors \
+                          that follow show the rewritten text; the files are as they were.";
+            let error = declined("The fix cannot be proved", reason)
+                .help("If `terrane plan` has the same errors, mend those first. Otherwise make the change by hand.");
+            [error].into_iter().chain(errors.into_iter().filter(|it| it.is_error())).collect::<Diagnostics>()
+        };
+        let config = Arc::new(rewrite.load(&self.engine.config).map_err(unproved)?);
+        let engine = Engine { config, ..self.engine.clone() };
+        let Planned { plan, diagnostics } = plan(&engine);
+        if plan.errored { Err(unproved(diagnostics)) } else { Ok(Trial { rewrite, engine, plan }) }
+    }
+
+    fn plan(&self, engine: &Engine) -> Planned {
+        let (state, options) = self.starting_point();
+        let planned = plan_unguarded(engine, state, &options);
+        if options.refresh && planned.plan.is_complete() {
+            self.refreshed.get_or_init(|| refreshed(self.state, &planned.plan));
+        }
+        planned
+    }
+
+    /// The state and options for the next plan.
+    pub(super) fn starting_point(&self) -> (&State, PlanOptions) {
+        match self.refreshed.get() {
+            Some(state) => (state, PlanOptions { refresh: false, ..self.options.clone() }),
+            None => (self.state, self.options.clone()),
+        }
+    }
+}
+
+/// `prevent_destroy` stops the very plans that a fix is wanted for, and the proof stands in for it.
+pub(super) fn plan_unguarded(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
+    let planned = engine.plan(state, options);
+    let is_stopped = planned.diagnostics.iter().any(|it| it.code == "prevent-destroy");
+    match is_stopped.then(|| unguarded(&engine.config)).flatten() {
+        Some(config) => Engine { config: Arc::new(config), ..engine.clone() }.plan(state, options),
+        None => planned,
+    }
+}
+
+fn unguarded(config: &Config) -> Option<Config> {
+    let mut snapshot = config.snapshot();
+    let mut guards: Vec<_> = config.resources().filter_map(|(_, it)| it.lifecycle.prevent_destroy.as_ref()).collect();
+    guards.sort();
+    guards.dedup();
+    for guard in guards.into_iter().rev() {
+        let is_json = guard.file().name().ends_with(".json");
+        let off = if is_json { "\"prevent_destroy\": false" } else { "prevent_destroy = false" };
+        snapshot.files.get_mut(guard.file().name())?.replace_range(guard.range(), off);
+    }
+    snapshot.load().ok()
+}
+
+fn refreshed(stored: &State, plan: &Plan) -> State {
+    let mut state = stored.clone();
+    for drift in &plan.drift {
+        let addr = stored_addr(drift);
+        match plan.prior_state.object(&drift.addr) {
+            None if drift.action == Action::Delete => _ = state.remove_object(&addr),
+            // A move to another type converts the object, and will do so again.
+            Some(now) if addr.instance.resource.type_name == drift.addr.instance.resource.type_name => {
+                state.edit_object(&addr, |object| *object = (**now).clone());
+            }
+            _ => {}
+        }
+    }
+    state
+}
+
+/// Where the stored state has a change's object.
+pub(super) fn stored_addr(change: &Change) -> ObjectAddr {
+    let instance = change.moved_from.as_ref().unwrap_or(&change.addr.instance).clone();
+    ObjectAddr { instance, deposed: change.addr.deposed.clone() }
+}

@@ -1,0 +1,222 @@
+//! Edits by span, which leave every other byte of a file as it is.
+//!
+//! Text is given with `\n` and takes the file's line endings. A top-level block that was laid out as `fmt` does it is
+//! laid out so again after its edits; any other keeps its author's layout.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use terrane_base::{Diagnostic, Diagnostics, SourceFile, Span};
+use terrane_config::{Config, join_path};
+use terrane_syntax::{Block, Body, format, parse_native};
+
+use super::{FileChange, Rewrite, is_own};
+
+/// Edits may touch but not overlap. Insertions at one place stay in the order given.
+#[derive(Clone, Default)]
+pub struct Edits {
+    changed: BTreeMap<String, (Arc<SourceFile>, Vec<Edit>)>,
+    appended: BTreeMap<String, Vec<String>>,
+}
+
+type Edit = (Range<usize>, String);
+
+impl Edits {
+    pub fn replace(&mut self, span: &Span, text: impl Into<String>) {
+        self.push(span.file(), span.range(), text.into());
+    }
+
+    pub fn insert_before(&mut self, span: &Span, text: impl Into<String>) {
+        self.push(span.file(), span.range().start..span.range().start, text.into());
+    }
+
+    pub fn insert_after(&mut self, span: &Span, text: impl Into<String>) {
+        self.push(span.file(), span.range().end..span.range().end, text.into());
+    }
+
+    /// Removes an argument or block with its lines and a blank line above, if no code or comment shares those lines.
+    pub fn remove(&mut self, span: &Span) {
+        let (text, Range { start, end }) = (span.file().text(), span.range());
+        let (first, last) = (line_start(text, start), line_end(text, end));
+        if !is_blank(&text[first..start]) || !is_blank(&text[end..last]) {
+            return self.replace(span, "");
+        }
+        let above = line_start(text, first.saturating_sub(1));
+        let below = &text[last..line_end(text, last)];
+        let leaves_gap = is_blank(&text[above..first]) && matches!(below.trim(), "" | "}");
+        self.push(span.file(), if leaves_gap { above } else { first }..last, String::new());
+    }
+
+    /// Adds lines at the end of a block's body, which is opened up if it is on one line. Call it once for a body.
+    pub fn add_to(&mut self, body: &Body, lines: &str) {
+        let (file, Range { start, end }) = (body.span().file(), body.span().range());
+        let (text, close) = (file.text(), end.saturating_sub(1));
+        let outer = indentation(text, start);
+        let content = body.as_native();
+        let arguments = content.into_iter().flat_map(|it| &it.attributes).map(|it| it.name_span.range().start);
+        let blocks = content.into_iter().flat_map(|it| &it.blocks).map(|it| it.header.range().start);
+        let sibling = arguments.chain(blocks).map(|at| indentation(text, at)).find(|it| it.len() > outer.len());
+        let inner = sibling.map_or_else(|| format!("{outer}  "), str::to_owned);
+        let step = inner.strip_prefix(outer).unwrap_or("  ");
+        let indent = |line: &str| match line.trim_start_matches(' ') {
+            "" => "\n".to_owned(),
+            code => format!("{inner}{}{code}\n", step.repeat((line.len() - code.len()) / 2)),
+        };
+        let lines: String = lines.lines().map(indent).collect();
+        let (line, inside) = (line_start(text, close), text.get(start + 1..close).unwrap_or_default());
+        let lines = if is_blank(inside) { lines.trim_start_matches('\n') } else { &lines };
+        if line > start && is_blank(&text[line..close]) {
+            self.push(file, line..line, lines.to_owned());
+        } else if is_blank(inside) {
+            self.push(file, start + 1..close, format!("\n{lines}{outer}"));
+        } else {
+            self.push(file, start + 1..close - inside.trim_start().len(), format!("\n{inner}"));
+            self.push(file, start + 1 + inside.trim_end().len()..close, format!("\n{lines}{outer}"));
+        }
+    }
+
+    /// Adds top-level blocks below the one that ends with `span`, laid out as `fmt` does it.
+    pub fn add_below(&mut self, span: &Span, blocks: &str) {
+        let text = span.file().text();
+        let end = line_end(text, span.range().end);
+        let gap = if text[..end].ends_with('\n') { "\n" } else { "\n\n" };
+        self.push(span.file(), end..end, format!("{gap}{}", laid_out(blocks)));
+    }
+
+    /// Adds top-level blocks at the end of a file of the root module, such as `moved.tf`, which is made if need be.
+    pub fn append(&mut self, name: &str, blocks: &str) {
+        self.appended.entry(name.to_owned()).or_default().push(laid_out(blocks));
+    }
+
+    fn push(&mut self, file: &Arc<SourceFile>, range: Range<usize>, text: String) {
+        self.changed.entry(file.name().to_owned()).or_insert_with(|| (file.clone(), Vec::new())).1.push((range, text));
+    }
+
+    /// Refuses edits to JSON files and to downloaded modules.
+    pub fn finish(&self, config: &Config) -> Result<Rewrite, Diagnostic> {
+        let mut files = BTreeMap::new();
+        for (path, (file, edits)) in &self.changed {
+            Self::check_editable(config, &Span::new(file, edits[0].0.clone()))?;
+            files
+                .insert(path.clone(), FileChange { before: Some(file.text().to_owned()), after: edited(file, edits)? });
+        }
+        let root = config.root();
+        for (name, pieces) in &self.appended {
+            let path = join_path(&root.dir, name);
+            // A `.tofu` file hides the `.tf` file of its name.
+            let hiding = format!("{}.tofu", path.trim_end_matches(".tf"));
+            let existing = root.files.iter().find(|file| file.name() == path || file.name() == hiding);
+            let ending = existing.or(root.files.first()).map_or("\n", |file| line_ending(file.text()));
+            let before = existing.map(|file| file.text().to_owned());
+            let FileChange { after, .. } = files
+                .entry(existing.map_or(path, |file| file.name().to_owned()))
+                .or_insert_with(|| FileChange { after: before.clone().unwrap_or_default(), before });
+            for piece in pieces {
+                while !is_blank(after) && !after.ends_with(&ending.repeat(2)) {
+                    after.push_str(ending);
+                }
+                after.push_str(&with_ending(piece, ending));
+            }
+        }
+        files.retain(|_, change| change.before.as_ref() != Some(&change.after));
+        Ok(Rewrite { files })
+    }
+
+    /// The reason why the text at `span` is not terrane's to change, if there is one.
+    pub fn check_editable(config: &Config, span: &Span) -> Result<(), Diagnostic> {
+        let name = span.file().name();
+        let mut holders = config.modules().iter().filter(|(_, module)| module.files.iter().any(|it| it.name() == name));
+        if let Some((path, _)) = holders.find(|(path, _)| !is_own(config, path)) {
+            return Err(Diagnostic::error("fix-downloaded", "Cannot edit a downloaded module")
+                .detail(format!("{name} belongs to {path}, which was downloaded: the next `init` could undo an edit."))
+                .at(span)
+                .help("Make the change where the module is kept, or call a copy of it by a local path."));
+        } else if name.ends_with(".json") {
+            return Err(Diagnostic::error("fix-json", "Cannot edit a JSON file")
+                .detail(format!("{name} would have to change, and terrane rewrites only the native syntax."))
+                .at(span)
+                .help("Make the change by hand, or in the program that writes the file."));
+        }
+        Ok(())
+    }
+}
+
+/// The top-level blocks of a file in the native syntax. A JSON file has none.
+pub fn top_level(file: &Arc<SourceFile>) -> Vec<Block> {
+    let body = (!file.name().ends_with(".json")).then(|| parse_native(file, &mut Diagnostics::new()));
+    body.as_ref().and_then(Body::as_native).map(|content| content.blocks.clone()).unwrap_or_default()
+}
+
+fn edited(file: &Arc<SourceFile>, edits: &[Edit]) -> Result<String, Diagnostic> {
+    let (text, ending) = (file.text(), line_ending(file.text()));
+    let mut edits: Vec<_> = edits.iter().map(|(range, new)| (range.clone(), with_ending(new, ending))).collect();
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
+    if let Some(pair) = edits.windows(2).find(|pair| pair[0].0.end > pair[1].0.start) {
+        return Err(Diagnostic::error("fix-overlap", "Cannot make two changes in one place")
+            .detail("Two parts of the fix would rewrite the same text.")
+            .at(&Span::new(file, pair[1].0.clone()))
+            .help("Make this change by hand, and run the fix again."));
+    }
+    let blocks: Vec<_> = top_level(file).iter().map(|block| block.span().range()).collect();
+    let holder = |range: &Range<usize>| {
+        blocks.get(blocks.partition_point(|it| it.end <= range.end)).filter(|it| it.start < range.start)
+    };
+    let by_block = edits.chunk_by(|a, b| holder(&a.0).is_some() && holder(&a.0) == holder(&b.0));
+    let wholes: Vec<Edit> = by_block
+        .map(|edits| match holder(&edits[0].0) {
+            None => edits[0].clone(),
+            Some(block) => {
+                let (old, new) = (&text[block.clone()], spliced(text, block.clone(), edits));
+                let was_tidy = formatted(old).is_some_and(|tidy| tidy == old);
+                (block.clone(), was_tidy.then(|| formatted(&new)).flatten().unwrap_or(new))
+            }
+        })
+        .collect();
+    Ok(spliced(text, 0..text.len(), &wholes))
+}
+
+fn spliced(text: &str, within: Range<usize>, edits: &[Edit]) -> String {
+    let (mut result, mut copied) = (String::new(), within.start);
+    for (range, new) in edits {
+        result.extend([&text[copied..range.start], new]);
+        copied = range.end;
+    }
+    result + &text[copied..within.end]
+}
+
+fn formatted(text: &str) -> Option<String> {
+    format(&SourceFile::new("", text)).ok()
+}
+
+/// Text that does not parse is passed on, so that loading the result reports it.
+fn laid_out(blocks: &str) -> String {
+    let text = format!("{}\n", blocks.trim());
+    formatted(&text).unwrap_or(text)
+}
+
+fn line_ending(text: &str) -> &'static str {
+    if text.split_once('\n').is_some_and(|(line, _)| line.ends_with('\r')) { "\r\n" } else { "\n" }
+}
+
+fn with_ending(text: &str, ending: &str) -> String {
+    text.replace("\r\n", "\n").replace('\n', ending)
+}
+
+fn line_start(text: &str, at: usize) -> usize {
+    text[..at].rfind('\n').map_or(0, |newline| newline + 1)
+}
+
+/// Past the line ending.
+fn line_end(text: &str, at: usize) -> usize {
+    text[at..].find('\n').map_or(text.len(), |newline| at + newline + 1)
+}
+
+fn indentation(text: &str, at: usize) -> &str {
+    let line = &text[line_start(text, at)..];
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}
