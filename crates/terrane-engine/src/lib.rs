@@ -5,6 +5,7 @@ mod dag;
 pub mod decode;
 mod engine;
 mod event;
+mod existing;
 mod graph;
 mod options;
 mod plan;
@@ -20,6 +21,7 @@ mod walk;
 
 pub use engine::{Applied, Engine, Inspection, Planned, Stop, Tally};
 pub use event::{Activity, Event, Events, Phase};
+pub use existing::{Effort, Found, ImportKey, Lookup, Obstacle, Search, Searched};
 pub use options::{ImportRequest, Input, Inputs, PlanOptions};
 pub use plan::*;
 pub use rounds::{Ending, Reviewer, Rounds, Run};

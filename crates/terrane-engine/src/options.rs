@@ -1,12 +1,13 @@
 //! What a caller asks of the engine.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use terrane_base::addr::{InstanceAddr, Target};
 use terrane_base::{Name, Span};
 use terrane_value::Value;
 
-use crate::Mode;
+use crate::{Mode, Search};
 
 /// Values for root variables. The engine converts them, applies defaults and reports those that are missing.
 pub type Inputs = BTreeMap<Name, Input>;
@@ -32,6 +33,8 @@ pub struct PlanOptions {
     pub restart: bool,
     /// Lets an `import` block lead to a resource that no block declares.
     pub generate_config: bool,
+    /// Set by [`crate::Engine::search`] alone.
+    pub search: Option<Arc<Search>>,
 }
 
 impl Default for PlanOptions {
@@ -46,6 +49,7 @@ impl Default for PlanOptions {
             defer: true,
             restart: false,
             generate_config: false,
+            search: None,
         }
     }
 }

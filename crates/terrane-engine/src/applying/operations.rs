@@ -141,6 +141,9 @@ impl Applier<'_, '_> {
                     "Provider produced inconsistent result after apply",
                     "reported success, but gave no object.".into(),
                 ));
+            } else if is_create {
+                let states = || [self.plan.prior_state.clone(), self.recorder.state()];
+                subject.explain_collision(provider, change, [config, &proposal.after], states);
             }
             return None;
         }

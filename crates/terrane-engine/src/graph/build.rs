@@ -20,6 +20,19 @@ impl<'c> Graph<'c> {
         state: &State,
         diagnostics: &mut Diagnostics,
     ) -> Option<Self> {
+        let (mut graph, mut found) = Self::unsorted(config, providers, state);
+        if !found.has_errors() {
+            graph.sort(&mut found);
+        }
+        let sound = !found.has_errors();
+        diagnostics.extend(found);
+        sound.then(|| {
+            graph.spread_create_before_destroy(|_| true);
+            graph
+        })
+    }
+
+    pub(super) fn unsorted(config: &'c Config, providers: &dyn Providers, state: &State) -> (Self, Diagnostics) {
         let graph = Graph {
             nodes: Vec::new(),
             modules: Vec::new(),
@@ -40,15 +53,7 @@ impl<'c> Graph<'c> {
         if !found.has_errors() {
             graph.link(providers, &mut found);
         }
-        if !found.has_errors() {
-            graph.sort(&mut found);
-        }
-        let sound = !found.has_errors();
-        diagnostics.extend(found);
-        sound.then(|| {
-            graph.spread_create_before_destroy(|_| true);
-            graph
-        })
+        (graph, found)
     }
 
     /// As in the peers, a block that `-target` or `-exclude` leaves out passes `create_before_destroy` to nothing.

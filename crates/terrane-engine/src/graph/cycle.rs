@@ -2,10 +2,34 @@
 
 use std::fmt::Write;
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_state::State;
 
 use super::{Edge, Graph, Kind, Link, NodeId};
+use crate::Engine;
 use crate::dag::Dag;
+
+impl Engine {
+    /// Every reference in a resource block that is part of a loop, one to the block itself included.
+    pub fn looped_references(&self) -> Result<Vec<Span>, Diagnostics> {
+        let (mut graph, found) = Graph::unsorted(&self.config, &*self.providers, &State::default());
+        let errors = found.into_iter().filter(Diagnostic::is_error);
+        let (own, others): (Vec<_>, Vec<_>) = errors.partition(|error| error.code == "self-reference");
+        if !others.is_empty() {
+            return Err(others.into_iter().collect());
+        }
+        graph.sort(&mut Diagnostics::new());
+        let component = graph.dag.components();
+        let edges =
+            graph.resources().flat_map(|(node, _)| graph.nodes[node].edges.iter().map(move |edge| (node, edge)));
+        let looped =
+            edges.filter(|(node, edge)| edge.link == Link::Reference && component[*node] == component[edge.to]);
+        Ok(looped
+            .filter_map(|(_, edge)| edge.span.clone())
+            .chain(own.iter().filter_map(|it| it.span.clone()))
+            .collect())
+    }
+}
 
 impl Graph<'_> {
     pub(super) fn sort(&mut self, diagnostics: &mut Diagnostics) {
@@ -53,7 +77,7 @@ impl Graph<'_> {
         }
         let is_group = |node: NodeId| self.resource(node).is_some_and(|it| &**it.type_name() == "aws_security_group");
         let help = if hops.iter().filter(|(node, _)| is_group(*node)).count() > 1 {
-            "Move the rules that name another group into `aws_vpc_security_group_ingress_rule` and `_egress_rule` resources."
+            "Move the rules that name another group into `aws_vpc_security_group_ingress_rule` and `_egress_rule` resources. To have that written:\n  terrane fix cycle"
         } else if hops
             .iter()
             .any(|(node, edge)| edge.link == Link::DependsOn && matches!(self.nodes[*node].kind, Kind::Entry))

@@ -47,7 +47,7 @@ impl Planner<'_, '_> {
         let instance = subject.provider_instance(subject.provider_key()?)?;
         let provider = subject.provider(&instance)?;
         let request = self.import_request(subject).filter(|_| stored.is_none());
-        let prior = match (stored, &request) {
+        let mut prior = match (stored, &request) {
             (Some(stored), _) => self.refreshed(subject, (&*provider, &instance), stored, outcome)?,
             (None, Some(request)) => self.import(subject, &*provider, request)?,
             (None, None) => Prior::new(subject.schema().null_value()),
@@ -58,6 +58,9 @@ impl Planner<'_, '_> {
             planned = self.plan_change(subject, (&*provider, &instance), &prior, outcome);
             if let Some(change) = &mut outcome.change {
                 change.importing = request.map(|request| request.importing(false));
+            }
+            if planned.is_some() && prior.value.is_null() {
+                prior = self.adopt(subject, (&*provider, &instance), outcome).unwrap_or(prior);
             }
         } else if !prior.value.is_null() {
             outcome.value = Some(prior.value.clone());
@@ -82,7 +85,7 @@ impl Planner<'_, '_> {
         planned
     }
 
-    fn plan_change(
+    pub(super) fn plan_change(
         &self,
         subject: &Subject<'_, '_>,
         (provider, instance): (&dyn Provider, &ProviderInstance),

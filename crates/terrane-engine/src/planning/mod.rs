@@ -1,5 +1,6 @@
 //! Planning: apply the moves to a copy of the state, walk the graph, then settle what waits for a later round.
 
+mod adopting;
 mod block;
 mod continuation;
 mod data;

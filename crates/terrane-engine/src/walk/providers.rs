@@ -116,11 +116,15 @@ impl Walk<'_> {
         Ok(started)
     }
 
+    /// The attributes that a provider's configuration waits for.
+    pub fn provider_waits_for(&self, node: NodeId) -> Vec<String> {
+        let origins = Origins::of(self.configurations[node].get().into_iter().flatten().map(|it| &it.value));
+        origins.iter().filter(|it| !matches!(it, Origin::Impure { .. })).map(Origin::to_string).collect()
+    }
+
     /// If a provider's failure may be due to its configuration not being known yet, the cause to defer with.
     pub fn provider_excuse(&self, node: NodeId, error: &Diagnostic) -> Option<Cause> {
-        let origins = Origins::of(self.configurations[node].get()?.iter().map(|configuration| &configuration.value));
-        let waits_for: Vec<_> =
-            origins.iter().filter(|it| !matches!(it, Origin::Impure { .. })).map(Origin::to_string).collect();
+        let waits_for = self.provider_waits_for(node);
         let error = if error.detail.is_empty() {
             error.summary.clone()
         } else {
