@@ -1,6 +1,6 @@
 //! What the engine reports as it works. Events come from many threads, and values in them keep their marks.
 
-use terrane_base::addr::ObjectAddr;
+use terrane_base::addr::{ObjectAddr, ProviderConfigAddr};
 use terrane_value::Value;
 
 pub trait Events: Send + Sync {
@@ -20,6 +20,8 @@ pub enum Event<'a> {
     Started { addr: &'a ObjectAddr, activity: Activity<'a>, value: &'a Value },
     /// `value` is the object as it stands after; none if the activity failed.
     Finished { addr: &'a ObjectAddr, activity: Activity<'a>, value: Option<&'a Value> },
+    /// A provider is about to be started and configured, or that is over. Only a profile shows it.
+    Configuring { provider: &'a ProviderConfigAddr, is_over: bool },
     /// One line from a provisioner, or a notice that its output is withheld.
     Output { addr: &'a ObjectAddr, provisioner: &'a str, line: &'a str },
 }

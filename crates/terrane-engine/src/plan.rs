@@ -30,6 +30,8 @@ pub struct Plan {
     /// Replacements that are due to instances of deferred blocks, each with whether a trigger asked for it.
     pub owed_replacements: BTreeMap<InstanceAddr, bool>,
     pub round: Round,
+    /// For each change that may not last, the note that it is to leave in the state.
+    pub change_notes: BTreeMap<InstanceAddr, String>,
     pub checks: Vec<CheckResult>,
     /// The attributes that feed a change, which is the drift worth showing.
     pub relevant_attributes: Vec<(InstanceAddr, Path)>,

@@ -118,7 +118,7 @@ impl std::ops::AddAssign for Tally {
 
 impl Plan {
     /// The variables that the plan was made with, and the ephemeral ones from `given`.
-    pub(crate) fn inputs(&self, given: &crate::Inputs) -> crate::Inputs {
+    pub fn inputs(&self, given: &crate::Inputs) -> crate::Inputs {
         let stored = self
             .variables
             .iter()

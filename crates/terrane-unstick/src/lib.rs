@@ -4,4 +4,5 @@ pub mod check;
 pub mod fix;
 mod names;
 pub mod rewrite;
+pub mod doctor;
 pub mod why;

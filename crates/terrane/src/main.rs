@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod install;
 mod logging;
+mod profile;
 mod project;
 mod run;
 mod signals;

@@ -1,10 +1,12 @@
 //! Applying a plan: its operations in their order, each recorded as it ends.
 
 mod destroys;
+mod inconsistent;
 mod operations;
 mod order;
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
@@ -35,6 +37,8 @@ struct Applier<'w, 'a> {
     /// The new value of each change's instance.
     made: Vec<OnceLock<Value>>,
     tally: Mutex<Tally>,
+    /// How many final plans have departed from the reviewed ones.
+    inconsistencies: AtomicUsize,
 }
 
 impl Engine {
@@ -157,6 +161,7 @@ impl<'w, 'a> Applier<'w, 'a> {
             opened: order.groups.iter().map(|_| OnceLock::new()).collect(),
             made: plan.changes.iter().map(|_| OnceLock::new()).collect(),
             tally: Mutex::default(),
+            inconsistencies: AtomicUsize::new(0),
         }
     }
 
@@ -263,6 +268,7 @@ impl<'w, 'a> Applier<'w, 'a> {
         for (name, _) in plan.outputs.iter().filter(|(_, output)| output.action == Action::Delete) {
             self.recorder.append(Record::Output { name: name.clone(), output: None });
         }
+        walk.record_notes(plan, self.recorder);
         let is_emptied = plan.mode == Mode::Destroy && plan.is_complete();
         self.recorder.append(Record::CheckResults(if is_emptied {
             Vec::new()

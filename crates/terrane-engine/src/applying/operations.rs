@@ -92,7 +92,7 @@ impl Applier<'_, '_> {
             _ => Prior::new(subject.schema().null_value()),
         };
         let proposal = subject.propose(&*provider, &prior, &config, None)?;
-        check_final_plan(subject, change, &config, &proposal)?;
+        self.check_final_plan(subject, change, &config, &proposal)?;
         if proposal.action == Action::NoOp {
             self.record(subject, change, &prior, None)?;
             return Some(prior.value);
@@ -160,13 +160,22 @@ impl Applier<'_, '_> {
                     "gave a result that differs from its plan:{}",
                     subject.describe(&findings, &[&proposal.after])
                 );
-                subject.note(subject.provider_fault("Provider produced inconsistent result after apply", fault));
+                let error = subject.provider_fault("Provider produced inconsistent result after apply", fault);
+                let error = error.help(match is_create {
+                    true => "The object is in the state as the provider gave it, and is tainted. To keep it, use `terrane untaint`.",
+                    false => "The object is in the state as the provider gave it.",
+                });
+                subject.note(subject.at_path(error, &findings[0].path));
             }
         }
 
         // Whatever went wrong, the object exists. A new one is tainted until its provisioners have succeeded.
         let value =
             subject.marked(&rules::null_write_only(subject.schema(), &result.unknown_as_null()), &proposal.after);
+        if !subject.provider_failed.get() {
+            let kept_plan = !applied.legacy_type_system && !subject.has_errors();
+            subject.watch_result(self.plan, (config, &proposal.after, &value), kept_plan);
+        }
         let provisions = is_create && subject.provisioners(ProvisionerWhen::Create).next().is_some();
         let tainted = is_create && (provisions || subject.has_errors());
         let mut object = Prior {
@@ -331,35 +340,4 @@ fn in_doubt<T>(subject: &Subject<'_, '_>) -> Option<T> {
             ))
             .help("Plan again: the refresh finds out about an update or a destroy, and a create stays on record."),
     )
-}
-
-/// The plan made now must keep all that was known in the one that was reviewed.
-fn check_final_plan(subject: &Subject<'_, '_>, change: &Change, config: &Value, proposal: &Proposal) -> Option<()> {
-    const SUMMARY: &str = "Provider produced inconsistent final plan";
-    let findings = rules::check_compatible(subject.schema(), &change.after.unmarked_deep(), &proposal.planned.value);
-    let differences = || subject.describe(&findings, &[&change.after, &proposal.after]);
-    let is_configured = |finding: &&rules::Finding| {
-        config
-            .at(&finding.path)
-            .is_some_and(|argument| !argument.is_null() && rules::same(&argument.unmarked_deep(), &finding.actual))
-    };
-    subject.fail(match findings.iter().find(is_configured) {
-        Some(finding) => {
-            let error = Diagnostic::error("input-changed", "Input changed since the plan")
-                .detail(format!(
-                    "The arguments of {} no longer give the values that were reviewed:{}",
-                    change.addr,
-                    differences()
-                ))
-                .help("Something that they read, such as a file, has changed since. Plan again.");
-            subject.at_path(error, &finding.path)
-        }
-        None if change.action == Action::Update && proposal.action.is_replace() => subject.provider_fault(
-            SUMMARY,
-            "planned an update, but now calls for a replacement, which nobody has approved.".into(),
-        ),
-        None if findings.is_empty() => return Some(()),
-        None => subject
-            .provider_fault(SUMMARY, format!("now plans values that differ from the reviewed ones:{}", differences())),
-    })
 }

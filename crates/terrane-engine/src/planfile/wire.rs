@@ -30,6 +30,8 @@ pub struct Document {
     deferred: Vec<WireDeferred>,
     owed_replacements: BTreeMap<InstanceAddr, bool>,
     round: Round,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    change_notes: BTreeMap<InstanceAddr, String>,
     checks: Vec<CheckResult>,
     relevant_attributes: Vec<(InstanceAddr, WirePath)>,
     modules: Vec<ModuleInstance>,
@@ -117,6 +119,7 @@ impl Document {
             deferred: each(&plan.deferred, |deferred| WireDeferred::of(deferred, values))?,
             owed_replacements: plan.owed_replacements.clone(),
             round: plan.round.clone(),
+            change_notes: plan.change_notes.clone(),
             checks: plan.checks.clone(),
             relevant_attributes: each(&plan.relevant_attributes, |(addr, path)| {
                 Ok((addr.clone(), values.path(path)?))
@@ -147,6 +150,7 @@ impl Document {
             deferred: each(self.deferred, |deferred| deferred.read(values))?,
             owed_replacements: self.owed_replacements,
             round: self.round,
+            change_notes: self.change_notes,
             checks: self.checks,
             relevant_attributes: each(self.relevant_attributes, |(addr, path)| Ok((addr, values.path(path)?)))?,
             modules: self.modules,

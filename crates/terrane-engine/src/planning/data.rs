@@ -50,6 +50,7 @@ impl Planner<'_, '_> {
                 return Some(());
             }
             subject.validate(&*subject.provider(&instance)?, &config.unmarked_deep())?;
+            subject.watch_read(&config);
             let planned = subject.unread(&config);
             outcome.stored = self.state.current(addr).map(|_| (subject.addr.clone(), None));
             (outcome.change, outcome.value) = (Some(read_later(reason, planned.clone())), Some(planned.clone()));

@@ -110,6 +110,7 @@ impl Planner<'_, '_> {
             depose_as: (proposal.action == Action::CreateThenDelete).then(|| self.state.unused_deposed_key(addr)),
             ..Change::new(subject.addr.clone(), instance.clone(), proposal.action, prior.value.clone(), after.clone())
         };
+        subject.watch_change(&change, outcome.drift.as_ref(), &config);
         let allowed = refuse_destroy(subject, &change);
         (outcome.change, outcome.value) = (Some(change), Some(after.clone()));
         allowed?;

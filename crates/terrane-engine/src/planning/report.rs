@@ -52,6 +52,7 @@ impl Planner<'_, '_> {
         self.plan_outputs(plan);
         walk.report(walk.interruption().into_iter().collect::<terrane_base::Diagnostics>());
         self.warn_of_twins(plan);
+        walk.report_recurrences(plan);
         if !matches!(self.goal, Goal::Plan(_)) {
             return;
         }

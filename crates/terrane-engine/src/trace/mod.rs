@@ -9,8 +9,11 @@ mod changes;
 mod focus;
 mod replay;
 mod slice;
+mod sources;
 mod values;
 mod waits;
+
+use std::cell::RefCell;
 
 use rustc_hash::FxHashSet;
 use terrane_base::addr::InstanceKey;
@@ -25,6 +28,7 @@ use crate::walk::{At, Each, Walk};
 pub use chain::{Chain, Hop, HopKind, MAX_HOPS};
 use focus::{Step, pick};
 pub use replay::Replay;
+pub(crate) use sources::{Source, changed_paths};
 
 pub(crate) struct Tracer<'w, 'a> {
     walk: &'w Walk<'a>,
@@ -34,6 +38,8 @@ pub(crate) struct Tracer<'w, 'a> {
     /// The hop that is being explained.
     parent: Option<usize>,
     seen: FxHashSet<Visit>,
+    /// What the search for given values came upon.
+    sources: RefCell<Vec<Source>>,
 }
 
 /// What has been explained already.
@@ -78,7 +84,14 @@ impl Walk<'_> {
 
 impl<'w, 'a> Tracer<'w, 'a> {
     fn new(walk: &'w Walk<'a>, planned: Option<(&'w Plan, &'w Walk<'a>)>) -> Self {
-        Self { walk, planned, chain: Chain::default(), parent: None, seen: FxHashSet::default() }
+        Self {
+            walk,
+            planned,
+            chain: Chain::default(),
+            parent: None,
+            seen: FxHashSet::default(),
+            sources: RefCell::default(),
+        }
     }
 
     fn plan(&self) -> Option<&'w Plan> {

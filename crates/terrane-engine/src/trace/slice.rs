@@ -6,7 +6,7 @@ use terrane_syntax::{self as syntax, Call, Expr, ExprKind, For, StepKind, Traver
 use terrane_value::{Origin, Value};
 
 use super::focus::Step;
-use super::{Interest, Site, Tracer, quietly};
+use super::{Interest, Site, Source, Tracer, quietly};
 use crate::graph::reference::Referent;
 
 /// Nested loops can be entered once for each use of their names, so the parts that are looked at are counted.
@@ -160,6 +160,12 @@ impl Slicer<'_, '_, '_> {
             Interest::Given => name.starts_with("file") || matches!(name, "templatefile" | "plantimestamp"),
             _ => value.is_some_and(|value| value.origins().iter().any(is_own)),
         };
+        let looks_outside = is_source || name.starts_with("provider::") || matches!(name, "abspath" | "pathexpand");
+        if looks_outside && *self.interest == Interest::Given {
+            let argument = call.arguments.first().and_then(|argument| self.value(argument, bound));
+            let source = Source::Call { function: name.into(), argument, span: expr.span().clone() };
+            self.tracer.sources.borrow_mut().push(source);
+        }
         let found = self.slice.uses.len();
         let inner = match name {
             _ if call.expand_last => &[],

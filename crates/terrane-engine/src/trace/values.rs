@@ -11,7 +11,7 @@ use terrane_value::{Origin, Value};
 use super::arguments::arguments;
 use super::focus::{Step, pick, spell};
 use super::slice::Use;
-use super::{Hop, HopKind, Interest, Site, Tracer, Visit};
+use super::{Hop, HopKind, Interest, Site, Source, Tracer, Visit};
 use crate::decode::decode_body;
 use crate::graph::reference::Referent;
 use crate::graph::{Kind, ModuleId, NodeId, ResourceNode};
@@ -79,6 +79,9 @@ impl<'a> Tracer<'_, 'a> {
                 self.leaf(Hop::new(HopKind::Input, subject, format!("comes from {text}, which {nature}"), Some(span)));
                 continue;
             }
+            if *referent == Some(Referent::WorkingDirectory) {
+                self.sources.borrow_mut().push(Source::WorkingDirectory(span.clone()));
+            }
             let position = self.chain.hops.len();
             let hop = Hop::new(HopKind::Reference, subject, format!("comes from {text}"), Some(span));
             self.hop(hop, |this| this.onward(site, &found, interest));
@@ -127,6 +130,7 @@ impl<'a> Tracer<'_, 'a> {
             Kind::Output(output) => self.follow(&name("output", &output.name), &site, &output.expr, focus, interest),
             Kind::Variable(variable) => self.variable(&name("var", &variable.name), &site, variable, focus, interest),
             Kind::Resource(_) if *interest != Interest::Given => self.resource(node, frame, focus, interest),
+            Kind::Resource(_) => self.note_object(node, frame, focus),
             _ => {}
         }
     }
@@ -269,7 +273,7 @@ impl<'a> Tracer<'_, 'a> {
 }
 
 /// Splits off the step that picks among a block's instances.
-fn select<'f>(repetition: &Repetition, focus: &'f [Step]) -> (&'f Step, &'f [Step]) {
+pub(super) fn select<'f>(repetition: &Repetition, focus: &'f [Step]) -> (&'f Step, &'f [Step]) {
     match (repetition, focus) {
         (Repetition::Count(_) | Repetition::ForEach(_), [selector, rest @ ..])
         | (_, [selector @ Step::Splat, rest @ ..]) => (selector, rest),

@@ -29,6 +29,7 @@ use terrane_state::State;
 use terrane_value::{Origins, Value};
 
 use crate::graph::{Graph, Kind, ModuleId, NodeId};
+use crate::recurrence::Watch;
 use crate::{Engine, Inputs};
 pub(crate) use conditions::{Checks, Rule};
 pub(crate) use deferral::Deferral;
@@ -82,6 +83,7 @@ pub(crate) struct Walk<'a> {
     pub graph: &'a Graph<'a>,
     pub settings: Settings<'a>,
     pub checks: Checks,
+    pub watch: Watch,
     frames: Vec<OnceLock<Frames>>,
     stored_calls: OnceLock<frames::StoredCalls>,
     values: Vec<Slots>,
@@ -111,6 +113,7 @@ impl<'a> Walk<'a> {
             graph,
             settings,
             checks: Checks::default(),
+            watch: Watch::default(),
             frames: each(graph.modules.len()),
             stored_calls: OnceLock::new(),
             values: each(nodes),

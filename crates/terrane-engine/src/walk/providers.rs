@@ -12,7 +12,7 @@ use super::diagnose::Source;
 use super::{Deferral, Each, Keys, Stage, UnknownKeys, Walk};
 use crate::decode::decode_body;
 use crate::graph::{NodeId, ProviderNode};
-use crate::{Cause, Owner};
+use crate::{Cause, Event, Owner};
 
 pub(super) struct Configuration {
     key: InstanceKey,
@@ -89,7 +89,20 @@ impl Walk<'_> {
                 .help("Keep the key in the provider's `for_each` until every object that it manages is destroyed.")
         })?;
         let configuration = &all[position];
-        configuration.started.get_or_init(|| self.configure(provider, &configuration.value)).clone()
+        let report = |is_over| self.engine.events.emit(&Event::Configuring { provider: &provider.addr, is_over });
+        let start = || {
+            report(false);
+            let started = self.configure(provider, &configuration.value);
+            report(true);
+            started
+        };
+        configuration.started.get_or_init(start).clone()
+    }
+
+    /// A provider as messages name it, with its version.
+    pub fn provider_title(&self, source: &ProviderSource) -> String {
+        let version = self.engine.providers.version(source).map(|version| format!(" {version}"));
+        source.short() + &version.unwrap_or_default()
     }
 
     fn configure(&self, provider: &ProviderNode<'_>, value: &Value) -> Result<Arc<dyn Provider>, Diagnostics> {

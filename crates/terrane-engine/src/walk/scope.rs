@@ -20,7 +20,7 @@ pub(crate) struct At<'w, 'a> {
     pub walk: &'w Walk<'a>,
     pub module: ModuleId,
     pub frame: usize,
-    each: &'w Each,
+    pub each: &'w Each,
     /// The value so far of the node at hand: `self` for a resource, and a variable's own in its validations.
     own: Option<(NodeId, &'w Value)>,
     pub console: bool,

@@ -13,6 +13,7 @@ use super::diagnose::Source;
 use super::{At, Each, Keys, Missing, Rule, Walk};
 use crate::decode::decode_body;
 use crate::graph::{NodeId, ResourceNode};
+use crate::recurrence::overlap;
 use crate::{Activity, Event};
 
 /// A step that gives nothing has put its errors in `diagnostics`.
@@ -168,21 +169,16 @@ impl<'w> Subject<'w, '_> {
 
     /// An error for a broken rule of the protocol. `fault` goes on from the provider's name.
     pub fn provider_fault(&self, summary: &str, fault: String) -> Diagnostic {
-        let source = self.source();
-        let version =
-            self.walk.engine.providers.version(&source).map(|version| format!(" {version}")).unwrap_or_default();
+        let provider = self.walk.provider_title(&self.source());
         Diagnostic::error("provider-fault", summary)
-            .detail(format!("For {}, the provider {}{version} {fault}", self.addr, source.short()))
+            .detail(format!("For {}, the provider {provider} {fault}", self.addr))
             .help("This is a bug in the provider, which a newer version may have fixed:\n  terrane init -upgrade")
     }
 
     /// The findings as indented lines, without the values of anything marked in `marked`.
     pub fn describe(&self, findings: &[rules::Finding], marked: &[&Value]) -> String {
         let secret: Vec<_> = marked.iter().flat_map(|value| value.marked_paths()).map(|(path, _)| path).collect();
-        let overlaps = |a: &Path, b: &Path| {
-            a.iter().zip(b.iter()).all(|(a, b)| a == b || (a.name().is_some() && a.name() == b.name()))
-        };
-        let line = |finding: &rules::Finding| finding.describe(secret.iter().any(|path| overlaps(path, &finding.path)));
+        let line = |finding: &rules::Finding| finding.describe(secret.iter().any(|path| overlap(path, &finding.path)));
         findings.iter().map(|finding| format!("\n  {}", line(finding))).collect()
     }
 

@@ -2,10 +2,13 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stderr, reason = "helpers of tests may fail as tests do")]
 
+mod inconsistency;
 mod lifecycle;
 mod model;
 mod properties;
 mod providers;
+mod recurrence;
 mod rounds;
 mod scaling;
+mod split;
 mod world;

@@ -108,7 +108,13 @@ impl Link {
         let (protocol, connection) = self.connection()?;
         let (provider, started) = (&*self.source.type_name, Instant::now());
         tracing::trace!(provider, "calling {method}");
+        let callers = match &self.peer {
+            Peer::Started(process, _) if output::logs_wanted() => Some(&process.callers),
+            _ => None,
+        };
+        callers.inspect(|callers| callers.announce());
         let reply = connection.call(protocol.path(method), request, None);
+        callers.filter(|_| reply.is_err()).inspect(|callers| callers.withdraw());
         tracing::debug!(provider, elapsed = ?started.elapsed(), answered = reply.is_ok(), "called {method}");
         reply.map_err(|status| self.call_failure(method, &status))
     }

@@ -1,6 +1,7 @@
 //! Providers that are separate programs, spoken to over gRPC in plugin protocol 5 or 6.
 
 mod cache;
+mod callers;
 mod child;
 mod client;
 mod codec;

@@ -10,6 +10,7 @@ use std::{env, fs, io, thread};
 use parking_lot::{Condvar, Mutex};
 use tempfile::TempDir;
 
+use super::callers::Callers;
 use super::child::TiedChild;
 use super::grpc::Address;
 use super::output::{self, Tail};
@@ -23,6 +24,7 @@ const LONGEST_TEMP_DIR: usize = 60;
 pub struct Process {
     child: Mutex<TiedChild>,
     printed: Arc<Printed>,
+    pub callers: Arc<Callers>,
     socket_dir: Mutex<Option<TempDir>>,
 }
 
@@ -76,15 +78,17 @@ impl Process {
             });
             shared.update(|streams| streams.stdout_closed = true);
         })?;
-        let (shared, provider) = (printed.clone(), name.to_owned());
+        let callers = Arc::new(Callers::default());
+        let (shared, provider, calls) = (printed.clone(), name.to_owned(), callers.clone());
         thread::Builder::new().name("provider-stderr".into()).spawn(move || {
             output::read_lines(stderr, |line| {
+                let _call = output::logs_wanted().then(|| calls.span_of(line)).flatten().map(tracing::Span::entered);
                 output::log(&provider, line);
                 shared.streams.lock().tail.push(line);
             });
             shared.update(|streams| streams.stderr_closed = true);
         })?;
-        Ok(Self { child: Mutex::new(child), printed, socket_dir: Mutex::new(Some(socket_dir)) })
+        Ok(Self { child: Mutex::new(child), printed, callers, socket_dir: Mutex::new(Some(socket_dir)) })
     }
 
     /// Waits for the first line of standard output.

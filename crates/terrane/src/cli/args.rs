@@ -81,6 +81,7 @@ impl Args {
                 (None, None) => true.to_string(),
                 (None, Some(text)) => boolean(text).ok_or_else(|| invalid(name, text, "true or false"))?.to_string(),
                 (Some(_), Some(text)) => text.to_owned(),
+                (Some(_), None) if flag.is_value_optional => true.to_string(),
                 (Some(placeholder), None) => words.next().ok_or_else(|| {
                     Diagnostic::error("missing-flag-value", "Failed to parse command-line flags")
                         .detail(format!("The flag -{name} needs a value, as in -{name}={placeholder}."))

@@ -41,6 +41,8 @@ pub struct Flag {
     pub name: &'static str,
     /// What help calls its value; a switch has none.
     pub placeholder: Option<&'static str>,
+    /// Whether it may also be given alone, as a switch is.
+    pub is_value_optional: bool,
     /// One or two sentences. A flag with none is left out of help.
     pub help: &'static str,
 }
@@ -48,11 +50,16 @@ pub struct Flag {
 impl Flag {
     /// `-name`, `-name=true` or `-name=false`.
     pub const fn switch(name: &'static str, help: &'static str) -> Self {
-        Self { name, placeholder: None, help }
+        Self { name, placeholder: None, is_value_optional: false, help }
     }
 
     /// `-name=VALUE` or `-name VALUE`, any number of times.
     pub const fn value(name: &'static str, placeholder: &'static str, help: &'static str) -> Self {
-        Self { name, placeholder: Some(placeholder), help }
+        Self { name, placeholder: Some(placeholder), is_value_optional: false, help }
+    }
+
+    /// `-name=VALUE`, or `-name` for the value `true`.
+    pub const fn optional(name: &'static str, placeholder: &'static str, help: &'static str) -> Self {
+        Self { is_value_optional: true, ..Self::value(name, placeholder, help) }
     }
 }

@@ -39,6 +39,9 @@ pub fn command(command: &Command) -> String {
     let example: String = command.example.lines().map(|line| format!("  {line}\n")).collect();
     let flags: String = (command.all_flags().filter(|flag| !flag.help.is_empty()))
         .map(|flag| match flag.placeholder {
+            Some(placeholder) if flag.is_value_optional => {
+                row(&format!("-{}[={placeholder}]", flag.name), flag.help, FLAG_COLUMN)
+            }
             Some(placeholder) => row(&format!("-{}={placeholder}", flag.name), flag.help, FLAG_COLUMN),
             None => row(&format!("-{}", flag.name), flag.help, FLAG_COLUMN),
         })

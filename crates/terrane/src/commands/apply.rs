@@ -14,6 +14,7 @@ pub const COMMAND: Command = Command {
     flags: &[
         &[
             apply::AUTO_APPROVE,
+            Flag::switch("verify", "Plan again at once, and exit 2 if anything is left to do."),
             Flag::switch(
                 "converge",
                 "After the first plan, go on without asking, but stop before a destroy that it did not show.",
@@ -24,6 +25,7 @@ pub const COMMAND: Command = Command {
         flags::VARIABLES,
         options::WALK,
         options::OUTPUT,
+        &[crate::profile::FLAG],
         flags::LOCKING,
         flags::STATE_FILES,
     ],

@@ -18,6 +18,7 @@ pub const COMMAND: Command = Command {
         flags::VARIABLES,
         options::WALK,
         options::OUTPUT,
+        &[crate::profile::FLAG],
         flags::LOCKING,
         flags::STATE_FILES,
     ],

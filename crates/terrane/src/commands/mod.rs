@@ -5,6 +5,7 @@ mod check;
 mod console;
 mod destroy;
 mod fix;
+mod doctor;
 mod fmt;
 mod force_unlock;
 mod get;
@@ -42,6 +43,7 @@ pub const COMMANDS: &[&Command] = &[
     &why::COMMAND,
     &check::COMMAND,
     &fix::COMMAND,
+    &doctor::COMMAND,
     // Looking at a configuration and its results.
     &show::COMMAND,
     &output::COMMAND,
@@ -91,7 +93,6 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("rpcapi", "It is an internal interface of HCP Terraform."),
     ("test", "It is not built yet."),
     ("adopt", "It is not built yet."),
-    ("doctor", "It is not built yet."),
 ];
 
 #[cfg(test)]

@@ -35,6 +35,7 @@ pub const COMMAND: Command = Command {
         flags::VARIABLES,
         options::WALK,
         options::OUTPUT,
+        &[crate::profile::FLAG],
         flags::LOCKING,
         &[flags::STATE],
     ],

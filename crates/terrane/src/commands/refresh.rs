@@ -14,7 +14,15 @@ pub const COMMAND: Command = Command {
     about: "Reads every object and stores what it finds. To see the differences first, use \
             `terrane apply -refresh-only`.",
     example: "terrane refresh",
-    flags: &[options::TARGETING, flags::VARIABLES, options::WALK, options::OUTPUT, flags::LOCKING, flags::STATE_FILES],
+    flags: &[
+        options::TARGETING,
+        flags::VARIABLES,
+        options::WALK,
+        options::OUTPUT,
+        &[crate::profile::FLAG],
+        flags::LOCKING,
+        flags::STATE_FILES,
+    ],
     run: |cx| run::with_view(cx, |view| run(cx, view)),
 };
 

@@ -2,6 +2,7 @@
 
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::planfile::SavedPlan;
+use terrane_engine::{Cause, Chain, Deferred, Engine, Inputs, Replay};
 use terrane_state::State;
 
 use crate::backend::Keys;
@@ -70,10 +71,24 @@ fn plan(cx: &Context, path: &str) -> Result<String, Diagnostics> {
     Ok(if cx.args.flag("json") {
         json::text(&json::plan(plan, &engine.config, providers)?) + "\n"
     } else if cx.args.flag("html") {
-        view::html::page(plan, &engine.dependencies()?, providers)
+        view::html::page(plan, &engine.dependencies()?, &chains(&engine, &saved), providers)
     } else {
         view::plan::render(plan, providers, Palette { color: cx.ui.color })
     })
+}
+
+/// Why each block is deferred. A plan that failed may not be explainable, and is still shown.
+fn chains(engine: &Engine, SavedPlan { plan, previous_state, .. }: &SavedPlan) -> Vec<Chain> {
+    let explain = |replay: &Replay<'_, '_>| {
+        let chain = |deferred: &Deferred| match deferred.cause {
+            Cause::Upstream { .. } => Chain::default(),
+            _ => replay.deferral(&deferred.block),
+        };
+        plan.deferred.iter().map(chain).collect()
+    };
+    let replayed =
+        (!plan.deferred.is_empty()).then(|| engine.replay(plan, previous_state, &plan.inputs(&Inputs::new()), explain));
+    replayed.and_then(Result::ok).unwrap_or_default()
 }
 
 fn state(cx: &Context, root: &Root, state: Option<&State>) -> Result<String, Diagnostics> {

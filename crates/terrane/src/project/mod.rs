@@ -38,7 +38,7 @@ impl<'a> Root<'a> {
     }
 
     /// Leaves the root module's errors among the warnings.
-    fn load_despite_errors(cx: &'a Context) -> Result<Self, Diagnostics> {
+    pub fn load_despite_errors(cx: &'a Context) -> Result<Self, Diagnostics> {
         let mut warnings = Diagnostics::new();
         let installation = terrane_install::Workspace::open(&cx.data_dir, &mut warnings)?;
         let module = installation.load_root(&mut warnings);

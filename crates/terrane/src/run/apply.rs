@@ -39,7 +39,7 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
         let rounds = if cx.args.flag("converge") { Rounds::Converge } else { Rounds::All };
         Ok(Some(review.run(&plan, &options, rounds, recorder)))
     })?;
-    Ok(applied.map_or(Exit::Failure, |applied| applied.report(view, options.mode == Mode::Destroy)))
+    Ok(applied.map_or(Exit::Failure, |applied| applied.report(&runner, options.mode == Mode::Destroy)))
 }
 
 pub fn saved(cx: &Context, view: &View, path: &str) -> Outcome {
@@ -59,7 +59,7 @@ pub fn saved(cx: &Context, view: &View, path: &str) -> Outcome {
         Ok(Review { cx, runner: &runner }.run(plan, &options, rounds, recorder))
     })?;
     // As in the peers, a saved plan ends with "Apply complete" whatever its mode.
-    Ok(applied.report(view, false))
+    Ok(applied.report(&runner, false))
 }
 
 /// A saved plan is applied as it is, so a flag that asks for another plan must not pass unnoticed.
@@ -96,7 +96,12 @@ impl Review<'_> {
     pub fn run(&mut self, plan: &Plan, options: &PlanOptions, rounds: Rounds, recorder: &dyn Recorder) -> Applied {
         let run = self.runner.engine.run(plan, options, rounds, recorder, self);
         self.runner.view.diagnostics(&run.diagnostics);
-        Applied { run, state: recorder.state() }
+        let state = recorder.state();
+        let again = (self.cx.args.flag("verify") && run.ending == Ending::Finished).then(|| {
+            self.runner.view.note("\nVerifying with a new plan...");
+            self.runner.engine.plan_again(plan, options, &state)
+        });
+        Applied { run, state, again }
     }
 
     fn ask(&self, plan: &Plan) -> Result<bool, Diagnostic> {
@@ -141,19 +146,34 @@ impl Reviewer for Review<'_> {
 pub struct Applied {
     pub run: Run,
     pub state: terrane_state::State,
+    /// The plan of `-verify`.
+    again: Option<Planned>,
 }
 
 impl Applied {
-    fn report(&self, view: &View, destroy: bool) -> Exit {
+    fn report(&self, runner: &Runner, destroy: bool) -> Exit {
+        let view = &runner.view;
         view.finished(&self.run, destroy);
         match self.run.ending {
             Ending::Finished => {
                 view.outputs(&self.state);
-                Exit::Success
+                self.again.as_ref().map_or(Exit::Success, |again| verdict(runner, again))
             }
             Ending::Failed => Exit::Failure,
             Ending::Declined if signals::interrupted() => Exit::Failure,
             Ending::Unfinished | Ending::Declined | Ending::Unreviewed(_) => Exit::Unfinished,
         }
     }
+}
+
+/// Shows what `-verify` found.
+fn verdict(runner: &Runner, again: &Planned) -> Exit {
+    if !again.plan.errored && again.plan.is_settled() {
+        runner.view.note("\nVerified: a new plan finds nothing left to do.");
+        return Exit::Success;
+    }
+    runner.show(again);
+    let (outcome, exit) = if again.plan.errored { ("fails", Exit::Failure) } else { ("is not empty", Exit::Changes) };
+    runner.view.note(&format!("\nNot verified: the apply is complete and saved, but the new plan above {outcome}."));
+    exit
 }

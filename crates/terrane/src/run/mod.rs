@@ -11,6 +11,7 @@ use terrane_state::State;
 
 use crate::backend::{Backend, Keys};
 use crate::cli::{Context, Exit, Outcome};
+use crate::profile::Profiler;
 use crate::project::Project;
 use crate::signals::{self, Stop};
 use crate::view::{self, RunView};
@@ -20,9 +21,19 @@ pub type View = Arc<dyn RunView>;
 /// Runs a command whose errors go through its view, so that with `-json` they are events too.
 pub fn with_view(cx: &Context, command: impl FnOnce(&View) -> Outcome) -> Outcome {
     let view = view::for_run(cx.ui, cx.args.flag("json"), cx.args.flag("concise"));
-    command(&view).or_else(|diagnostics| {
+    let fail = |diagnostics: Diagnostics| {
         view.diagnostics(&diagnostics);
-        Ok(Exit::Failure)
+        Exit::Failure
+    };
+    Ok(match Profiler::start(&cx.args, &view) {
+        Ok(None) => command(&view).unwrap_or_else(fail),
+        Ok(Some(profiler)) => {
+            let profiler = Arc::new(profiler);
+            let exit = command(&(profiler.clone() as View)).unwrap_or_else(fail);
+            profiler.finish();
+            exit
+        }
+        Err(error) => fail(error.into()),
     })
 }
 
@@ -57,6 +68,7 @@ pub struct Runner {
 impl Runner {
     pub fn new(project: &mut Project<'_>, keys: &Keys, view: &View) -> Result<Self, Diagnostics> {
         let engine = Engine { events: view.clone(), ..project.engine(keys)? };
+        view.attach(&engine);
         let (stop, notices) = (engine.stop.clone(), view.clone());
         let _on_signal = signals::listen(move |how| {
             stop.request();

@@ -4,6 +4,8 @@
 
 mod bad_input;
 mod command_line;
+mod diagnosis;
+mod doctor;
 mod examples;
 mod fmt;
 mod helm;

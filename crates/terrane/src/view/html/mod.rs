@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use terrane_base::addr::BlockAddr;
-use terrane_engine::{Action, Cause, Change, Deferred, Owner, Plan};
+use terrane_engine::{Action, Cause, Chain, Change, Deferred, Owner, Plan};
 use terrane_provider::Providers;
 
 use super::graph::{self, Dependencies};
@@ -49,17 +49,21 @@ struct Entry {
     upstream: Option<usize>,
 }
 
-pub fn page(plan: &Plan, dependencies: &Dependencies, providers: &dyn Providers) -> String {
+/// `chains` has, for each deferred block, the way to its first cause, if it has one of its own.
+pub fn page(plan: &Plan, dependencies: &Dependencies, chains: &[Chain], providers: &dyn Providers) -> String {
     let blocks: Vec<&BlockAddr> = dependencies.keys().collect();
     let position = |block: &BlockAddr| blocks.binary_search(&block).ok();
     let upstreams = upstreams(&plan.deferred);
-    let waiting = plan.deferred.iter().map(|block| Entry {
+    let waiting = plan.deferred.iter().enumerate().map(|(at, block)| Entry {
         kind: "deferred",
         address: deferred::name(block),
         module: block.block.module.to_string(),
         block: position(&block.block),
         outcome: "is deferred to a later round".to_owned(),
-        text: deferred::reasons(block, plan).join("\n"),
+        text: match chains.get(at).filter(|chain| !chain.hops.is_empty()) {
+            Some(chain) => super::chain::render(chain, Palette::default()),
+            None => deferred::reasons(block, plan).join("\n"),
+        },
         upstream: if let Cause::Upstream { on } = &block.cause { upstreams.get(on).copied() } else { None },
     });
     let changes = plan::shown(plan)

@@ -12,6 +12,7 @@ use terrane_state::State;
 
 use super::progress::{Progress, Stage, Step, Work, clock, sentence};
 use super::{RunView, ending, left_over};
+use crate::profile::Summary;
 use crate::ui::Ui;
 use crate::view::style::{Ink, Palette, inert, inert_line, put};
 use crate::view::{self, plan, state};
@@ -175,6 +176,10 @@ impl RunView for Terminal {
                 state::outputs(&state.outputs)
             ));
         }
+    }
+
+    fn profile(&self, summary: &Summary) {
+        self.print(&view::profile::render(summary, self.palette));
     }
 
     fn tick(&self) {

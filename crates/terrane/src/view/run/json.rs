@@ -1,4 +1,4 @@
-//! A run as the peers' stream of JSON lines. terrane adds the types `deferred_change` and `unfinished`.
+//! A run as the peers' stream of JSON lines. terrane adds the types `deferred_change`, `unfinished` and `profile`.
 
 use std::time::Instant;
 
@@ -12,10 +12,11 @@ use terrane_state::State;
 
 use super::progress::{Progress, Stage, Step, Work, sentence};
 use super::{RunView, ending, left_over};
+use crate::profile::Summary;
 use crate::ui::Ui;
-use crate::view::diagnostics;
 use crate::view::json::{Known, importing, key};
 use crate::view::plan::{deferred, drift, shown, summary};
+use crate::view::{diagnostics, profile};
 
 pub struct Stream {
     ui: Ui,
@@ -159,6 +160,11 @@ impl RunView for Stream {
             &format!("Outputs: {}", state.outputs.len()),
             json!({"outputs": outputs.collect::<Json>()}),
         ));
+    }
+
+    fn profile(&self, summary: &Summary) {
+        let text = format!("Profile: {} in all", profile::time(summary.total));
+        self.ui.print(line("profile", &text, json!({"profile": profile::to_json(summary)})));
     }
 
     fn tick(&self) {

@@ -8,17 +8,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use terrane_base::Diagnostic;
-use terrane_engine::{Ending, Events, Plan, Run, Tally};
+use terrane_engine::{Ending, Engine, Events, Plan, Run, Tally};
 use terrane_provider::Providers;
 use terrane_state::State;
 
 use super::plan::counts;
+use crate::profile::Summary;
 use crate::ui::Ui;
 
 /// How often a view may report on operations that are still running.
 const TICK: Duration = Duration::from_millis(250);
 
 pub trait RunView: Events {
+    /// The engine whose events will follow.
+    fn attach(&self, _engine: &Engine) {}
+
     fn diagnostics(&self, diagnostics: &[Diagnostic]);
 
     /// A plan that was just made.
@@ -37,6 +41,8 @@ pub trait RunView: Events {
     fn finished(&self, run: &Run, destroy: bool);
 
     fn outputs(&self, state: &State);
+
+    fn profile(&self, summary: &Summary);
 
     /// Reports on operations that are still running.
     fn tick(&self);

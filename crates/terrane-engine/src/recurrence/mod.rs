@@ -1,0 +1,165 @@
+//! Changes that keep coming back.
+//!
+//! A change that may not last leaves a note in the state: one that undoes a drift, one that an impure call feeds, and
+//! one whose result the provider stores differently. Any other change leaves none, and drops the note that its
+//! instance had. A plan that would leave the same note again is proposing what the last apply already did.
+
+mod impure;
+mod note;
+mod parts;
+mod warning;
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use terrane_base::addr::InstanceAddr;
+use terrane_provider::rules;
+use terrane_state::{Record, Recorder};
+use terrane_value::{Path, Value};
+
+use crate::walk::{Subject, Walk};
+use crate::{Action, Change, Plan, Reason};
+use note::{Note, Suspicion};
+pub(crate) use parts::overlap;
+use parts::{are_alike, differ, part};
+pub use warning::COMING_BACK;
+use warning::{Cause, Recurrences};
+
+/// What one walk finds out about changes that may not last.
+#[derive(Default)]
+pub(crate) struct Watch {
+    /// In a plan, the notes that its changes are to leave. In an apply, those that they have left.
+    notes: Mutex<BTreeMap<InstanceAddr, String>>,
+    impure: impure::Calls,
+    found: Recurrences,
+}
+
+impl Subject<'_, '_> {
+    /// Compares a planned change with the instance's note, and works out the note that it is to leave.
+    pub fn watch_change(&self, change: &Change, drift: Option<&Change>, config: &Value) {
+        let stored = self.walk.settings.state.notes.last_changes.get(&self.addr.instance);
+        if change.action == Action::NoOp || (stored.is_none() && drift.is_none() && !self.may_be_impure(config)) {
+            return;
+        }
+        let (config, mut note) = (self.storable(config), Note::default());
+        let was = |suspicion: &Suspicion<'_>| stored.is_some_and(|stored| suspicion.is_in(stored));
+        if drift.is_some_and(|drift| drift.action == Action::Delete) {
+            note.add(&Suspicion::Deleted);
+            if was(&Suspicion::Deleted) {
+                self.comes_back(Path::root(), Cause::Deleted);
+            }
+        }
+        let mut causes = causes(change);
+        // What the provider works out, such as `tags_all`, follows from the arguments that change, if any does.
+        let is_derived = |path: &Path| {
+            let argument = Path::from(path[..1.min(path.len())].to_vec());
+            self.schema().attribute_at(&argument).is_some_and(|it| it.computed) && part(&config, &argument).is_null()
+        };
+        if !causes.iter().all(is_derived) {
+            causes.retain(|path| !is_derived(path));
+        }
+        for (path, call) in self.impure_arguments(&config) {
+            let suspicion = Suspicion::Impure { path: &path, function: &call.function };
+            note.add(&suspicion);
+            if was(&suspicion) && causes.iter().any(|cause| overlap(cause, &path)) {
+                self.comes_back(path, Cause::Impure(call));
+            }
+        }
+        for path in causes {
+            let [now, wanted, argument] = [&change.before, &change.after, &config].map(|value| part(value, &path));
+            let left = drift.map(|drift| part(&drift.before, &path)).filter(|left| differ(left, &now));
+            let is_secret = now.has_marks() || wanted.has_marks() || argument.has_marks();
+            let shown = (!is_secret).then_some(&argument);
+            let undone = Suspicion::Undone { path: &path, argument: shown };
+            let is_undoing = match &left {
+                Some(left) => !differ(left, &wanted),
+                // A refresh has saved the drift, so only the argument can show that nothing was edited.
+                None => !is_secret && !argument.is_null() && was(&undone),
+            };
+            if is_undoing {
+                note.add(&undone);
+            }
+            let respelt = Suspicion::Respelt { path: &path, argument: &argument, stored: &now };
+            let cause = match () {
+                () if !is_secret && was(&respelt) => Cause::Spelling,
+                () if !is_undoing || !was(&undone) => continue,
+                () if are_alike(&now, &wanted) => Cause::Spelling,
+                () => Cause::Rewritten,
+            };
+            self.comes_back(path, cause((!is_secret).then_some([wanted, now])));
+        }
+        self.leave(note);
+    }
+
+    /// Leaves the note of a change that the provider has made. `kept_plan` is whether its result is known to agree
+    /// with its plan, which the old SDK need not see to.
+    pub fn watch_result(&self, plan: &Plan, (config, planned, result): (&Value, &Value, &Value), kept_plan: bool) {
+        let mut note =
+            plan.change_notes.get(&self.addr.instance).map(|text| Note::from(text.clone())).unwrap_or_default();
+        if !kept_plan {
+            let config = self.storable(config);
+            for path in parts::changed(result, planned) {
+                let [argument, planned, stored] = [&config, planned, result].map(|value| part(value, &path));
+                if !argument.is_null() && planned.is_wholly_known() && !argument.has_marks() && !stored.has_marks() {
+                    note.add(&Suspicion::Respelt { path: &path, argument: &argument, stored: &stored });
+                }
+            }
+        }
+        self.leave(note);
+    }
+
+    /// The arguments without the write-only ones, and with the schema's marks.
+    fn storable(&self, config: &Value) -> Value {
+        self.marked(&rules::null_write_only(self.schema(), config), config)
+    }
+
+    fn leave(&self, note: Note) {
+        if let Some(text) = note.into_text() {
+            self.walk.watch.notes.lock().insert(self.addr.instance.clone(), text);
+        }
+    }
+}
+
+impl Walk<'_> {
+    /// Ends a plan's watch: its warnings are reported, and its notes go with it to the apply.
+    pub fn report_recurrences(&self, plan: &mut Plan) {
+        plan.change_notes = std::mem::take(&mut self.watch.notes.lock());
+        self.report(self.watch.found.warnings(self));
+    }
+
+    /// Ends an apply's watch. A note lasts until its object is changed again.
+    pub fn record_notes(&self, plan: &Plan, recorder: &dyn Recorder) {
+        let (mut notes, before) = (std::mem::take(&mut *self.watch.notes.lock()), &plan.prior_state);
+        if notes.is_empty() && before.notes.last_changes.is_empty() {
+            return;
+        }
+        let state = recorder.state();
+        for (addr, note) in &state.notes.last_changes {
+            if state.current(addr) == before.current(addr) {
+                notes.entry(addr.clone()).or_insert_with(|| note.clone());
+            }
+        }
+        if notes != state.notes.last_changes {
+            recorder.append(Record::LastChanges(notes));
+        }
+    }
+}
+
+impl Change {
+    /// The smallest parts in which the two values differ. It enters no secret, and takes an empty value for a null.
+    pub fn changed_paths(&self) -> Vec<Path> {
+        parts::changed(&self.before, &self.after)
+    }
+}
+
+/// The parts of an object without which there would be no such change.
+fn causes(change: &Change) -> Vec<Path> {
+    match (change.action, change.reason) {
+        (Action::Update, _) => change.changed_paths(),
+        (_, Some(Reason::ReplaceBecauseCannotUpdate)) => {
+            let forces = |path: &Path| change.replace_paths.iter().any(|forcing| overlap(forcing, path));
+            change.changed_paths().into_iter().filter(forces).collect()
+        }
+        _ => Vec::new(),
+    }
+}

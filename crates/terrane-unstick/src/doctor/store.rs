@@ -1,0 +1,144 @@
+//! The lock, and whether the state and what lies beside it can be read.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use terrane_backend::{Holder, Liveness, Observer, Workspace};
+use terrane_base::Diagnostic;
+use terrane_state::{State, file};
+
+use super::{Check, Report, word};
+
+/// Keeps a workspace's warnings for the report, and passes on the rest.
+struct Listener {
+    warnings: Mutex<Vec<Diagnostic>>,
+    user: Arc<dyn Observer>,
+}
+
+impl Report {
+    /// The state as the next run would find it, if it can be read.
+    pub fn examine_store(&mut self, workspace: &Workspace) -> Option<State> {
+        let listener = Arc::new(Listener { warnings: Mutex::default(), user: workspace.observer.clone() });
+        let workspace = &Workspace { observer: listener.clone(), ..workspace.clone() };
+        let read = workspace.read().map_err(|error| with_last_good_copy(workspace, error));
+        let mut state = self.attempt(Check::State, read).map(Option::unwrap_or_default);
+        let liveness = self.attempt(Check::Lock, holder(workspace)).and_then(|held| {
+            self.done.insert(Check::Lock);
+            held.map(|(holder, liveness)| {
+                self.add(Check::Lock, locked(workspace, &holder, liveness), Vec::new());
+                liveness
+            })
+        });
+        let state = state.as_mut()?;
+        if liveness == Some(Liveness::Dead) {
+            state.notes.abandon_in_flight();
+        }
+        for warning in std::mem::take(&mut *listener.warnings.lock()) {
+            let next = "The next run that takes the lock settles the journal:\n  terrane plan";
+            self.add(Check::State, warning.help(next), Vec::new());
+        }
+        self.examine_leftovers(workspace, state);
+        self.examine_state(state);
+        Some(std::mem::take(state))
+    }
+
+    fn examine_leftovers(&mut self, workspace: &Workspace, state: &State) {
+        self.done.insert(Check::State);
+        for (path, rescued) in workspace.rescued(&state.lineage).into_iter().filter(|(_, it)| !it.same_for_peers(state))
+        {
+            let (name, word) = (path.display(), word(&path.to_string_lossy()));
+            let warning = Diagnostic::warning("rescued-state", "An earlier run could not store its state");
+            let warning = match rescued.serial > state.serial {
+                true => warning
+                    .detail(format!("{name} is newer than the stored state."))
+                    .help(format!("Store it:\n  terrane state push {word}")),
+                false => warning.detail(format!("It saved {name}, and the stored state has been written since.")).help(
+                    format!(
+                        "Compare the two, import what is missing, then delete the file:\n  terrane state diff {word}"
+                    ),
+                ),
+            };
+            self.add(Check::State, warning, Vec::new());
+        }
+        let strays = self.attempt(Check::State, workspace.strays(state)).unwrap_or_default();
+        let strays = strays.into_iter().map(|stray| {
+            let remark = match stray.object.map(|object| object.id()) {
+                Some(Some(id)) => format!(", with the id {id:?}"),
+                Some(None) => String::new(),
+                None => ", which was still being created".to_owned(),
+            };
+            (stray.addr.instance, remark)
+        });
+        self.add_about(Check::Operations, strays, |first| {
+            Diagnostic::warning("untracked", "Objects may exist that the state does not track")
+                .detail("A journal that was set aside, because the state had been written since, names these:")
+                .help(format!(
+                    "Import each that you want to keep, and delete the rest by hand:\n  terrane import {first} ID"
+                ))
+        });
+    }
+}
+
+/// A lock with a lease is watched until its heart beats, or for the whole lease.
+fn holder(workspace: &Workspace) -> Result<Option<(Holder, Liveness)>, Diagnostic> {
+    let Some(holder) = workspace.holder()? else { return Ok(None) };
+    if let Some(lease) = holder.info.lease {
+        let seconds = lease.duration().as_secs_f64();
+        workspace
+            .observer
+            .progress(&format!("Watching the lock for up to {seconds} s, to see if its holder is alive..."));
+    }
+    Ok(workspace.liveness(&holder)?.map(|liveness| (holder, liveness)))
+}
+
+fn locked(workspace: &Workspace, Holder { info, .. }: &Holder, liveness: Liveness) -> Diagnostic {
+    let facts = [("Who:", &info.who), ("Operation:", &info.operation), ("Created:", &info.created), ("ID:", &info.id)];
+    let facts = facts.iter().filter(|(_, fact)| !fact.is_empty()).map(|(name, fact)| format!("\n  {name:<10} {fact}"));
+    let (status, help) = match liveness {
+        Liveness::Alive => (
+            "Its holder is alive, so the rest of this report may show work in progress.",
+            "Let that run end, or wait for it with:\n  terrane plan -lock-timeout=10m".to_owned(),
+        ),
+        Liveness::Dead => (
+            "Its holder has died: the heartbeat has stopped for a whole lease.",
+            "The next run takes the lock over, and recovers the journal:\n  terrane plan".to_owned(),
+        ),
+        Liveness::Unknown => (
+            "The lock has no heartbeat, so there is no telling whether its holder still runs.",
+            format!(
+                "If that run is gone for certain:\n  terrane force-unlock {}",
+                word(if info.id.is_empty() { "unknown" } else { &info.id })
+            ),
+        ),
+    };
+    Diagnostic::warning("state-locked", "The state is locked")
+        .detail(format!(
+            "Another run holds the lock on {}. {status}{}",
+            workspace.store.place(),
+            facts.collect::<String>()
+        ))
+        .help(help)
+}
+
+fn with_last_good_copy(workspace: &Workspace, error: Diagnostic) -> Diagnostic {
+    let newest = || workspace.history().ok()?.find_map(|snapshot| Some(snapshot.ok()?.state.ok()?.serial));
+    match file::is_ruined(&error).then(newest).flatten() {
+        Some(serial) => error
+            .help(format!("The newest copy that can be read has serial {serial}:\n  terrane state restore {serial}")),
+        None => error,
+    }
+}
+
+impl Observer for Listener {
+    fn warn(&self, warning: Diagnostic) {
+        self.warnings.lock().push(warning);
+    }
+
+    fn progress(&self, message: &str) {
+        self.user.progress(message);
+    }
+
+    fn interrupted(&self) -> bool {
+        self.user.interrupted()
+    }
+}
