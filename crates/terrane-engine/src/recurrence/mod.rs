@@ -50,13 +50,9 @@ impl Subject<'_, '_> {
             }
         }
         let mut causes = causes(change);
-        // What the provider works out, such as `tags_all`, follows from the arguments that change, if any does.
-        let is_derived = |path: &Path| {
-            let argument = Path::from(path[..1.min(path.len())].to_vec());
-            self.schema().attribute_at(&argument).is_some_and(|it| it.computed) && part(&config, &argument).is_null()
-        };
-        if !causes.iter().all(is_derived) {
-            causes.retain(|path| !is_derived(path));
+        // What the provider works out follows from the arguments that change, if any does.
+        if !causes.iter().all(|path| self.is_derived(&config, path)) {
+            causes.retain(|path| !self.is_derived(&config, path));
         }
         for (path, call) in self.impure_arguments(&config) {
             let suspicion = Suspicion::Impure { path: &path, function: &call.function };
@@ -81,7 +77,7 @@ impl Subject<'_, '_> {
             }
             let respelt = Suspicion::Respelt { path: &path, argument: &argument, stored: &now };
             let cause = match () {
-                () if !is_secret && was(&respelt) => Cause::Spelling,
+                () if !is_secret && left.is_none() && was(&respelt) => Cause::Spelling,
                 () if !is_undoing || !was(&undone) => continue,
                 () if are_alike(&now, &wanted) => Cause::Spelling,
                 () => Cause::Rewritten,
@@ -100,12 +96,22 @@ impl Subject<'_, '_> {
             let config = self.storable(config);
             for path in parts::changed(result, planned) {
                 let [argument, planned, stored] = [&config, planned, result].map(|value| part(value, &path));
-                if !argument.is_null() && planned.is_wholly_known() && !argument.has_marks() && !stored.has_marks() {
+                // The old SDK fills most unset arguments with zeros, and takes those for unset from then on.
+                let is_zero = stored.as_bool() == Some(false) || stored.as_i64() == Some(0);
+                let is_filler = argument.is_null() && (is_zero || self.is_derived(&config, &path));
+                if !is_filler && planned.is_wholly_known() && !argument.has_marks() && !stored.has_marks() {
                     note.add(&Suspicion::Respelt { path: &path, argument: &argument, stored: &stored });
                 }
             }
         }
         self.leave(note);
+    }
+
+    /// Whether a part is, or is in, an attribute that the arguments leave to the provider, such as `tags_all`.
+    fn is_derived(&self, config: &Value, path: &Path) -> bool {
+        (1..=path.len()).map(|length| &path[..length]).any(|path| {
+            self.schema().attribute_at(path).is_some_and(|it| it.computed) && config.at(path).is_none_or(Value::is_null)
+        })
     }
 
     /// The arguments without the write-only ones, and with the schema's marks.

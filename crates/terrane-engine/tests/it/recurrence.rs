@@ -102,6 +102,16 @@ fn a_result_that_differs_from_its_argument_is_a_spelling_at_once() {
 }
 
 #[test]
+fn a_default_that_the_provider_puts_back_is_the_value_to_write() {
+    let mut world = World::applied(&thing("value = \"old\""));
+    world.edit("value = \"old\"", "");
+    world.cloud.tamper(Method::Update, "a", "value", "STANDARD");
+    assert_honest(&world);
+    world.run(Rounds::All);
+    assert!(warning(&world, "another spelling").contains("stores it:\n  \"STANDARD\""));
+}
+
+#[test]
 fn an_impure_call_is_named_wherever_it_is() {
     let lookup = "data \"test_lookup\" \"d\" { input = local.now }\n";
     for (call, argument, more) in [

@@ -110,7 +110,9 @@ impl Report {
             _ if self.findings.iter().any(|finding| finding.check == check) => Status::Found,
             _ if let Some(reason) = self.declined.get(&check) => Status::Skipped(reason),
             _ if self.done.contains(&check) => Status::Passed,
-            _ if check != Check::Rules && has_failed(Check::State) => Status::Skipped("the state cannot be read"),
+            _ if !matches!(check, Check::Configuration | Check::Rules) && has_failed(Check::State) => {
+                Status::Skipped("the state cannot be read")
+            }
             _ if has_failed(Check::Configuration) => Status::Skipped("the configuration cannot be used"),
             _ if has_failed(Check::Providers) => Status::Skipped("a provider cannot be used"),
             _ => Status::Skipped("the plan failed"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use terrane_backend::{Holder, Liveness, Observer, Workspace};
+use terrane_backend::{Holder, Liveness, Locking, Observer, Workspace};
 use terrane_base::Diagnostic;
 use terrane_state::{State, file};
 
@@ -29,6 +29,12 @@ impl Report {
                 liveness
             })
         });
+        let unseen = match workspace.store.locking() {
+            Locking::None => Some("this store is not set up for locking"),
+            Locking::Manual => Some("this store names a holder only to a run that asks for the lock"),
+            Locking::Process | Locking::Lease => None,
+        };
+        self.declined.extend(unseen.map(|reason| (Check::Lock, reason)));
         let state = state.as_mut()?;
         if liveness == Some(Liveness::Dead) {
             state.notes.abandon_in_flight();

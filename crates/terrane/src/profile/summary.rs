@@ -14,6 +14,8 @@ use super::timeline::{Call, REFRESH, Stage, Subject, Timeline, length, provider_
 const SLOWEST: usize = 10;
 /// The most that `-parallelism` is multiplied by in the advice, since APIs have their limits.
 const BOLDEST_FACTOR: usize = 10;
+/// Calls that are shorter than this on average wait for a core rather than for an API, and more of them at once gain nothing.
+const SHORTEST_WAITING_CALL: Duration = Duration::from_millis(25);
 
 /// What the events do not tell of each block.
 #[derive(Default)]
@@ -62,6 +64,7 @@ struct Load {
     /// The most calls that ran at once.
     peak: usize,
     work: Duration,
+    mean: Duration,
     path: Duration,
 }
 
@@ -129,7 +132,8 @@ impl Summary {
         summary.wider = useful.map(|useful| {
             let [least, most] = [2, BOLDEST_FACTOR].map(|factor| parallelism.saturating_mul(factor));
             let wider = usize::try_from(useful).unwrap_or(most).clamp(least, most);
-            (wider, crowded.iter().map(|load| load.busy.saturating_sub(load.quickest(wider))).sum())
+            let waiting = crowded.iter().filter(|load| load.mean >= SHORTEST_WAITING_CALL);
+            (wider, waiting.map(|load| load.busy.saturating_sub(load.quickest(wider))).sum())
         });
         summary
     }
@@ -153,7 +157,9 @@ impl Load {
             peak = peak.max(running);
         }
         let (path, steps) = waits.critical_path(calls, &weight);
-        (Self { busy, peak: peak.unsigned_abs(), work: calls.iter().map(|call| weight(call)).sum(), path }, steps)
+        let work: Duration = calls.iter().map(|call| weight(call)).sum();
+        let mean = work.div_f64(calls.len().max(1) as f64);
+        (Self { busy, peak: peak.unsigned_abs(), work, mean, path }, steps)
     }
 
     /// No schedule beats the critical path, or all the work shared out evenly.

@@ -62,7 +62,10 @@ pub fn render(summary: &Summary, palette: Palette) -> String {
                 time(saving)
             );
         }
-        Some(_) => put!(out, "  A -parallelism above {now} would save next to nothing: few calls waited for a turn.\n"),
+        Some(_) => put!(
+            out,
+            "  A -parallelism above {now} would save next to nothing: the calls are short, or few had to queue.\n"
+        ),
         None => put!(out, "  A -parallelism above {now} would save nothing: that many calls never ran at once.\n"),
     }
     match summary.unrefreshed {

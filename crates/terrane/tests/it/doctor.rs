@@ -159,13 +159,41 @@ fn with_an_unreachable_store_it_still_checks_the_configuration() {
         }
     });
     let project = Project::new(&(backend + UNKNOWN_KEYS));
-    assert_eq!(doctor(project.init(), 2).status("state"), "passed");
+    let report = doctor(project.init(), 2);
+    assert_eq!([report.status("state"), report.status("lock")], ["passed", "skipped"]);
     is_up.store(false, std::sync::atomic::Ordering::SeqCst);
     let report = doctor(&project, 1);
     assert_eq!(
         [report.status("state"), report.status("check"), report.status("objects")],
         ["failed", "found", "skipped"]
     );
+}
+
+#[test]
+#[cfg(feature = "stores")]
+fn a_remote_lock_is_told_to_be_alive_or_dead_and_is_left_in_place() {
+    use crate::support::{Emulator, Ran, lab};
+
+    let backend = "terraform {\n  backend \"s3\" {\n    bucket = \"states\"\n    key = \"k\"\n    use_lockfile = true\n    use_path_style = true\n  }\n}\n";
+    let project = Project::new(&format!("{backend}resource \"time_sleep\" \"s\" {{ create_duration = \"10m\" }}"));
+    let emulator = Emulator::start();
+    let mut python = project.program(lab().join("venv/bin/python"));
+    python.args(["-c", "import boto3; boto3.client('s3', region_name='us-east-1').create_bucket(Bucket='states')"]);
+    Ran::of(python.envs(emulator.environment())).exits(0);
+    let command = |arguments: &str| {
+        let mut command = project.command(arguments);
+        command.envs(emulator.environment()).env("TERRANE_LOCK_LEASE", "3");
+        command
+    };
+    Ran::of(&mut command("init")).exits(0);
+    let mut apply = command("apply -auto-approve").stdout(Stdio::null()).spawn().unwrap();
+    let mut looks = (0..200).map(|_| Ran::of(&mut command("doctor")));
+    let under_way = looks.find(|ran| ran.text().contains("time_sleep.s: its create began"));
+    apply.kill().and_then(|()| apply.wait()).unwrap();
+    under_way.unwrap().exits(2).says("holder is alive");
+    for _ in 0..2 {
+        Ran::of(&mut command("doctor")).exits(2).says("holder has died").says("time_sleep.s is in doubt");
+    }
 }
 
 #[test]
