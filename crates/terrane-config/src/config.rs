@@ -48,6 +48,13 @@ impl Config {
         self.modules.insert(path, module);
     }
 
+    /// The same tree under another root module, which must make the same calls.
+    pub fn with_root(&self, root: Module) -> Self {
+        let mut config = Self { root: Arc::new(root), ..self.clone() };
+        config.modules.insert(ModulePath::root(), config.root.clone());
+        config
+    }
+
     pub fn root(&self) -> &Arc<Module> {
         &self.root
     }

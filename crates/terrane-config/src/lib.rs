@@ -17,8 +17,8 @@ pub use assignments::{Assignment, read_variables_file};
 pub use config::{Config, ModuleOrigin, Snapshot};
 pub use early::{Inputs, StaticScope};
 pub use load::{
-    Disk, Files, Loader, LocalModules, MAX_MODULE_CALLS, MAX_MODULE_DEPTH, ModuleRequest, ModuleResolver,
-    is_local_source, join_path, module_files,
+    Disk, Files, Loader, LocalModules, MAX_MODULE_CALLS, MAX_MODULE_DEPTH, ModuleRequest, ModuleResolver, Suite,
+    TEST_DIRECTORY, is_local_source, join_path, module_files,
 };
 pub use model::*;
 pub use providers::{ProviderKey, Requirement, ResolvedProvider};

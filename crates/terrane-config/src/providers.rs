@@ -107,6 +107,14 @@ impl Config {
         })
     }
 
+    /// The provider that a test file means by a name, if the configuration needs it: the root module's of that name,
+    /// or else that of the first module to have one.
+    pub fn provider_named(&self, name: &str) -> Option<ProviderSource> {
+        self.modules().iter().find_map(|(path, module)| {
+            Some(module.provider_source(name)).filter(|source| self.requirements_of(path).contains_key(source))
+        })
+    }
+
     /// Every provider that is declared or used, the built-in one included, with each constraint on it.
     pub fn requirements(&self) -> BTreeMap<ProviderSource, Vec<Requirement>> {
         let mut all = BTreeMap::<_, Vec<_>>::new();

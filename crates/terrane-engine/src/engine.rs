@@ -28,6 +28,8 @@ pub struct Engine {
     /// How many provider calls may be in flight.
     pub parallelism: usize,
     pub stop: Arc<Stop>,
+    /// What a test has replaced.
+    pub stand_ins: Option<Arc<crate::testing::StandIns>>,
 }
 
 /// A request from another thread to start nothing new.
@@ -88,6 +90,7 @@ impl Engine {
             original_dir: ".".into(),
             parallelism: 10,
             stop: Arc::default(),
+            stand_ins: None,
         }
     }
 

@@ -17,6 +17,7 @@ mod rounds;
 mod scheduler;
 mod split;
 mod survey;
+pub mod testing;
 mod trace;
 mod validate;
 mod verify;

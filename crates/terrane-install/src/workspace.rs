@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use terrane_base::addr::{OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY};
 use terrane_base::{Diagnostic, Diagnostics, Name};
-use terrane_config::{Config, Disk, Inputs, Loader, Module};
+use terrane_config::{Config, Disk, Inputs, Loader, Module, Suite};
 
 use crate::dirs::env_text;
 use crate::modules::Manifest;
@@ -75,6 +75,11 @@ impl Workspace {
             config.check(diagnostics);
         }
         config
+    }
+
+    /// The test files here and in a directory, with the installed modules that their runs name.
+    pub fn load_suite(&self, directory: &str, inputs: &Inputs<'_>, diagnostics: &mut Diagnostics) -> Suite {
+        self.loader().suite(directory, inputs, &mut self.manifest.resolver(&self.registry), diagnostics)
     }
 
     /// Every usable provider, each package checked against the lock file. It is an error if the configuration needs

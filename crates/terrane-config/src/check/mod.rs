@@ -41,6 +41,19 @@ pub(crate) fn structure(config: &Config, diagnostics: &mut Diagnostics) {
 impl Config {
     /// The checks that `validate` and `plan` need, of a tree that loaded without errors.
     pub fn check(&self, diagnostics: &mut Diagnostics) {
+        for output in self.root().outputs.values().filter(|output| output.ephemeral) {
+            diagnostics.push(
+                Diagnostic::error("ephemeral-root-output", "Ephemeral output not allowed")
+                    .detail("The root module's outputs are kept in the state, where no ephemeral value may go.")
+                    .at(&output.span)
+                    .help("Remove the output, or call this module from another."),
+            );
+        }
+        self.check_as_called(diagnostics);
+    }
+
+    /// The same for a root module that a test calls, and whose outputs are not stored.
+    pub fn check_as_called(&self, diagnostics: &mut Diagnostics) {
         for (path, module) in self.modules() {
             for call in module.calls.values() {
                 if let Some(child) = self.module(&path.child(&call.name)) {
@@ -52,14 +65,6 @@ impl Config {
             }
             serving::check(self, path, module, diagnostics);
             self.check_removed(path, module, diagnostics);
-        }
-        for output in self.root().outputs.values().filter(|output| output.ephemeral) {
-            diagnostics.push(
-                Diagnostic::error("ephemeral-root-output", "Ephemeral output not allowed")
-                    .detail("The root module's outputs are kept in the state, where no ephemeral value may go.")
-                    .at(&output.span)
-                    .help("Remove the output, or call this module from another."),
-            );
         }
         self.check_imports(diagnostics);
         diagnostics.tidy();

@@ -40,7 +40,7 @@ impl Decoder {
         }
     }
 
-    fn passed_providers(&mut self, expr: &Expr) -> Vec<PassedProvider> {
+    pub(super) fn passed_providers(&mut self, expr: &Expr) -> Vec<PassedProvider> {
         let mut passed: Vec<PassedProvider> = Vec::new();
         for item in self.diagnostics.keep(expr.static_map()).unwrap_or_default() {
             let key = item.key.key_as_traversal();

@@ -3,11 +3,13 @@
 mod call;
 mod gather;
 mod lifecycle;
+pub(crate) mod mock;
 mod provider;
 mod provisioner;
 mod refactor;
 mod resource;
 mod settings;
+pub(crate) mod test;
 mod values;
 
 use std::sync::Arc;

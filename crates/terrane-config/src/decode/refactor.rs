@@ -103,7 +103,10 @@ impl Decoder {
     }
 
     fn target(&mut self, content: &Content, name: &str) -> Option<Spanned<Target>> {
-        let expr = content.expr(name)?;
+        self.address(content.expr(name)?)
+    }
+
+    pub(super) fn address(&mut self, expr: &Expr) -> Option<Spanned<Target>> {
         let text = self.diagnostics.keep(expr.static_traversal())?.to_string();
         let value = self.diagnostics.keep(text.parse::<Target>().map_err(|error| {
             Diagnostic::error("invalid-address", "Invalid address")

@@ -1,6 +1,7 @@
 //! Loading a module, and following its calls to build a [`Config`].
 
 mod files;
+mod suite;
 mod tree;
 
 use std::collections::{BTreeMap, HashMap};
@@ -8,8 +9,10 @@ use std::sync::Arc;
 
 pub(crate) use files::is_override;
 pub use files::{Disk, Files, join_path, module_files};
+pub use suite::{Suite, TEST_DIRECTORY};
 use terrane_base::addr::{ModulePath, OPENTOFU_REGISTRY};
 use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+pub(crate) use tree::version_without_registry;
 pub use tree::{MAX_MODULE_CALLS, MAX_MODULE_DEPTH};
 
 use crate::{Config, Constraints, Inputs, Module, Snapshot, Spanned};

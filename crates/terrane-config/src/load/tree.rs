@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use terrane_base::addr::ModulePath;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Diagnostic, Diagnostics, Span};
 
 use super::{Loader, ModuleRequest, ModuleResolver, is_local_source};
 use crate::decode::invalid_constraint;
@@ -87,12 +87,7 @@ fn request(
         span: call.span.clone(),
     };
     if let Some(version) = request.version.as_ref().filter(|_| is_local_source(&request.source.value)) {
-        return Err(Diagnostic::error("version-without-registry", "Invalid registry module source address")
-            .detail("Only a module from a registry has versions, and this source is a local path.")
-            .at(&request.source.span)
-            .label(&version.span, "the version is set here")
-            .help("Remove the `version` argument.")
-            .into());
+        return Err(version_without_registry(&request.source.span, &version.span).into());
     }
     let written = written.map(|text| text.value);
     match repeats(config, caller, call, &request, written.as_ref()) {
@@ -132,6 +127,14 @@ fn repeats(
         path = path.parent()?.0;
     }
     None
+}
+
+pub(crate) fn version_without_registry(source: &Span, version: &Span) -> Diagnostic {
+    Diagnostic::error("version-without-registry", "Invalid registry module source address")
+        .detail("Only a module from a registry has versions, and this source is a local path.")
+        .at(source)
+        .label(version, "the version is set here")
+        .help("Remove the `version` argument.")
 }
 
 fn too_large(caller: &ModulePath, call: &ModuleCall, limit: String) -> Diagnostic {

@@ -7,6 +7,7 @@ mod module;
 mod provider;
 mod refactor;
 mod resource;
+mod test;
 mod values;
 
 pub(crate) use module::implied_source;
@@ -17,4 +18,5 @@ pub use resource::{
     Condition, Connection, Dependency, IgnoreChanges, Lifecycle, OnFailure, Provisioner, ProvisionerWhen, Repetition,
     ReplaceTrigger, ResourceBlock,
 };
+pub use test::{Helper, Mock, MockValues, Override, TestFile, TestPlanOptions, TestProvider, TestRun, TestStep};
 pub use values::{Local, Output, Variable};

@@ -44,10 +44,24 @@ struct Applier<'w, 'a> {
 impl Engine {
     /// Applies one plan. `variables` gives the ephemeral ones again; the rest come from the plan.
     pub fn apply(&self, plan: &Plan, variables: &Inputs, recorder: &dyn Recorder) -> Applied {
+        self.apply_and(plan, variables, recorder, &mut |_| {})
+    }
+
+    /// Also shows the finished walk to `inspect`, if there was one.
+    pub(crate) fn apply_and(
+        &self,
+        plan: &Plan,
+        variables: &Inputs,
+        recorder: &dyn Recorder,
+        inspect: &mut dyn FnMut(&Walk<'_>),
+    ) -> Applied {
         self.events.emit(&Event::Phase(Phase::Apply));
         let mut diagnostics = self.refuse_plan(plan, variables);
-        let tally =
-            if diagnostics.has_errors() { None } else { self.carry_out(plan, variables, recorder, &mut diagnostics) };
+        let tally = if diagnostics.has_errors() {
+            None
+        } else {
+            self.carry_out(plan, variables, recorder, inspect, &mut diagnostics)
+        };
         self.events.emit(&Event::Phase(Phase::Idle));
         diagnostics.tidy();
         Applied { tally: tally.unwrap_or_default(), diagnostics }
@@ -73,6 +87,7 @@ impl Engine {
         plan: &Plan,
         variables: &Inputs,
         recorder: &dyn Recorder,
+        inspect: &mut dyn FnMut(&Walk<'_>),
         diagnostics: &mut Diagnostics,
     ) -> Option<Tally> {
         let mut start = plan.prior_state.clone();
@@ -108,6 +123,7 @@ impl Engine {
         walk.with_leases(|| scheduler::run(&order.dag, self.parallelism, &applier));
         walk.report(walk.interruption().into_iter().collect::<Diagnostics>());
         applier.conclude();
+        inspect(&walk);
         diagnostics.extend(walk.take_diagnostics());
         diagnostics.keep(recorder.checkpoint());
         Some(Tally { imported: plan.tally().imported, ..*applier.tally.lock() })

@@ -205,7 +205,9 @@ impl Planner<'_, '_> {
 
 pub(super) fn refuse_destroy(subject: &Subject<'_, '_>, change: &Change) -> Option<()> {
     let guard = subject.resource.config.and_then(|block| block.lifecycle.prevent_destroy.as_ref());
-    let Some(guard) = guard.filter(|_| change.action.destroys() && change.addr.deposed.is_none()) else {
+    let Some(guard) =
+        guard.filter(|_| change.action.destroys() && change.addr.deposed.is_none() && !subject.walk.is_cleaning_up())
+    else {
         return Some(());
     };
     let is_owed = subject.walk.settings.state.notes.owed_replacements.contains_key(&change.addr.instance);

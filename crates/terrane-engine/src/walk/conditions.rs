@@ -161,7 +161,7 @@ impl At<'_, '_> {
     }
 
     /// Nothing after an error; the inner nothing if it is not known yet.
-    fn verdict(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Option<bool>> {
+    pub fn verdict(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Option<bool>> {
         let value = self.try_value(&condition.condition, diagnostics)?;
         let verdict = convert(&value, &Type::Bool).ok().filter(|verdict| !verdict.is_null());
         if verdict.is_none() {
@@ -175,7 +175,7 @@ impl At<'_, '_> {
         verdict.map(|verdict| verdict.as_bool())
     }
 
-    fn error_message(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Value> {
+    pub fn error_message(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Value> {
         let value = self.try_value(&condition.error_message, diagnostics)?;
         let message = convert(&value, &Type::String).ok().filter(|message| !message.is_null());
         if message.is_none() {
@@ -189,7 +189,7 @@ impl At<'_, '_> {
 }
 
 /// The message as it is stored and as it is shown.
-fn failure_text(message: Option<&Value>) -> (String, String) {
+pub(crate) fn failure_text(message: Option<&Value>) -> (String, String) {
     match message.and_then(|message| Some((message.as_str()?.trim(), message.has_marks()))) {
         Some((text, false)) => (text.to_owned(), text.to_owned()),
         Some((_, true)) => {

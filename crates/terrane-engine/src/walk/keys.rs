@@ -152,6 +152,9 @@ impl Keys {
 impl At<'_, '_> {
     /// Gives nothing after an error.
     pub fn keys(&self, repetition: &Repetition, diagnostics: &mut Diagnostics) -> Option<Keys> {
+        if self.walk.is_overridden(self.module, self.frame) {
+            return Some(Keys::Disabled);
+        }
         let keys = self.declared_keys(repetition, diagnostics);
         if self.walk.settings.unknown_keys == UnknownKeys::Suppose {
             Some(Keys::or_supposed(keys, repetition))

@@ -31,12 +31,12 @@ use terrane_value::{Origins, Value};
 use crate::graph::{Graph, Kind, ModuleId, NodeId};
 use crate::recurrence::Watch;
 use crate::{Engine, Inputs};
-pub(crate) use conditions::{Checks, Rule};
+pub(crate) use conditions::{Checks, Rule, failure_text};
 pub(crate) use deferral::Deferral;
 pub(crate) use frames::Frames;
 pub(crate) use ignore::dotted_key;
 pub(crate) use keys::{Each, Keys, Missing};
-pub(crate) use named::{deprecation, root_inputs};
+pub(crate) use named::{declared_marks, deprecation, root_inputs, settle};
 pub(crate) use propose::{Prior, Proposal};
 pub(crate) use providers::find_function;
 pub(crate) use scope::At;
@@ -132,17 +132,20 @@ impl<'a> Walk<'a> {
     /// Runs a node that is no resource or import, and says whether it succeeded.
     pub fn visit(&self, node: NodeId) -> bool {
         let mut found = Diagnostics::new();
-        let frames = 0..self.frames(self.graph.nodes[node].module).map_or(0, |frames| frames.all.len());
+        let module = self.graph.nodes[node].module;
+        let frames = 0..self.frames(module).map_or(0, |frames| frames.all.len());
+        let evaluated = frames.clone().filter(|&frame| !self.is_overridden(module, frame));
         let mut deferral = self.inherited_deferral(node);
         match &self.graph.nodes[node].kind {
             Kind::Entry => self.enter(node, &mut deferral, &mut found),
             Kind::Exit => self.exit(node),
             Kind::Variable(variable) => frames.for_each(|frame| self.variable(node, frame, variable, &mut found)),
             Kind::Local(local) => {
-                frames.for_each(|frame| self.set(node, frame, self.at(node, frame).value(&local.expr, &mut found)));
+                evaluated.for_each(|frame| self.set(node, frame, self.at(node, frame).value(&local.expr, &mut found)));
             }
             Kind::Output(output) => frames.for_each(|frame| self.output(node, frame, output, &mut found)),
-            Kind::Check(check) => frames.for_each(|frame| self.assertions(node, frame, check, &mut found)),
+            Kind::Check(check) => evaluated.for_each(|frame| self.assertions(node, frame, check, &mut found)),
+            Kind::Provider(_) if self.is_overridden(module, 0) => {}
             Kind::Provider(provider) => self.provider_block(node, provider, &mut deferral, &mut found),
             Kind::Resource(_) | Kind::Import(_) => {}
         }

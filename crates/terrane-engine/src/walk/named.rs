@@ -40,7 +40,7 @@ fn unset(variable: &Variable) -> Diagnostic {
         .help(format!("Give -var '{name}=VALUE', set TF_VAR_{name}, or put it in terraform.tfvars or a -var-file."))
 }
 
-fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -> Result<Value, Diagnostic> {
+pub(crate) fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -> Result<Value, Diagnostic> {
     let name = &variable.name;
     let placed = |error: Diagnostic| match span {
         Some(span) => error.at(span).label(&variable.span, "declared here"),
@@ -73,7 +73,7 @@ fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -> Re
     })
 }
 
-fn declared_marks(sensitive: bool, ephemeral: bool) -> Marks {
+pub(crate) fn declared_marks(sensitive: bool, ephemeral: bool) -> Marks {
     [(sensitive, Marks::SENSITIVE), (ephemeral, Marks::EPHEMERAL)]
         .into_iter()
         .filter(|(on, _)| *on)
@@ -131,6 +131,9 @@ impl Walk<'_> {
 
     pub(super) fn output(&self, node: NodeId, frame: usize, output: &Output, diagnostics: &mut Diagnostics) {
         let at = self.at(node, frame);
+        if let Some(value) = self.overridden_output(at.module, frame, output) {
+            return self.set(node, frame, value);
+        }
         let found = at.conditions(
             node,
             Rule::OutputPrecondition,

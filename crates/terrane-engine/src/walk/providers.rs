@@ -28,6 +28,12 @@ impl Walk<'_> {
         deferral: &mut Option<Deferral>,
         diagnostics: &mut Diagnostics,
     ) {
+        if let Some(replacement) = self.replacement(&provider.addr) {
+            let given = replacement.instances.iter().cloned();
+            let given = given.map(|(key, value)| Configuration { key, value, started: OnceLock::new() });
+            _ = self.configurations[node].set(given.collect());
+            return;
+        }
         let Some(block) = provider.config else {
             let value = provider.schema.provider.empty_value();
             _ = self.configurations[node].set(vec![Configuration {
@@ -72,6 +78,7 @@ impl Walk<'_> {
     /// Whatever fails is reported by those resources.
     pub fn start_provider(&self, node: NodeId) {
         if self.deferral(node).is_none()
+            && !self.is_mocked(node)
             && self.graph.provider(node).is_some_and(|it| it.config.is_none_or(|block| block.for_each.is_none()))
         {
             _ = self.provider(node, &InstanceKey::None);

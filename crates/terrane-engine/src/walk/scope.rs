@@ -24,6 +24,8 @@ pub(crate) struct At<'w, 'a> {
     /// The value so far of the node at hand: `self` for a resource, and a variable's own in its validations.
     own: Option<(NodeId, &'w Value)>,
     pub console: bool,
+    /// What a test file adds to the module's names.
+    pub names: Option<&'w dyn crate::testing::Names>,
 }
 
 impl<'a> Walk<'a> {
@@ -32,7 +34,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn at_module<'w>(&'w self, module: ModuleId, frame: usize) -> At<'w, 'a> {
-        At { walk: self, module, frame, each: &Each::None, own: None, console: false }
+        At { walk: self, module, frame, each: &Each::None, own: None, console: false, names: None }
     }
 }
 
@@ -147,6 +149,9 @@ impl<'w> At<'w, '_> {
 
 impl Scope for At<'_, '_> {
     fn lookup(&self, root: &Name, span: &Span, steps: &[Step]) -> Result<(Value, usize), Diagnostics> {
+        if let Some(found) = self.names.and_then(|names| names.lookup(self, root, span, steps)) {
+            return found;
+        }
         let (walk, graph) = (self.walk, self.walk.graph);
         let mention = Mention { root, root_span: span, steps };
         let (referent, named) = graph.resolve(self.module, mention)?;

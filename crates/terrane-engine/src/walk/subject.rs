@@ -263,6 +263,13 @@ impl<'w> Subject<'w, '_> {
     }
 
     pub fn provider(&self, instance: &ProviderInstance) -> Option<Arc<dyn Provider>> {
+        match &self.walk.engine.stand_ins {
+            Some(stand_ins) => self.provider_in_test(stand_ins, instance),
+            None => self.configured_provider(instance),
+        }
+    }
+
+    pub fn configured_provider(&self, instance: &ProviderInstance) -> Option<Arc<dyn Provider>> {
         let errors = match self.walk.provider(self.resource.provider, &instance.key) {
             Ok(provider) => return Some(provider),
             Err(errors) => errors,
@@ -289,7 +296,8 @@ impl<'w> Subject<'w, '_> {
 
     /// A provider's value with the sensitive marks of `like` and of the schema.
     pub fn marked(&self, value: &Value, like: &Value) -> Value {
-        let paths = rules::null_write_only(self.schema(), like).without_marks_deep(Marks::EPHEMERAL).marked_paths();
+        let mut paths = rules::null_write_only(self.schema(), like).without_marks_deep(Marks::EPHEMERAL).marked_paths();
+        paths.extend(self.scripted_marks());
         rules::mark_sensitive(self.schema(), &value.mark_paths(&paths))
     }
 

@@ -28,6 +28,7 @@ pub const STATE_FILES: &[Flag] = &[
 
 /// The peers' flags that terrane lacks on some or all commands, each with what to do in its place.
 pub const REFUSED: &[(&str, &str)] = &[
+    ("cloud-run", "Tests run on this machine only."),
     ("config", "Use -chdir to work in another directory."),
     ("consolidate-errors", "Repeated messages are always folded into one. -json lists each."),
     ("consolidate-warnings", "Repeated messages are always folded into one. -json lists each."),

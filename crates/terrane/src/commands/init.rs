@@ -59,7 +59,7 @@ fn initialize(cx: &Context, report: &Report) -> Outcome {
         copy_module(cx, source, report)?;
     }
     let mut root = install::root(cx, report)?;
-    if root.module.files.is_empty() {
+    if root.module.files.is_empty() && !root.has_tests() {
         report.heading("terrane initialized in an empty directory!");
         report.line("There are no .tf files here yet. Run `terrane init` again once there are.");
         return Ok(Exit::Success);
@@ -77,19 +77,19 @@ fn initialize(cx: &Context, report: &Report) -> Outcome {
         root.installation.settings.methods = Some(mirrors.collect());
     }
     install::settle_registry(&mut root, &in_state);
-    let config = if cx.args.flag_or("get", true) {
+    let (config, suite) = if cx.args.flag_or("get", true) {
         if !root.module.calls.is_empty() {
             report.heading("Initializing modules...");
         }
         install::modules(&root, report, cx.args.flag("upgrade"))?
     } else {
-        install::installed_modules(&root, report)?
+        install::installed_with_tests(&root, report)?
     };
 
     report.heading("Initializing provider plugins...");
     let workspace = &root.installation;
     report.warn(workspace.settings.dev_override_warning());
-    let needed = install::requirements(&config, &in_state);
+    let needed = install::requirements(&config, &suite, &in_state);
     let mut lock = ProviderInstaller::new(workspace, report, cx.args.flag("upgrade")).install(&needed)?;
     if !sets_up_backend && may_have_state(cx) {
         // The state was not read, and may need a provider that the configuration has dropped.

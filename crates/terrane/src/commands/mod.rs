@@ -4,8 +4,8 @@ mod apply;
 mod check;
 mod console;
 mod destroy;
-mod fix;
 mod doctor;
+mod fix;
 mod fmt;
 mod force_unlock;
 mod get;
@@ -23,6 +23,7 @@ mod refresh;
 mod show;
 mod state;
 mod taint;
+mod test;
 mod validate;
 mod version;
 mod why;
@@ -39,6 +40,7 @@ pub const COMMANDS: &[&Command] = &[
     &apply::COMMAND,
     &destroy::COMMAND,
     &fmt::COMMAND,
+    &test::COMMAND,
     // Getting unstuck.
     &why::COMMAND,
     &check::COMMAND,
@@ -91,7 +93,6 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("env", "It is the old name of `terrane workspace`."),
     ("push", "It belonged to a retired service. To upload a state file, use `terrane state push`."),
     ("rpcapi", "It is an internal interface of HCP Terraform."),
-    ("test", "It is not built yet."),
     ("adopt", "It is not built yet."),
 ];
 

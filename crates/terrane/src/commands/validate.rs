@@ -2,11 +2,12 @@
 
 use serde_json::json;
 use terrane_base::Diagnostics;
+use terrane_engine::Engine;
 
 use crate::backend::Keys;
 use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
 use crate::project::Project;
-use crate::view;
+use crate::{install, view};
 
 pub const COMMAND: Command = Command {
     name: "validate",
@@ -18,7 +19,7 @@ pub const COMMAND: Command = Command {
     flags: &[
         &[Flag::switch("json", "Print the result as JSON."), Flag::switch("no-tests", "Do not check test files.")],
         flags::VARIABLES,
-        &[flags::COMPACT_WARNINGS],
+        &[install::TEST_DIRECTORY, flags::COMPACT_WARNINGS],
     ],
     run,
 };
@@ -52,6 +53,17 @@ fn validate(cx: &Context) -> Result<Diagnostics, Diagnostics> {
         crate::cli::change_directory(directory)?;
     }
     let mut project = Project::load(cx)?;
-    let found = project.engine(&Keys::default())?.validate();
+    let engine = project.engine(&Keys::default())?;
+    let mut found = engine.validate();
+    let suite = if cx.args.flag("no-tests") { None } else { found.keep(project.suite()) };
+    for helper in suite.iter().flat_map(|suite| suite.helpers()) {
+        let mut own = Diagnostics::new();
+        helper.check_as_called(&mut own);
+        if !own.has_errors() {
+            own.extend(Engine { config: helper.clone(), ..engine.clone() }.validate());
+        }
+        found.extend(own);
+    }
+    found.tidy();
     Ok(project.take_warnings().into_iter().chain(found).collect())
 }

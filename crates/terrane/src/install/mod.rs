@@ -9,7 +9,7 @@ pub use buckets::fetch as fetch_object;
 pub use report::Report;
 use terrane_base::addr::ProviderSource;
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_config::Config;
+use terrane_config::{Config, Suite};
 use terrane_install::{MethodKind, ModuleInstaller, Platform, Requirements};
 use terrane_state::State;
 
@@ -17,7 +17,7 @@ use crate::cli::{Context, Flag};
 use crate::project::Root;
 
 pub const PLATFORM: Flag = Flag::value("platform", "OS_ARCH", "A platform in place of this one. May be repeated.");
-pub const TEST_DIRECTORY: Flag = Flag::value("test-directory", "DIR", "");
+pub const TEST_DIRECTORY: Flag = Flag::value("test-directory", "DIR", "Look for test files here, in place of tests/.");
 
 pub fn platforms(cx: &Context) -> Result<Vec<Platform>, Diagnostic> {
     let given: BTreeSet<_> = cx.args.values("platform").map(str::parse).collect::<Result<_, _>>()?;
@@ -31,14 +31,15 @@ pub fn root<'a>(cx: &'a Context, report: &Report) -> Result<Root<'a>, Diagnostic
     Ok(root)
 }
 
-/// Installs the modules that the root calls, and loads them.
-pub fn modules(root: &Root, report: &Report, upgrade: bool) -> Result<Config, Diagnostics> {
+/// Installs the modules that the root and its tests call, and loads them.
+pub fn modules(root: &Root, report: &Report, upgrade: bool) -> Result<(Config, Suite), Diagnostics> {
     let mut diagnostics = Diagnostics::new();
     let mut installer = ModuleInstaller::new(&root.installation, fetch_object, report, upgrade);
     let mut loader = root.installation.loader();
     let config = root.early(|inputs| loader.tree(root.module.clone(), inputs, &mut installer, &mut diagnostics));
+    let suite = root.early(|inputs| loader.suite(&root.test_directory(), inputs, &mut installer, &mut diagnostics));
     diagnostics.extend(installer.finish().err());
-    report.pass(diagnostics).map(|()| config)
+    report.pass(diagnostics).map(|()| (config, suite))
 }
 
 /// Loads the modules that are installed, without the checks that only planning needs.
@@ -46,6 +47,13 @@ pub fn installed_modules(root: &Root, report: &Report) -> Result<Config, Diagnos
     let mut diagnostics = Diagnostics::new();
     let config = root.early(|inputs| root.installation.load_calls(root.module.clone(), inputs, &mut diagnostics));
     report.pass(diagnostics).map(|()| config)
+}
+
+/// The same, with the tests and their modules.
+pub fn installed_with_tests(root: &Root, report: &Report) -> Result<(Config, Suite), Diagnostics> {
+    let (config, mut diagnostics) = (installed_modules(root, report)?, Diagnostics::new());
+    let suite = root.load_suite(&mut diagnostics);
+    report.pass(diagnostics).map(|()| (config, suite))
 }
 
 pub fn providers_in(state: &State) -> Vec<ProviderSource> {
@@ -62,9 +70,9 @@ pub fn settle_registry(root: &mut Root, in_state: &[ProviderSource]) {
     }
 }
 
-/// What the configuration needs, and what the state needs in order to destroy objects that are no longer in it.
-pub fn requirements(config: &Config, in_state: &[ProviderSource]) -> Requirements {
-    let mut needed = config.requirements();
+/// What the configuration and its tests need, and what the state needs in order to destroy objects that are no longer in it.
+pub fn requirements(config: &Config, suite: &Suite, in_state: &[ProviderSource]) -> Requirements {
+    let mut needed = suite.requirements(config);
     for source in in_state {
         if !needed.keys().any(|known| known.same_provider(source)) {
             needed.insert(source.clone(), Vec::new());
@@ -82,5 +90,5 @@ pub fn from_one_origin(root: &mut Root, origin: MethodKind, report: &Report) -> 
     if is_directory {
         settle_registry(root, &[]);
     }
-    Ok(installed_modules(root, report)?.requirements())
+    installed_with_tests(root, report).map(|(config, suite)| suite.requirements(&config))
 }

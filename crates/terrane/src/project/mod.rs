@@ -2,6 +2,7 @@
 
 mod providers;
 mod saved;
+mod suite;
 mod tfvars;
 mod variables;
 
@@ -15,6 +16,7 @@ use terrane_eval::Scope;
 use terrane_provider::Providers;
 
 pub use self::saved::SavedPlanFile;
+pub use self::variables::TestVariables;
 use self::variables::Variables;
 use crate::backend::{self, Backend, Keys};
 use crate::cli::{Args, Context};

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use terrane_base::{Diagnostic, Diagnostics, Name};
-use terrane_config::{Module, Variable, read_variables_file};
+use terrane_config::{Module, Variable, join_path, read_variables_file};
 use terrane_engine::{Input, Inputs, Plan};
 use terrane_value::{Value, normalize};
 
@@ -127,27 +127,65 @@ impl<'a> Variables<'a> {
     }
 
     fn gathered(&self) -> &Gathered {
-        self.gathered.get_or_init(|| {
-            let mut gathered = Gathered::default();
-            gathered.environment(&self.root);
-            for file in automatic_files() {
-                gathered.file(&self.root, &file, false);
-            }
-            for (flag, value) in self.cx.args.all() {
-                match flag {
-                    "var" => gathered.flag(&self.root, value),
-                    "var-file" => gathered.file(&self.root, value, true),
-                    _ => {}
-                }
-            }
-            gathered
-        })
+        self.gathered.get_or_init(|| Gathered::all(self.cx, Some(&self.root)))
     }
 }
 
+/// The values for test files, which may use names that the root module does not declare.
+pub struct TestVariables {
+    everywhere: Gathered,
+    /// The test directory's own automatic files. For the tests in it they beat even flags, as in the peers.
+    in_directory: Gathered,
+    directory: String,
+}
+
+impl TestVariables {
+    pub fn read(cx: &Context) -> Result<Self, Diagnostics> {
+        let (directory, mut in_directory) = (super::suite::test_directory(cx), Gathered::default());
+        for file in automatic_files(&directory).iter().filter(|_| directory != ".") {
+            in_directory.file(None, file, false);
+        }
+        let everywhere = Gathered::all(cx, None);
+        let errors: Diagnostics = everywhere.diagnostics.iter().chain(&*in_directory.diagnostics).cloned().collect();
+        if errors.has_errors() { Err(errors) } else { Ok(Self { everywhere, in_directory, directory }) }
+    }
+
+    /// With no declaration, text is a string.
+    pub fn get(&self, file: &str, name: &str, declared: Option<&Variable>) -> Result<Option<Input>, Diagnostics> {
+        let nearest = self.in_directory.settings.get(name).filter(|_| join_path(file, "..") == self.directory);
+        let input = nearest.or(self.everywhere.settings.get(name)).map(|setting| match &setting.given {
+            Given::Parsed(input) => Ok(input.clone()),
+            Given::Text(text) => {
+                let value =
+                    declared.map_or_else(|| Ok(Value::string(&**text)), |variable| variable.parse_text(text))?;
+                Ok(Input { value, span: None })
+            }
+        });
+        input.transpose()
+    }
+}
+
+/// With no root module to declare the names, any name is taken.
 impl Gathered {
-    fn environment(&mut self, root: &Module) {
-        for name in root.variables.keys() {
+    fn all(cx: &Context, root: Option<&Module>) -> Self {
+        let mut gathered = Self::default();
+        gathered.environment(root);
+        for file in automatic_files(".") {
+            gathered.file(root, &file, false);
+        }
+        for (flag, value) in cx.args.all() {
+            match flag {
+                "var" => gathered.flag(root, value),
+                "var-file" => gathered.file(root, value, true),
+                _ => {}
+            }
+        }
+        gathered
+    }
+
+    fn environment(&mut self, root: Option<&Module>) {
+        let names = std::env::vars_os().filter_map(|(key, _)| Some(Name::from(key.to_str()?.strip_prefix("TF_VAR_")?)));
+        for name in names.filter(|name| lacking(root, name).is_none()) {
             match std::env::var(format!("TF_VAR_{name}")) {
                 Ok(text) => {
                     _ = self.settings.insert(name.clone(), Setting { given: Given::Text(text), explicit: false })
@@ -161,24 +199,24 @@ impl Gathered {
         }
     }
 
-    fn file(&mut self, root: &Module, path: &str, explicit: bool) {
+    fn file(&mut self, root: Option<&Module>, path: &str, explicit: bool) {
         for assignment in self.diagnostics.keep(read_variables_file(Path::new(path))).unwrap_or_default() {
             let name = assignment.name;
-            if root.variables.contains_key(&name) {
-                let given = Given::Parsed(Input { value: assignment.value, span: Some(assignment.span) });
-                self.settings.insert(name, Setting { given, explicit });
-            } else {
+            if let Some(root) = lacking(root, &name) {
                 self.diagnostics.push(
                     Diagnostic::warning("undeclared-variable", "Value for undeclared variable")
                         .at(&assignment.span)
                         .detail(format!("{path} sets {name:?}, which the root module does not declare. It is ignored."))
                         .suggest(&name, root.variables.keys()),
                 );
+            } else {
+                let given = Given::Parsed(Input { value: assignment.value, span: Some(assignment.span) });
+                self.settings.insert(name, Setting { given, explicit });
             }
         }
     }
 
-    fn flag(&mut self, root: &Module, assignment: &str) {
+    fn flag(&mut self, root: Option<&Module>, assignment: &str) {
         let Some((name, text)) = assignment.split_once('=') else {
             // The text is not repeated: it may be a secret that lost its name.
             return self.diagnostics.push(
@@ -186,20 +224,25 @@ impl Gathered {
                     .detail("It needs a name, an equals sign and a value, as in -var region=eu-west-1."),
             );
         };
-        if root.variables.contains_key(&normalize(name)) {
-            self.settings.insert(normalize(name), Setting { given: Given::Text(text.into()), explicit: true });
-        } else {
+        if let Some(root) = lacking(root, &normalize(name)) {
             self.diagnostics.push(
                 Diagnostic::error("undeclared-variable", "Value for undeclared variable")
                     .detail(format!("-var sets {name:?}, which the root module does not declare."))
                     .suggest(name, root.variables.keys()),
             );
+        } else {
+            self.settings.insert(normalize(name), Setting { given: Given::Text(text.into()), explicit: true });
         }
     }
 }
 
-fn automatic_files() -> Vec<String> {
-    let entries = std::fs::read_dir(".").into_iter().flatten().flatten();
+/// The root module, if it does not declare the name.
+fn lacking<'m>(root: Option<&'m Module>, name: &str) -> Option<&'m Module> {
+    root.filter(|root| !root.variables.contains_key(name))
+}
+
+fn automatic_files(dir: &str) -> Vec<String> {
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
     let mut automatic: Vec<_> = (entries.filter_map(|entry| entry.file_name().into_string().ok()))
         .filter(|name| name.ends_with(".auto.tfvars") || name.ends_with(".auto.tfvars.json"))
         .collect();
@@ -208,7 +251,7 @@ fn automatic_files() -> Vec<String> {
     // Editors leave `.#` locks and macOS `._` twins. Any other broken link is an error, since defaults would take over.
     let is_meant = |name: &String| !name.starts_with("._") && !name.starts_with(".#");
     let is_there = |name: &String| Path::new(name).symlink_metadata().is_ok() && !Path::new(name).is_dir();
-    fixed.into_iter().chain(automatic).filter(|name| is_meant(name) && is_there(name)).collect()
+    fixed.into_iter().chain(automatic).filter(is_meant).map(|name| join_path(dir, &name)).filter(is_there).collect()
 }
 
 fn changed_since_plan(name: &str) -> Diagnostic {

@@ -4,8 +4,8 @@ pub mod chain;
 pub mod check;
 pub mod diagnostics;
 mod diff;
-pub mod fix;
 pub mod doctor;
+pub mod fix;
 pub mod generate;
 pub mod graph;
 pub mod html;
@@ -18,6 +18,7 @@ pub mod sarif;
 pub mod split;
 pub mod state;
 pub mod style;
+pub mod test;
 pub mod value;
 
 use terrane_base::Diagnostic;

@@ -15,27 +15,27 @@ const THREE_IN_A_ROW: &str = r#"
     resource "terraform_data" "last" { input = terraform_data.slow.id }
 "#;
 
-struct Running {
+pub struct Running {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
 }
 
 impl Running {
-    fn start(project: &Project, arguments: &str) -> Self {
+    pub fn start(project: &Project, arguments: &str) -> Self {
         let mut command = project.command(arguments);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         Self { lines: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
 
-    fn signal(&self, name: &str) {
+    pub fn signal(&self, name: &str) {
         assert!(Command::new("kill").args(["-s", name, &self.child.id().to_string()]).status().unwrap().success());
     }
 
-    fn read_until(&mut self, text: &str) {
+    pub fn read_until(&mut self, text: &str) {
         assert!(self.lines.any(|line| line.unwrap().contains(text)), "it never said {text:?}");
     }
 
-    fn exit_code(mut self) -> Option<i32> {
+    pub fn exit_code(mut self) -> Option<i32> {
         // `wait` would close stdin, which answers a question.
         let _open = self.child.stdin.take();
         self.child.wait().unwrap().code()

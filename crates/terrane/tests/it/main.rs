@@ -15,4 +15,5 @@ mod providers;
 mod secrets;
 mod state;
 mod support;
+mod testing;
 mod views;

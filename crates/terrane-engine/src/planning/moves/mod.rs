@@ -188,7 +188,8 @@ fn convert(engine: &Engine, state: &mut State, from: &InstanceAddr, to: &Instanc
             schema_version: schema.version,
             attributes: Some(attributes),
             attributes_flat: Default::default(),
-            private: converted.private.clone(),
+            private: if crate::testing::is_mocked(&object.private) { &object.private } else { &converted.private }
+                .clone(),
             identity: identity.and_then(|(value, schema)| encode(value, schema.block.ty())),
             identity_schema_version: schema.identity.as_ref().map_or(0, |schema| schema.version),
             ..(**object).clone()

@@ -8,24 +8,15 @@ use std::sync::Arc;
 use terrane_base::{Diagnostics, SourceFile, Span};
 use terrane_syntax::{Body, Expr, ExprKind, Schema, parse_file};
 
-const CONFIGURATION: &[&str] = &[
-    ".tf",
-    ".tofu",
-    ".tf.json",
-    ".tofu.json",
-    ".tftest.hcl",
-    ".tofutest.hcl",
-    ".tftest.json",
-    ".tofutest.json",
-    ".tfmock.hcl",
-];
+const CONFIGURATION: &[&str] =
+    &[".tf", ".tofu", ".tf.json", ".tofu.json", ".tftest.hcl", ".tofutest.hcl", ".tfmock.hcl"];
 
 /// Any text that is neither configuration nor one of these (variables, backend settings, credentials, a template that
 /// came from a value) may hold a secret, so its place is given and its lines are not.
 const OTHER_CODE: &[&str] = &[".lock.hcl", ".tftpl", ".tpl", ".tmpl", "<console-input>", "<stdin>", "<expression>"];
 
-/// The blocks whose every string may be a credential or a key.
-const SECRET_BLOCKS: &[&str] = &["key_provider"];
+/// The blocks whose every string may be a credential or a key. A test's `variables` are as secret as a variables file.
+const SECRET_BLOCKS: &[&str] = &["key_provider", "variables"];
 
 /// Arguments of `backend`, `provider` and `connection` blocks that hold one of these words are credentials.
 const CREDENTIALS: &[&str] = &["password", "secret", "token", "private_key", "access_key", "conn_str", "credentials"];

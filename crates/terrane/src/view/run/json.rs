@@ -26,8 +26,7 @@ pub struct Stream {
 
 impl Stream {
     pub fn new(ui: Ui, concise: bool) -> Self {
-        let versions = json!({"terraform": TERRAFORM_VERSION, "terrane": VERSION, "ui": "1.3"});
-        ui.print(line("version", &format!("terrane {TERRAFORM_VERSION}"), versions));
+        ui.print(version_line());
         Self { ui, concise, progress: Mutex::default() }
     }
 
@@ -88,9 +87,7 @@ impl Events for Stream {
 impl RunView for Stream {
     fn diagnostics(&self, all: &[Diagnostic]) {
         for diagnostic in all {
-            let level = if diagnostic.is_error() { "error" } else { "warn" };
-            let fields = json!({"@level": level, "diagnostic": diagnostics::to_json(diagnostic)});
-            self.ui.print(line("diagnostic", &format!("{:?}: {}", diagnostic.severity, diagnostic.summary), fields));
+            self.ui.print(diagnostic_line(diagnostic, json!({})));
         }
     }
 
@@ -172,7 +169,7 @@ impl RunView for Stream {
     }
 }
 
-fn line(kind: &str, message: &str, mut fields: Json) -> String {
+pub fn line(kind: &str, message: &str, mut fields: Json) -> String {
     if fields.get("@level").is_none() {
         fields["@level"] = json!("info");
     }
@@ -181,6 +178,17 @@ fn line(kind: &str, message: &str, mut fields: Json) -> String {
     fields["@timestamp"] = json!(format!("{:.6}", jiff::Timestamp::now()));
     fields["type"] = json!(kind);
     crate::view::json::text(&fields) + "\n"
+}
+
+pub fn version_line() -> String {
+    let versions = json!({"terraform": TERRAFORM_VERSION, "terrane": VERSION, "ui": "1.3"});
+    line("version", &format!("terrane {TERRAFORM_VERSION}"), versions)
+}
+
+pub fn diagnostic_line(diagnostic: &Diagnostic, mut fields: Json) -> String {
+    fields["@level"] = json!(if diagnostic.is_error() { "error" } else { "warn" });
+    fields["diagnostic"] = diagnostics::to_json(diagnostic);
+    line("diagnostic", &format!("{:?}: {}", diagnostic.severity, diagnostic.summary), fields)
 }
 
 fn suffix(stage: Stage) -> &'static str {

@@ -1,7 +1,7 @@
 //! What `plan` and `apply` show as they work, for people or as the peers' stream of JSON lines.
 
 mod human;
-mod json;
+pub(super) mod json;
 mod progress;
 
 use std::sync::Arc;

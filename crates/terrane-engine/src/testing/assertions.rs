@@ -1,0 +1,64 @@
+//! Judging a run's `assert` blocks.
+
+use terrane_base::{Diagnostic, Diagnostics};
+use terrane_config::{Condition, TestStep};
+use terrane_eval::{Scope, references};
+
+use super::Status;
+use crate::walk::{At, failure_text};
+
+pub(super) fn judge(at: &At<'_, '_>, rule: &Condition, summary: &str, diagnostics: &mut Diagnostics) -> Status {
+    // `try` and `can` would swallow the error of a reference to something that is not declared.
+    let mut found = Diagnostics::new();
+    for used in [&rule.condition, &rule.error_message].into_iter().flat_map(|expr| references(expr).traversals) {
+        found.keep(at.lookup(&used.root, &used.root_span, &used.steps));
+    }
+    if found.has_errors() {
+        diagnostics.extend(found);
+        return Status::Error;
+    }
+    let (verdict, message) = (at.verdict(rule, diagnostics), at.error_message(rule, diagnostics));
+    let (status, error) = match verdict {
+        None => return Status::Error,
+        Some(Some(true)) => return if message.is_some() { Status::Pass } else { Status::Error },
+        Some(Some(false)) => (
+            if message.is_some() { Status::Fail } else { Status::Error },
+            Diagnostic::error("test-assertion-failed", summary).detail(failure_text(message.as_ref()).1),
+        ),
+        Some(None) => (Status::Error, Diagnostic::error(UNKNOWN, "Unknown condition value")),
+    };
+    diagnostics.push(at.with_values(error.at(rule.condition.span()), &rule.condition));
+    status
+}
+
+pub(super) const UNKNOWN: &str = "unknown-condition";
+
+/// Judges every assertion, and gives the worst result.
+pub(super) fn judge_all(
+    at: &At<'_, '_>,
+    asserts: &[Condition],
+    command: TestStep,
+    diagnostics: &mut Diagnostics,
+) -> Status {
+    let mut worst = Status::Pass;
+    for rule in asserts {
+        worst = worst.max(judge(at, rule, "Test assertion failed", diagnostics));
+        if let Some(last) = diagnostics.last_mut().filter(|last| last.code == UNKNOWN && last.detail.is_empty()) {
+            *last = explained(at, rule, command, last.clone());
+        }
+    }
+    worst
+}
+
+fn explained(at: &At<'_, '_>, rule: &Condition, command: TestStep, error: Diagnostic) -> Diagnostic {
+    let origins = at.value(&rule.condition, &mut Diagnostics::new()).origins();
+    let waits_for: Vec<_> = origins.iter().map(ToString::to_string).collect();
+    if command == TestStep::Apply || waits_for.is_empty() {
+        return error
+            .detail("The condition depends on something that this run did not reach, or that a plan cannot know.")
+            .help("Assert on what comes before any expected failure, and is within any `target`.");
+    }
+    error.detail(format!("The run only plans, and the condition waits for {}.", waits_for.join(", "))).help(
+        "Use `command = apply`. If the resource is mocked, `override_during = plan` gives its values in the plan.",
+    )
+}

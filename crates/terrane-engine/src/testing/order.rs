@@ -1,0 +1,67 @@
+//! Which runs of a file wait for which.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_base::{Diagnostics, Name};
+use terrane_config::{Override, TestFile, TestRun};
+use terrane_eval::references;
+use terrane_syntax::{Body, Expr};
+
+use crate::dag::Dag;
+
+/// A run that is not `parallel` waits for all before it, and all after it wait for it. One that is waits besides for
+/// the run before it on the same state, and for those whose outputs it or its file refers to.
+pub(super) fn of(file: &TestFile) -> Dag {
+    let shared: FxHashSet<_> = runs_in(&file_exprs(file)).collect();
+    let mut edges = Vec::new();
+    let (mut by_name, mut by_state) = (FxHashMap::default(), FxHashMap::default());
+    // What every later run waits for, and the first run that the next barrier must wait for.
+    let (mut awaited, mut group) = (Vec::new(), 0);
+    for (position, run) in file.runs.iter().enumerate() {
+        let same_state = by_state.insert(&run.state_key, position);
+        if run.parallel {
+            let named = runs_in(&run_exprs(run)).filter_map(|name| by_name.get(&name).copied()).collect::<Vec<_>>();
+            edges.extend(awaited.iter().copied().chain(same_state).chain(named).map(|first| (first, position)));
+            awaited.extend(shared.contains(&run.name).then_some(position));
+        } else {
+            edges.extend((group..position).map(|first| (first, position)));
+            (awaited, group) = (vec![position], position);
+        }
+        by_name.insert(run.name.clone(), position);
+    }
+    Dag::new(file.runs.len(), edges.into_iter())
+}
+
+fn runs_in(exprs: &[Expr]) -> impl Iterator<Item = Name> {
+    let used = exprs.iter().flat_map(|expr| references(expr).traversals).filter(|used| &*used.root == "run");
+    used.filter_map(|used| used.steps.first().and_then(super::names::name_in).cloned())
+}
+
+fn run_exprs(run: &TestRun) -> Vec<Expr> {
+    let asserts = run.asserts.iter().flat_map(|assert| [&assert.condition, &assert.error_message]);
+    run.variables.values().map(|it| &it.value).chain(asserts).chain(values_of(&run.overrides)).cloned().collect()
+}
+
+fn file_exprs(file: &TestFile) -> Vec<Expr> {
+    let mocks = file.providers.values().filter_map(|provider| provider.mock.as_ref());
+    let mocked =
+        mocks.flat_map(|it| it.types.values().filter_map(|it| it.expr.as_ref()).chain(values_of(&it.overrides)));
+    let variables = file.variables.values().map(|variable| &variable.value);
+    let mut exprs: Vec<_> = variables.chain(values_of(&file.overrides)).chain(mocked).cloned().collect();
+    for provider in file.providers.values() {
+        exprs.extend(provider.block.for_each.clone());
+        add_exprs(&provider.block.body, &mut exprs);
+    }
+    exprs
+}
+
+fn values_of(overrides: &[Override]) -> impl Iterator<Item = &Expr> {
+    overrides.iter().filter_map(|block| block.values.expr.as_ref())
+}
+
+fn add_exprs(body: &Body, exprs: &mut Vec<Expr>) {
+    // Read with no schema, a JSON body's nested blocks are arguments.
+    exprs.extend(body.just_attributes(&mut Diagnostics::new()).into_iter().map(|attribute| attribute.value));
+    for block in body.as_native().into_iter().flat_map(|content| &content.blocks) {
+        add_exprs(&block.body, exprs);
+    }
+}

@@ -1,0 +1,177 @@
+//! One run: plan, perhaps apply, then judge.
+
+use terrane_base::{Diagnostic, Diagnostics, Label};
+use terrane_config::TestStep;
+use terrane_state::{Recorder, State};
+use terrane_value::Value;
+
+use super::expected::{self, Expected};
+use super::names::RunNames;
+use super::setup::Setup;
+use super::{Outcome, Product, Session, Status, assertions};
+use crate::planning::Goal;
+use crate::walk::{Rule, Walk};
+use crate::{Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds};
+
+/// A run that is ready to plan.
+struct Trial<'a> {
+    session: &'a Session<'a>,
+    position: usize,
+    engine: Engine,
+    options: PlanOptions,
+    names: RunNames<'a>,
+}
+
+/// What a run's assertions came to.
+type Judgement = (Status, Diagnostics);
+
+impl Session<'_> {
+    /// OpenTofu's mocks give their values in the plan, and Terraform's in the apply. Both read `.tftest` files, so a plan
+    /// run in one that cannot be judged in Terraform's way is tried in OpenTofu's.
+    pub(super) fn run(&self, position: usize) -> Outcome {
+        let (file, run) = (self.file, &self.file.runs[position]);
+        let attempt = |during| {
+            let mut outcome = Outcome::default();
+            outcome.status = self.attempt(position, during, &mut outcome).unwrap_or(Status::Error);
+            outcome.diagnostics.tidy();
+            outcome
+        };
+        if let Some(during) = self.tester.override_during.or(file.is_opentofus().then_some(TestStep::Plan)) {
+            return attempt(during);
+        }
+        let first = attempt(TestStep::Apply);
+        let mut errors = first.diagnostics.iter().filter(|found| found.is_error());
+        let is_undecided = errors.any(|error| [assertions::UNKNOWN, expected::MISSING].contains(&error.code));
+        if run.command == TestStep::Apply || !is_undecided || !file.leaves_mocks_timing_open() {
+            return first;
+        }
+        let mut second = attempt(TestStep::Plan);
+        second.diagnostics.push(
+            Diagnostic::warning("mocks-in-plan", "Mock values were given in the plan")
+                .detail("The run cannot be judged without them. OpenTofu gives them there, and Terraform does not.")
+                .at(&run.span)
+                .help("For Terraform, give the mocks `override_during = plan`. For OpenTofu, name the file .tofutest.hcl."),
+        );
+        if second.status == Status::Error { first } else { second }
+    }
+
+    /// Gives nothing after an error.
+    fn attempt(&self, position: usize, during: TestStep, outcome: &mut Outcome) -> Option<Status> {
+        let run = &self.file.runs[position];
+        let mut names = RunNames::new(self, position);
+        let setup = self.set_up(position, during, &mut names, &mut outcome.diagnostics)?;
+        names.in_assertion = true;
+        let options = PlanOptions {
+            mode: if run.options.refresh_only { Mode::RefreshOnly } else { Mode::Normal },
+            variables: setup.inputs.clone(),
+            targets: run.options.targets.clone(),
+            replace: run.options.replace.clone(),
+            refresh: !run.options.skip_refresh,
+            defer: self.tester.defer,
+            restart: true,
+            ..PlanOptions::default()
+        };
+        let trial = Trial { session: self, position, engine: setup.engine(self.tester.engine), options, names };
+        let judgement = match run.command {
+            TestStep::Plan => trial.plan(outcome),
+            TestStep::Apply => trial.apply(setup, outcome),
+        };
+        outcome.diagnostics.iter_mut().for_each(|found| trial.place_at_value(found));
+        let (status, found) = judgement?;
+        outcome.diagnostics.extend(found);
+        Some(status)
+    }
+}
+
+impl Trial<'_> {
+    fn expected(&self) -> Expected<'_> {
+        Expected::new(&self.engine.config, &self.session.file.runs[self.position].expect_failures)
+    }
+
+    /// Moves a failed validation from the variable's declaration to where the test sets it.
+    fn place_at_value(&self, found: &mut Diagnostic) {
+        let name = found.address.as_ref().filter(|_| found.code == Rule::Validation.code());
+        let given = name.and_then(|name| self.options.variables.get(name.strip_prefix("var.")?)?.span.clone());
+        if let Some(declared) = given.and_then(|given| found.span.replace(given)) {
+            found.labels.insert(0, Label { span: declared, message: "declared here".into() });
+        }
+    }
+
+    fn plan(&self, outcome: &mut Outcome) -> Option<Judgement> {
+        let state = self.session.state_of(self.position).state();
+        self.engine.walk_towards(Goal::Plan(self.options.mode), &state, &self.options, |planner, planned| {
+            let mut expected = self.expected();
+            outcome.diagnostics.extend(expected.sift(planned.diagnostics, &planned.plan.checks));
+            if !outcome.diagnostics.has_errors() {
+                outcome.diagnostics.extend(expected.missing());
+                outcome.product = Some(Product::Plan(Box::new(planned.plan)));
+            }
+            match planner {
+                _ if outcome.diagnostics.has_errors() => None,
+                Some(planner) => Some(self.judge(planner.walk)),
+                None => self.judge_state(&state, outcome),
+            }
+        })
+    }
+
+    fn apply(&self, setup: Setup, outcome: &mut Outcome) -> Option<Judgement> {
+        let (recorder, mut expected) = (self.session.state_of(self.position), self.expected());
+        let Planned { mut plan, diagnostics } = self.engine.plan(&recorder.state(), &self.options);
+        outcome.diagnostics.extend(expected.before_apply(diagnostics, &plan.checks));
+        if plan.errored {
+            return None;
+        }
+        setup.restore_marks(&mut plan);
+        outcome.diagnostics.extend(recorder.prepare(&plan, &setup.stand_ins));
+        recorder.begin(&self.session.file.runs[self.position].name, self.position, setup, &self.session.outputs.lock());
+        let mut judgement = None;
+        let found = if plan.deferred.is_empty() {
+            // After a failure or with targets, only the state has a value for every object.
+            let mut judge = |walk: &Walk<'_>| {
+                judgement = (!walk.has_errors() && plan.targets.is_empty()).then(|| self.judge(walk));
+            };
+            self.engine.apply_and(&plan, &self.options.variables, recorder, &mut judge).diagnostics
+        } else {
+            self.engine.run(&plan, &self.options, Rounds::All, recorder, &mut Approving).diagnostics
+        };
+        let state = recorder.end();
+        outcome.diagnostics.extend(expected.sift(found, &state.check_results));
+        if outcome.diagnostics.has_errors() {
+            return None;
+        }
+        let (status, mut found) = judgement.or_else(|| self.judge_state(&state, outcome))?;
+        outcome.product = Some(Product::State(Box::new(state)));
+        let missing = expected.missing();
+        let status = if missing.is_empty() { status } else { status.max(Status::Fail) };
+        found.extend(missing);
+        Some((status, found))
+    }
+
+    fn judge_state(&self, state: &State, outcome: &mut Outcome) -> Option<Judgement> {
+        let options = PlanOptions { variables: self.options.variables.clone(), ..PlanOptions::default() };
+        self.engine.walk_towards(Goal::Look, state, &options, |planner, planned| {
+            outcome.diagnostics.extend(planned.diagnostics.into_iter().filter(|_| planner.is_none()));
+            Some(self.judge(planner?.walk))
+        })
+    }
+
+    /// Also keeps the outputs, for later runs.
+    fn judge(&self, walk: &Walk<'_>) -> Judgement {
+        let value = |node| walk.value(node, 0).cloned().unwrap_or_else(Value::dynamic);
+        let outputs = Value::object(walk.graph.root_outputs().map(|(name, node)| (name.clone(), value(node))));
+        self.session.outputs.lock().insert(self.position, outputs);
+        let (run, mut found) = (&self.session.file.runs[self.position], Diagnostics::new());
+        (assertions::judge_all(&self.names.at(walk), &run.asserts, run.command, &mut found), found)
+    }
+}
+
+/// A test's objects are its own, so every round is approved.
+struct Approving;
+
+impl Reviewer for Approving {
+    fn show(&mut self, _: &Planned) {}
+
+    fn approve(&mut self, _: &Plan) -> bool {
+        true
+    }
+}

@@ -1,0 +1,266 @@
+//! What a run starts from: its module with the test's providers in it, its variables and its stand-ins.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terrane_base::addr::{ProviderConfigAddr, ProviderSource, Target};
+use terrane_base::{Diagnostic, Diagnostics};
+use terrane_config::{
+    Config, Mock, MockValues, Override, ProviderBlock, ProviderName, Repetition, RequiredProvider, TestProvider,
+    TestRun, TestStep,
+};
+use terrane_eval::references;
+use terrane_state::State;
+use terrane_syntax::{Body, Expr, ExprKind};
+
+use super::Session;
+use super::names::{RunNames, evaluated, name_in, unknown};
+use super::stand_ins::{Mocked, Replacement, Script, StandIns};
+use crate::decode::decode_body;
+use crate::graph::Graph;
+use crate::walk::{At, Settings, Stage, UnknownKeys, Walk};
+use crate::{Engine, Input, Inputs, Plan};
+
+#[derive(Clone)]
+pub(super) struct Setup {
+    /// The module under test, as it is written.
+    pub config: Arc<Config>,
+    pub inputs: Inputs,
+    pub stand_ins: StandIns,
+}
+
+impl Setup {
+    pub fn engine(&self, like: &Engine) -> Engine {
+        let blocks = self.stand_ins.providers.iter().map(|(addr, replacement)| (addr, &replacement.block));
+        let config = Arc::new(under_test(&self.config, blocks));
+        Engine { config, stand_ins: Some(Arc::new(self.stand_ins.clone())), ..like.clone() }
+    }
+
+    /// A plan holds its variables without marks, and only in a test can a value that is given have any.
+    pub fn restore_marks(&self, plan: &mut Plan) {
+        for (name, value) in &mut plan.variables {
+            self.inputs.get(name).iter().for_each(|input| value.clone_from(&input.value));
+        }
+    }
+}
+
+/// The configuration with the test's provider blocks in place of its own. They are left empty, since the test file
+/// evaluates them.
+fn under_test<'b>(
+    config: &Config,
+    blocks: impl Iterator<Item = (&'b ProviderConfigAddr, &'b ProviderBlock)>,
+) -> Config {
+    let mut root = (**config.root()).clone();
+    for (ProviderConfigAddr { source, alias, .. }, block) in blocks {
+        let (mut name, span) = (root.local_name(source).clone(), block.span.clone());
+        if root.provider_source(&name) != *source {
+            name = source.to_string().into();
+            let (source, span) = (source.clone(), span.clone());
+            let entry =
+                RequiredProvider { name: name.clone(), source, version: None, configuration_aliases: Vec::new(), span };
+            root.required_providers.insert(name.clone(), entry);
+        }
+        let name = ProviderName { name, alias: alias.clone() };
+        let for_each = block.for_each.as_ref().map(|expr| Expr::new(ExprKind::Null, expr.span().clone()));
+        let body = Body::empty(block.body.span().clone());
+        root.providers.insert(name.clone(), ProviderBlock { name, for_each, version: None, body, span });
+    }
+    // A test is the module's caller, so it may see ephemeral outputs. They must still be hidden.
+    root.outputs.values_mut().for_each(|output| output.sensitive |= output.ephemeral);
+    config.with_root(root)
+}
+
+impl Session<'_> {
+    /// Gives nothing after an error. `during` is for the mocks that do not say. `names` gains the run's variables.
+    pub(super) fn set_up(
+        &self,
+        position: usize,
+        during: TestStep,
+        names: &mut RunNames<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Setup> {
+        let (run, base) = (&self.file.runs[position], self.tester.engine);
+        let config =
+            run.helper.as_ref().and_then(|helper| helper.config.clone()).unwrap_or_else(|| base.config.clone());
+        let providers = self.providers_of(run, &config, diagnostics);
+        let tested = under_test(&config, providers.iter().map(|(addr, provider)| (addr, &provider.block)));
+        let mut found = Diagnostics::new();
+        tested.check_as_called(&mut found);
+        let engine = Engine { config: Arc::new(tested), ..base.clone() };
+        let (no_inputs, no_state) = (Inputs::new(), State::default());
+        let graph =
+            (!found.has_errors()).then(|| Graph::build(&engine.config, &*engine.providers, &no_state, &mut found));
+        diagnostics.extend(found);
+        let graph = graph.flatten().filter(|_| !diagnostics.has_errors())?;
+        // No node of this walk runs: it lends the test file its functions and paths.
+        let settings = Settings {
+            stage: Stage::Plan,
+            unknown_keys: UnknownKeys::Refuse,
+            inputs: &no_inputs,
+            state: &no_state,
+            timestamp: "",
+            impure_unknown: false,
+            conditions_warn: false,
+        };
+        let walk = Walk::new(&engine, &graph, settings);
+        names.own = own_variables(&names.at(&walk), run, diagnostics);
+        let at = names.at(&walk);
+        let inputs = config.root().variables.keys().filter_map(|name| {
+            let own = names.own.get(name).cloned();
+            let mut from_file = || diagnostics.keep(names.file_variable(&at, name)).flatten();
+            Some((name.clone(), if run.variables.contains_key(name) { own } else { from_file() }?))
+        });
+        let inputs = inputs.collect();
+        let mut reader = Reader { at, during, diagnostics };
+        let stand_ins = StandIns {
+            overrides: reader.overrides(run.overrides.iter().chain(&self.file.overrides), None),
+            providers: providers
+                .into_iter()
+                .filter_map(|(addr, it)| Some((addr.clone(), reader.provider(&addr, it)?)))
+                .collect(),
+            run: position,
+            cleaning_up: false,
+        };
+        (!diagnostics.has_errors()).then_some(Setup { config, inputs, stand_ins })
+    }
+
+    /// The file's providers that a run takes, by the configuration that each replaces.
+    fn providers_of(
+        &self,
+        run: &TestRun,
+        config: &Config,
+        diagnostics: &mut Diagnostics,
+    ) -> BTreeMap<ProviderConfigAddr, &TestProvider> {
+        let all = &self.file.providers;
+        let source = |name: &ProviderName| -> Option<ProviderSource> {
+            config.provider_named(&name.name).or_else(|| {
+                let source = self.tester.engine.config.provider_named(&name.name)?;
+                config.requirements().contains_key(&source).then_some(source)
+            })
+        };
+        let addr = |name: &ProviderName| {
+            Some(ProviderConfigAddr { alias: name.alias.clone(), ..ProviderConfigAddr::default_for(source(name)?) })
+        };
+        // A slip in a mock's name would let the run reach the real thing.
+        let base = self.tester.engine;
+        for block in all.values().filter(|it| it.mock.is_some() && source(&it.block.name).is_none()).map(|it| &it.block)
+        {
+            let name = &block.name.name;
+            let helpers = self.file.runs.iter().filter_map(|run| run.helper.as_ref()?.config.as_ref());
+            let is_used = helpers.chain([&base.config]).any(|config| config.provider_named(name).is_some());
+            if !is_used && base.providers.version(&base.config.root().provider_source(name)).is_none() {
+                let error = Diagnostic::error("unknown-mock", "Unknown provider")
+                    .detail(format!("No module under test uses a provider named \"{name}\"."))
+                    .suggest(name, config.requirements().keys().map(|source| config.root().local_name(source)))
+                    .help("Correct the name, or remove the block.");
+                diagnostics.push(error.at(&block.span));
+            }
+        }
+        if run.providers.is_empty() {
+            return all.iter().filter_map(|(name, provider)| Some((addr(name)?, provider))).collect();
+        }
+        let passed = run.providers.iter().filter_map(|passed| {
+            let (name, wanted) = (&passed.in_parent.name, addr(&passed.in_child.value));
+            let error = match (all.get(name), &wanted) {
+                (None, _) => Diagnostic::error("provider-absent", format!("Missing provider definition for {name}"))
+                    .detail(format!("This file has no `provider` or `mock_provider` block named `{name}`."))
+                    .suggest(&name.to_string(), all.keys().map(ToString::to_string))
+                    .help("Add the block, or correct the name."),
+                _ if passed.in_parent.key.is_some() => Diagnostic::error("unsupported-feature", "Unsupported feature")
+                    .detail("terrane does not support passing one instance of a provider to a run.")
+                    .help("Pass the whole configuration, or declare one without `for_each`."),
+                (_, Some(wanted)) if source(name).is_some_and(|given| given != wanted.source) => {
+                    Diagnostic::error("provider-type-mismatch", "Provider type mismatch")
+                        .detail(format!("`{name}` is not a configuration of {}.", wanted.source.short()))
+                        .help("Pass one of that provider.")
+                }
+                (Some(provider), _) => return Some((wanted?, provider)),
+            };
+            diagnostics.push(error.at(&passed.in_parent.span));
+            None
+        });
+        passed.collect()
+    }
+}
+
+fn own_variables(at: &At<'_, '_>, run: &TestRun, diagnostics: &mut Diagnostics) -> Inputs {
+    let declared = &at.walk.engine.config.root().variables;
+    let is_asserted = |name| {
+        let exprs = run.asserts.iter().flat_map(|rule| [&rule.condition, &rule.error_message]);
+        let mut used = exprs.flat_map(|expr| references(expr).traversals);
+        used.any(|used| &*used.root == "var" && used.steps.first().and_then(name_in) == Some(name))
+    };
+    let inputs = run.variables.iter().filter_map(|(name, written)| {
+        diagnostics.extend((!declared.contains_key(name) && !is_asserted(name)).then(|| {
+            Diagnostic::warning("undeclared-variable", "Value for undeclared variable")
+                .detail(format!("The module under test does not declare \"{name}\", and no assertion uses it."))
+                .at(&written.name_span)
+                .suggest(name, declared.keys())
+        }));
+        let value = diagnostics.keep(evaluated(at, &written.value))?;
+        Some((name.clone(), Input { value, span: Some(written.value.span().clone()) }))
+    });
+    inputs.collect()
+}
+
+/// Evaluates a test's providers, mocks and overrides.
+struct Reader<'r, 'w, 'a> {
+    at: At<'w, 'a>,
+    during: TestStep,
+    diagnostics: &'r mut Diagnostics,
+}
+
+impl Reader<'_, '_, '_> {
+    fn provider(&mut self, addr: &ProviderConfigAddr, provider: &TestProvider) -> Option<Replacement> {
+        let block = &provider.block;
+        let schema = self.diagnostics.keep(self.at.walk.engine.providers.schema(&addr.source))?;
+        let keys =
+            self.at.keys(&block.for_each.clone().map_or(Repetition::Single, Repetition::ForEach), self.diagnostics)?;
+        let instances = (0..keys.len()).map(|position| {
+            let each = keys.each(position);
+            let value = match provider.mock {
+                Some(_) => schema.provider.empty_value(),
+                None => decode_body(&block.body, &schema.provider, &self.at.with_each(&each), self.diagnostics),
+            };
+            (keys.key(position), value)
+        });
+        let instances: Vec<_> = instances.collect();
+        if !self.diagnostics.has_errors() && (keys.is_unknown() || instances.iter().any(|it| it.1.has_unknown())) {
+            self.diagnostics.push(unknown(&block.span));
+        }
+        Some(Replacement { block: block.clone(), instances, mock: provider.mock.as_ref().map(|mock| self.mock(mock)) })
+    }
+
+    fn mock(&mut self, mock: &Mock) -> Arc<Mocked> {
+        Arc::new(Mocked {
+            types: mock.types.iter().map(|(key, values)| (key.clone(), self.script(values, mock.during))).collect(),
+            overrides: self.overrides(mock.overrides.iter(), mock.during),
+            otherwise: Script::empty(mock.during.unwrap_or(self.during)),
+        })
+    }
+
+    fn overrides<'o>(
+        &mut self,
+        blocks: impl Iterator<Item = &'o Override>,
+        during: Option<TestStep>,
+    ) -> Vec<(Target, Script)> {
+        blocks.map(|block| (block.target.value.clone(), self.script(&block.values, during))).collect()
+    }
+
+    fn script(&mut self, block: &MockValues, during: Option<TestStep>) -> Script {
+        let mut script = Script::empty(block.during.or(during).unwrap_or(self.during));
+        let Some(expr) = &block.expr else { return script };
+        let values = self.diagnostics.keep(evaluated(&self.at, expr)).filter(|values| !values.is_null());
+        match values {
+            Some(values) if values.as_entries().is_none() => self.diagnostics.push(
+                Diagnostic::error("invalid-mock-value", "Invalid mock values")
+                    .detail(format!("An object is required here, but this is of type {}.", values.ty().friendly_name()))
+                    .at(expr.span())
+                    .help("Write it like { id = \"example\" }."),
+            ),
+            Some(values) => (script.values, script.span) = (values, Some(expr.span().clone())),
+            None => {}
+        }
+        script
+    }
+}
