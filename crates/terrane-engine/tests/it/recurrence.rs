@@ -206,3 +206,37 @@ fn honest_changes_leave_no_note_and_many_instances_give_one_warning() {
     world.apply();
     assert!(world.state.notes.is_empty());
 }
+
+#[test]
+fn a_note_that_an_earlier_release_stored_is_still_understood() {
+    let mut world = World::applied(&thing("value = \"mine\""));
+    world.state.notes.last_changes.insert("test_thing.a".parse().unwrap(), "unknown 40759c397b21".into());
+    world.cloud.drift("a", "value", "theirs");
+    warning(&world, "something else rewrites it");
+}
+
+#[test]
+fn random_edits_and_drifts_come_back_only_when_the_last_change_undid_the_same_drift() {
+    const ATTRIBUTES: [&str; 2] = ["value", "force_new"];
+    let main = |values: [u8; 2]| thing(&format!("value = \"v{}\"\nforce_new = \"v{}\"", values[0], values[1]));
+    let mut seen = 0;
+    for seed in 0..30 {
+        let (mut random, mut values, mut undone) = (fastrand::Rng::with_seed(seed), [0, 0], None);
+        let mut world = World::applied(&main(values));
+        for _ in 0..10 {
+            let (attribute, is_drift) = (random.usize(..2), random.bool());
+            let other = (values[attribute] + random.u8(1..3)) % 3;
+            if is_drift {
+                world.cloud.drift("a", ATTRIBUTES[attribute], format!("v{other}"));
+            } else {
+                values[attribute] = other;
+                world.write("main.tf", &main(values));
+            }
+            let expected = usize::from(is_drift && undone == Some(attribute));
+            assert_eq!(warnings(&world).len(), expected, "seed {seed}");
+            (undone, seen) = (is_drift.then_some(attribute), seen + expected);
+            world.apply();
+        }
+    }
+    assert!(seen > 10);
+}
