@@ -12,8 +12,10 @@ mod run;
 mod setup;
 mod stand_ins;
 mod states;
+mod validations;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -30,6 +32,7 @@ pub(crate) use mock::is_mocked;
 pub(crate) use names::Names;
 pub use stand_ins::StandIns;
 use states::TestState;
+pub use validations::Validations;
 
 /// Runs the files of one root module.
 pub struct Tester<'a> {
@@ -40,6 +43,7 @@ pub struct Tester<'a> {
     pub defer: bool,
     /// When mocks that do not say give their values; without it, each file follows the peer that it is named for.
     pub override_during: Option<TestStep>,
+    pub validations: Arc<Validations>,
 }
 
 /// What the tests need of the program around them.

@@ -82,6 +82,8 @@ impl Session<'_> {
         let (run, base) = (&self.file.runs[position], self.tester.engine);
         let config =
             run.helper.as_ref().and_then(|helper| helper.config.clone()).unwrap_or_else(|| base.config.clone());
+        // A provider starts while its schema is read.
+        config.requirements().keys().for_each(|source| base.providers.warm(source, 1));
         let providers = self.providers_of(run, &config, diagnostics);
         let tested = under_test(&config, providers.iter().map(|(addr, provider)| (addr, &provider.block)));
         let mut found = Diagnostics::new();
@@ -118,6 +120,7 @@ impl Session<'_> {
                 .into_iter()
                 .filter_map(|(addr, it)| Some((addr.clone(), reader.provider(&addr, it)?)))
                 .collect(),
+            validations: self.tester.validations.clone(),
             run: position,
             cleaning_up: false,
         };

@@ -10,6 +10,7 @@ use terrane_provider::Provider;
 use terrane_state::ProviderInstance;
 use terrane_value::{Marks, Path, Type, Value};
 
+use super::Validations;
 use super::mock::{MockProvider, is_mocked};
 use crate::graph::{ModuleId, NodeId};
 use crate::walk::{Stage, Subject, Walk, declared_marks};
@@ -19,6 +20,7 @@ pub struct StandIns {
     pub(super) providers: BTreeMap<ProviderConfigAddr, Replacement>,
     /// The run's, then its file's.
     pub(super) overrides: Vec<(Target, Script)>,
+    pub(super) validations: Arc<Validations>,
     /// The run's position in its file.
     pub(super) run: usize,
     /// Each object then goes to the provider that made it, real or mock, and `prevent_destroy` holds nothing back.
@@ -119,7 +121,7 @@ impl Walk<'_> {
 }
 
 impl<'w> Subject<'w, '_> {
-    fn script(&self) -> Option<&'w Script> {
+    pub(super) fn script(&self) -> Option<&'w Script> {
         let stand_ins = self.walk.engine.stand_ins.as_ref()?;
         stand_ins.script(&self.addr.instance, &self.walk.graph.provider(self.resource.provider)?.addr)
     }

@@ -215,7 +215,8 @@ impl<'w> Subject<'w, '_> {
     }
 
     pub fn validate(&self, provider: &dyn Provider, config: &Value) -> Option<()> {
-        self.local_reply(provider.validate_resource(self.resource.mode(), self.type_name(), config))
+        let ask = || provider.validate_resource(self.resource.mode(), self.type_name(), config);
+        self.local_reply(self.validate_once(config, ask))
     }
 
     /// `this` is the object for postconditions, and nothing for preconditions.

@@ -285,7 +285,7 @@ fn the_report_keeps_text_as_text() {
 }
 
 #[test]
-fn the_backend_is_never_reached_and_a_mocked_provider_starts_once() {
+fn the_backend_is_never_reached_and_a_mocked_provider_starts_and_validates_once() {
     let project = Project::new(
         r#"
         terraform {
@@ -304,6 +304,7 @@ fn the_backend_is_never_reached_and_a_mocked_provider_starts_once() {
         "{}",
         ran.stderr
     );
+    assert_eq!(ran.stderr.matches("called ValidateResource").count(), 1, "{}", ran.stderr);
     assert_eq!(project.read("real.tfstate"), "damaged");
 }
 

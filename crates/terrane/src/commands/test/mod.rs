@@ -69,7 +69,13 @@ fn test(cx: &Context, view: &Arc<dyn TestView>) -> Outcome {
         kept: kept.clone(),
         runs: Mutex::default(),
     };
-    let tester = Tester { engine: &engine, host: &host, defer: cx.args.flag("defer"), override_during };
+    let tester = Tester {
+        engine: &engine,
+        host: &host,
+        defer: cx.args.flag("defer"),
+        override_during,
+        validations: Arc::default(),
+    };
     let (stop, notices) = (engine.stop.clone(), view.clone());
     let _on_signal = signals::listen(move |how| {
         stop.request();
