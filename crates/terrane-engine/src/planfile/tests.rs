@@ -54,6 +54,7 @@ fn sample() -> SavedPlan {
     let output =
         OutputChange { action: Action::Create, before: Value::null(Type::Dynamic), after: secret, sensitive: true };
     let plan = Plan {
+        change_notes: Default::default(),
         mode: Mode::Destroy,
         timestamp: "2020-01-02T03:04:05Z".into(),
         variables: [("v".into(), Value::tuple([Value::number(1), Value::string("two")]))].into(),

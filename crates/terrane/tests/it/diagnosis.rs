@@ -22,7 +22,7 @@ fn a_file_that_is_rewritten_twice_comes_back() {
 }
 
 #[test]
-fn a_number_that_the_provider_respells_breaks_a_dependent_and_comes_back() {
+fn the_aws_provider_respells_a_number_and_changes_its_plan() {
     let main = r#"
         resource "aws_cloudwatch_log_group" "logs" { name = "logs" }
         resource "aws_cloudwatch_log_metric_filter" "errors" {
@@ -54,6 +54,14 @@ fn a_number_that_the_provider_respells_breaks_a_dependent_and_comes_back() {
     run("plan").exits(0).says("keeps coming back: the provider stores another spelling").says("stores it: \"1.5\"");
     project.write("main.tf", main.replace("1.50", "1.5"));
     run("apply -auto-approve -verify").exits(0).says("Verified").never_says("coming back");
+
+    // No argument of a resource changes here, so it is the provider's plan that does.
+    project.write("provider.tf", "provider \"aws\" {\n  default_tags { tags = { team = file(\"team\") } }\n}\n");
+    project.write("team", "red");
+    run("plan -out=saved").exits(0);
+    project.write("team", "blue");
+    let ran = run("apply saved").exits(1).says("Provider produced inconsistent final plan").never_says("Input changed");
+    ran.says("`tags_all[\"team\"]` was \"red\", but is now \"blue\"").says("`provider` block reads the file \"team\"");
 }
 
 #[test]
@@ -117,8 +125,8 @@ fn a_profile_is_an_event_of_the_stream_and_its_trace_nests() {
         .says("Critical path of the plan")
         .says("-refresh=false would save nothing");
     let ran = project.run("apply -auto-approve -json -profile=trace.json").exits(0);
-    let events = ran.stdout.lines().map(|line| serde_json::from_str::<Json>(line).unwrap());
-    let profile = &events.filter(|event| event["type"] == "profile").last().unwrap()["profile"];
+    let mut events = ran.stdout.lines().map(|line| serde_json::from_str::<Json>(line).unwrap());
+    let profile = &events.find(|event| event["type"] == "profile").unwrap()["profile"];
     let walks: Vec<_> = profile["walks"].as_array().unwrap().iter().map(|walk| &walk["phase"]).collect();
     assert_eq!(walks, ["plan", "apply", "plan", "apply"]);
     assert_eq!(profile["resource_types"][0]["count"], 4);
