@@ -1,8 +1,9 @@
 //! Explanations and repairs for stuck configurations. Internal to terrane, with no stable API.
 
+pub mod adopt;
 pub mod check;
+pub mod doctor;
 pub mod fix;
 mod names;
 pub mod rewrite;
-pub mod doctor;
 pub mod why;

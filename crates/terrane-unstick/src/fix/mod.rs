@@ -1,9 +1,11 @@
 //! `fix`: rewrites of the user's files, each proved by a plan of the result. What cannot be proved is declined.
 
+mod cycle;
 mod proof;
 mod repairs;
 mod workbench;
 
+pub use cycle::cycle;
 pub use repairs::repairs;
 use terrane_base::addr::InstanceAddr;
 use terrane_base::{Diagnostic, Diagnostics};

@@ -1,5 +1,6 @@
 //! The command table. Each command is one file, which holds its `COMMAND`.
 
+mod adopt;
 mod apply;
 mod check;
 mod console;
@@ -45,7 +46,9 @@ pub const COMMANDS: &[&Command] = &[
     &why::COMMAND,
     &check::COMMAND,
     &fix::COMMAND,
+    &fix::cycle::COMMAND,
     &doctor::COMMAND,
+    &adopt::COMMAND,
     // Looking at a configuration and its results.
     &show::COMMAND,
     &output::COMMAND,
@@ -93,7 +96,6 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("env", "It is the old name of `terrane workspace`."),
     ("push", "It belonged to a retired service. To upload a state file, use `terrane state push`."),
     ("rpcapi", "It is an internal interface of HCP Terraform."),
-    ("adopt", "It is not built yet."),
 ];
 
 #[cfg(test)]

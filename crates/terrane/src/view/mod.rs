@@ -1,5 +1,6 @@
 //! How results are shown, to people and to programs.
 
+pub mod adopt;
 pub mod chain;
 pub mod check;
 pub mod diagnostics;

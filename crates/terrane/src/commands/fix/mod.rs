@@ -1,5 +1,7 @@
 //! `terrane fix` and its subcommands. They take no lock, unless they save moves in the state.
 
+pub mod cycle;
+
 use terrane_base::Diagnostics;
 use terrane_state::Recorder;
 use terrane_unstick::fix::{self, Proposal, Workbench};

@@ -1,0 +1,113 @@
+//! `adopt`: which planned creates exist already, and the `import` blocks that take them over.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use terrane_base::addr::{BlockAddr, InstanceAddr, Target};
+use terrane_base::{Diagnostic, Diagnostics, quote};
+use terrane_engine::{Effort, Engine, Lookup, Plan, Searched};
+use terrane_state::Action;
+
+use crate::fix::{Proposal, Workbench};
+use crate::rewrite::{Edits, Rewrite};
+
+/// How many states the configuration serves. With several, an import is confined to its own workspace: in another,
+/// it would put this one's object in a second state.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Workspaces {
+    One,
+    Several,
+}
+
+#[derive(Default)]
+pub struct Request {
+    /// With none, every planned create.
+    pub addresses: Vec<Target>,
+    /// Whether an object that an apply would update in place is taken too.
+    pub allow_updates: bool,
+}
+
+#[derive(Default)]
+pub struct Adoption {
+    pub lookups: BTreeMap<InstanceAddr, Lookup>,
+    /// Blocks whose instances cannot be planned yet, and so cannot be looked up.
+    pub deferred: Vec<BlockAddr>,
+    /// The creates that a run which died may have made. One that the plan does not repeat has no lookup.
+    pub in_doubt: BTreeSet<InstanceAddr>,
+}
+
+pub fn adopt(bench: &Workbench<'_>, request: &Request) -> Result<Adoption, Diagnostics> {
+    let Workbench { engine, state, options, .. } = bench;
+    let addresses: Arc<[Target]> = request.addresses.clone().into();
+    let is_asked = move |addr: &InstanceAddr| addresses.is_empty() || addresses.iter().any(|it| it.contains(addr));
+    let creates = state.notes.in_doubt.iter().filter(|(_, intent)| intent.action == Action::Create);
+    let in_doubt: BTreeSet<_> = creates.map(|(addr, _)| addr.instance.clone()).filter(&is_asked).collect();
+    let named: Vec<_> = request.addresses.iter().filter(|it| it.resource().is_some()).cloned().collect();
+    let doubted = in_doubt.clone();
+    let effort = move |addr: &InstanceAddr| match is_asked(addr) {
+        false => Effort::Skip,
+        true if doubted.contains(addr) || named.iter().any(|it| it.contains(addr)) => Effort::Likely,
+        true => Effort::Unique,
+    };
+
+    let Searched { planned, lookups } = engine.search(state, options, request.allow_updates, effort);
+    if planned.plan.errored {
+        return Err(planned.diagnostics.into_iter().filter(Diagnostic::is_error).collect());
+    }
+    let deferred = planned.plan.deferred.iter().map(|deferred| &deferred.block).filter(|block| {
+        block.resource.is_managed()
+            && (request.addresses.is_empty() || request.addresses.iter().any(|it| it.touches(block)))
+    });
+    let adoption = Adoption { lookups, deferred: deferred.cloned().collect(), in_doubt };
+    let mistakes: Diagnostics = request.addresses.iter().filter_map(|it| adoption.mistake(it, &planned.plan)).collect();
+    if mistakes.is_empty() { Ok(adoption) } else { Err(mistakes) }
+}
+
+impl Adoption {
+    /// An address is mistaken if the plan has nothing there. One whose objects are all managed is not, so that the
+    /// command can be repeated.
+    fn mistake(&self, address: &Target, plan: &Plan) -> Option<Diagnostic> {
+        let planned = || plan.changes.iter().map(|change| &change.addr.instance).filter(|it| it.resource.is_managed());
+        let is_known = planned().chain(&self.in_doubt).any(|addr| address.contains(addr))
+            || self.deferred.iter().any(|block| address.touches(block));
+        (!is_known).then(|| {
+            Diagnostic::error("adopt-no-such-instance", "Nothing to adopt at this address")
+                .detail(format!("The plan has no managed resource at {address}."))
+                .suggest(&address.to_string(), planned().map(ToString::to_string))
+                .help("To look up every object that the plan would create:\n  terrane adopt")
+        })
+    }
+}
+
+/// An `import` block for each object that was adopted, with an empty line between two.
+pub fn import_blocks(engine: &Engine, lookups: &BTreeMap<InstanceAddr, Lookup>, workspaces: Workspaces) -> String {
+    let guard = format!("import {{\n  for_each = terraform.workspace == {} ? [1] : []\n\n", quote(&engine.workspace));
+    let opening = if workspaces == Workspaces::Several { &guard } else { "import {\n" };
+    let block = |(addr, lookup): (_, &Lookup)| match lookup {
+        Lookup::Adopted(found) => Some(found.key.import_block(addr).replacen("import {\n", opening, 1)),
+        _ => None,
+    };
+    lookups.iter().filter_map(block).collect::<Vec<_>>().join("\n")
+}
+
+/// The rewrite that adds those blocks to `imports.tf`.
+pub(crate) fn with_imports(
+    engine: &Engine,
+    lookups: &BTreeMap<InstanceAddr, Lookup>,
+    workspaces: Workspaces,
+) -> Result<Rewrite, Diagnostic> {
+    let (blocks, mut edits) = (import_blocks(engine, lookups, workspaces), Edits::default());
+    if !blocks.is_empty() {
+        edits.append(
+            "imports.tf",
+            &format!("# These ids are true of one state only. Remove the blocks once they are applied.\n\n{blocks}"),
+        );
+    }
+    edits.finish(&engine.config)
+}
+
+/// The rewrite that saves an adoption, proved by a plan of the text as it would be saved.
+pub fn proposal(bench: &Workbench<'_>, adoption: &Adoption, workspaces: Workspaces) -> Result<Proposal, Diagnostics> {
+    let rewrite = with_imports(bench.engine, &adoption.lookups, workspaces)?;
+    if rewrite.is_empty() { Ok(Proposal::default()) } else { bench.prove(bench.trial(rewrite)?) }
+}

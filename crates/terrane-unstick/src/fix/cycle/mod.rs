@@ -1,0 +1,166 @@
+//! `fix cycle`: inline rules of security groups that name each other become rule resources.
+//!
+//! A group's inline rules of one direction are the whole list, and revoke any other. So if one of them is in a loop,
+//! all of that direction move out. The group then leaves that direction alone, and the rules that exist are imported.
+
+mod coverage;
+mod inline;
+mod names;
+mod resources;
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use terrane_base::addr::{BlockAddr, InstanceAddr, Resource};
+use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_config::Config;
+use terrane_engine::{Effort, Engine, Lookup, Obstacle, Searched};
+
+use self::inline::{Direction, Group};
+use self::resources::{Keying, Writer};
+use super::{Proposal, Workbench, declined, listed};
+use crate::adopt::{self, Workspaces};
+use crate::rewrite::{Edits, Rewrite};
+
+const GROUP: &str = "aws_security_group";
+
+/// A group's block, and the directions whose rules move out of it.
+type Knot<'c> = (Group<'c>, Vec<Direction>);
+
+/// The configuration with the rules moved, and what exists of them.
+struct Untied {
+    rewrite: Rewrite,
+    engine: Engine,
+    searched: Searched,
+}
+
+pub fn cycle(bench: &Workbench<'_>, workspaces: Workspaces) -> Result<Proposal, Diagnostics> {
+    let (config, looped) = (&*bench.engine.config, bench.engine.looped_references()?);
+    let knots = knots(config, &looped)?;
+    if knots.is_empty() {
+        let loops = loops(bench.engine);
+        return if loops.is_empty() { Ok(Proposal::default()) } else { Err(other_loops(loops)) };
+    }
+    let untied =
+        untie(bench, &knots, Keying::Content).or_else(|errors| untie(bench, &knots, Keying::Position).or(Err(errors)));
+    let Untied { rewrite, engine, searched: Searched { lookups, .. } } = untied?;
+    let doubts: Vec<_> =
+        lookups.iter().filter_map(|(addr, lookup)| Some(format!("{addr}: {}", doubt(lookup)?))).collect();
+    if !doubts.is_empty() {
+        let reason = format!("It is not certain which object each of these new rules stands for:{}", listed(doubts));
+        return Err(declined("The fix cannot be proved", reason)
+            .at(&knots[0].0.block.span)
+            .help("Remove any rule that is written twice. If the provider failed, mend that and try again.")
+            .into());
+    }
+
+    let imports = adopt::with_imports(&engine, &lookups, workspaces)?;
+    let trial = bench.trial(rewrite.then(imports))?;
+    for (group, directions) in &knots {
+        coverage::check(&trial.plan, &group.addresses(config), directions, &group.block.span)?;
+    }
+    let mut proposal = bench.prove(trial)?;
+    if workspaces == Workspaces::Several {
+        proposal.notes.push(
+            Diagnostic::warning("fix-other-workspaces", "Other workspaces need imports of their own")
+                .detail("Their rules exist under other ids, and an apply there would try to create them again.")
+                .help("In each of them, run:\n  terrane adopt -write"),
+        );
+    }
+    Ok(proposal)
+}
+
+/// Calls of one directory share their blocks, each of which is given once.
+fn knots<'c>(config: &'c Config, looped: &[Span]) -> Result<Vec<Knot<'c>>, Diagnostic> {
+    let looped: BTreeSet<_> = looped.iter().map(|span| (span.file().name(), span.range().start)).collect();
+    let is_looped = |span: &Span| {
+        let (file, range) = (span.file().name(), span.range());
+        looped.range((file, range.start)..(file, range.end)).next().is_some()
+    };
+    let (mut knots, mut seen) = (Vec::new(), HashSet::new());
+    for module in config.modules().values().filter(|module| seen.insert(&module.dir)) {
+        let groups = module.resources.values().filter(|it| it.addr.is_managed() && &*it.addr.type_name == GROUP);
+        for block in groups.filter(|block| is_looped(&block.extent)) {
+            Edits::check_editable(config, &block.span)?;
+            let group = Group::read(module, block)?;
+            let directions: Vec<_> =
+                Direction::BOTH.into_iter().filter(|it| group.spans(*it).iter().any(is_looped)).collect();
+            if !directions.is_empty() {
+                knots.push((group, directions));
+            }
+        }
+    }
+    Ok(knots)
+}
+
+fn untie(bench: &Workbench<'_>, knots: &[Knot<'_>], keying: Keying) -> Result<Untied, Diagnostics> {
+    let config = &bench.engine.config;
+    let (mut edits, mut names, mut added) = (Edits::default(), names::Names::default(), HashSet::new());
+    for (group, directions) in knots {
+        let mut blocks = Vec::new();
+        for &direction in directions {
+            for rule in group.rules(direction)? {
+                let writer = Writer { group, direction, rule: &rule, keying };
+                blocks.extend(writer.resources(&mut names));
+            }
+            group.spans(direction).iter().for_each(|span| edits.remove(span));
+        }
+        let modules = group.addresses(config).into_iter().map(|group| group.module);
+        for module in modules {
+            let block =
+                |(resource, _): &(Resource, _)| BlockAddr { module: module.clone(), resource: resource.clone() };
+            added.extend(blocks.iter().map(block));
+        }
+        edits.add_below(&group.block.extent, &blocks.into_iter().map(|(_, text)| text).collect::<Vec<_>>().join("\n"));
+    }
+    let rewrite = edits.finish(config)?;
+    let engine = Engine { config: Arc::new(rewrite.load(config)?), ..bench.engine.clone() };
+    let is_added = Arc::new(move |block: &BlockAddr| added.contains(block));
+    let is_sought = is_added.clone();
+    let effort = move |addr: &InstanceAddr| if is_sought(&addr.block()) { Effort::Unique } else { Effort::Skip };
+    // An inline rule would have been brought in line with its block too.
+    let searched = engine.search(bench.state, &bench.options, true, effort);
+
+    if searched.planned.plan.errored {
+        let loops = loops(&engine);
+        if !loops.is_empty() {
+            return Err(other_loops(loops));
+        }
+        // This words the failure as every fix does, and gets past `prevent_destroy` to name what would be lost.
+        bench.prove(bench.trial(rewrite)?)?;
+        return Err(searched.planned.diagnostics);
+    }
+    let is_new_and_unkeyed = |it: &&terrane_engine::Deferred| is_added(&it.block);
+    if let Some(deferred) = searched.planned.plan.deferred.iter().find(is_new_and_unkeyed) {
+        let reason = format!("How many rules {} would stand for is not known before an apply.", deferred.block);
+        return Err(declined("The fix cannot be proved", reason)
+            .at(&knots[0].0.block.span)
+            .help("Write the rule's sources as a list in brackets, or apply what they wait for without the rule first.")
+            .into());
+    }
+    Ok(Untied { rewrite, engine, searched })
+}
+
+fn loops(engine: &Engine) -> Vec<Diagnostic> {
+    let errors = engine.dependencies().err().unwrap_or_default();
+    errors.into_iter().filter(|error| matches!(error.code, "cycle" | "self-reference")).collect()
+}
+
+fn other_loops(loops: Vec<Diagnostic>) -> Diagnostics {
+    let reason = "Only a loop through the inline rules of security groups can be undone without knowing what the \
+                  configuration is meant to do. The loop that follows is, or would remain, of another kind.";
+    let error =
+        declined("This cycle must be undone by hand", reason).help("Remove one of the references that it lists.");
+    [error].into_iter().chain(loops).collect()
+}
+
+/// A rule that waits for a value has a group or source that is yet to be made. `coverage` makes sure of that.
+fn doubt(lookup: &Lookup) -> Option<String> {
+    match lookup {
+        Lookup::Adopted(_) | Lookup::Absent | Lookup::Impossible(Obstacle::Unknown { .. }) => None,
+        Lookup::Differs(found) => Some(format!("it would replace {}", found.key)),
+        Lookup::Managed { by, .. } => Some(format!("it is the same rule as {by}")),
+        Lookup::Contested { with, .. } => Some(format!("it is the same rule as {with}")),
+        Lookup::Impossible(obstacle) => Some(obstacle.to_string()),
+    }
+}
