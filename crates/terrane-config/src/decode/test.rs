@@ -210,7 +210,7 @@ fn checkable(expr: &Expr) -> Result<Spanned<String>, Diagnostic> {
     };
     address.map(|value| Spanned { value, span: expr.span().clone() }).ok_or_else(|| {
         Diagnostic::error("invalid-expected-failure", "Invalid `expect_failures` reference")
-            .detail("Only a variable, output, check, resource or data source of the module under test can be expected to fail.")
+            .detail("Only the module's own variables, outputs, checks, resources and data sources can be named here.")
             .at(expr.span())
             .help("Name one of those. To test a child module's conditions, give the run a `module` block.")
     })

@@ -15,7 +15,7 @@ use super::states::TestState;
 use super::{CleanUp, Session, Tester};
 use crate::{Engine, Mode, PlanOptions, Planned};
 
-/// The output of a kept state that says which test made it. Those named `run.POSITION.NAME` hold what earlier runs gave.
+/// The output of a kept state that says which test made it. Each `run.POSITION.NAME` is an earlier run's.
 const HEADER: &str = "terrane_test";
 const VERSION: u32 = 1;
 

@@ -8,6 +8,7 @@ mod invent;
 mod mock;
 mod names;
 mod order;
+mod providers;
 mod run;
 mod setup;
 mod stand_ins;

@@ -26,8 +26,8 @@ struct Trial<'a> {
 type Judgement = (Status, Diagnostics);
 
 impl Session<'_> {
-    /// OpenTofu's mocks give their values in the plan, and Terraform's in the apply. Both read `.tftest` files, so a plan
-    /// run in one that cannot be judged in Terraform's way is tried in OpenTofu's.
+    /// OpenTofu's mocks give their values in the plan, and Terraform's in the apply. Both read `.tftest` files, so a
+    /// plan run in one that cannot be judged in Terraform's way is tried in OpenTofu's.
     pub(super) fn run(&self, position: usize) -> Outcome {
         let (file, run) = (self.file, &self.file.runs[position]);
         let attempt = |during| {
@@ -50,7 +50,7 @@ impl Session<'_> {
             Diagnostic::warning("mocks-in-plan", "Mock values were given in the plan")
                 .detail("The run cannot be judged without them. OpenTofu gives them there, and Terraform does not.")
                 .at(&run.span)
-                .help("For Terraform, give the mocks `override_during = plan`. For OpenTofu, name the file .tofutest.hcl."),
+                .help("Give the mocks `override_during = plan`, or name the file .tofutest.hcl for OpenTofu alone."),
         );
         if second.status == Status::Error { first } else { second }
     }

@@ -1,20 +1,16 @@
 //! What a run starts from: its module with the test's providers in it, its variables and its stand-ins.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terrane_base::addr::{ProviderConfigAddr, ProviderSource, Target};
+use terrane_base::addr::{ProviderConfigAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_config::{
-    Config, Mock, MockValues, Override, ProviderBlock, ProviderName, Repetition, RequiredProvider, TestProvider,
-    TestRun, TestStep,
-};
+use terrane_config::{Config, Mock, MockValues, Override, Repetition, TestProvider, TestRun, TestStep};
 use terrane_eval::references;
 use terrane_state::State;
-use terrane_syntax::{Body, Expr, ExprKind};
 
 use super::Session;
 use super::names::{RunNames, evaluated, name_in, unknown};
+use super::providers::under_test;
 use super::stand_ins::{Mocked, Replacement, Script, StandIns};
 use crate::decode::decode_body;
 use crate::graph::Graph;
@@ -42,32 +38,6 @@ impl Setup {
             self.inputs.get(name).iter().for_each(|input| value.clone_from(&input.value));
         }
     }
-}
-
-/// The configuration with the test's provider blocks in place of its own. They are left empty, since the test file
-/// evaluates them.
-fn under_test<'b>(
-    config: &Config,
-    blocks: impl Iterator<Item = (&'b ProviderConfigAddr, &'b ProviderBlock)>,
-) -> Config {
-    let mut root = (**config.root()).clone();
-    for (ProviderConfigAddr { source, alias, .. }, block) in blocks {
-        let (mut name, span) = (root.local_name(source).clone(), block.span.clone());
-        if root.provider_source(&name) != *source {
-            name = source.to_string().into();
-            let (source, span) = (source.clone(), span.clone());
-            let entry =
-                RequiredProvider { name: name.clone(), source, version: None, configuration_aliases: Vec::new(), span };
-            root.required_providers.insert(name.clone(), entry);
-        }
-        let name = ProviderName { name, alias: alias.clone() };
-        let for_each = block.for_each.as_ref().map(|expr| Expr::new(ExprKind::Null, expr.span().clone()));
-        let body = Body::empty(block.body.span().clone());
-        root.providers.insert(name.clone(), ProviderBlock { name, for_each, version: None, body, span });
-    }
-    // A test is the module's caller, so it may see ephemeral outputs. They must still be hidden.
-    root.outputs.values_mut().for_each(|output| output.sensitive |= output.ephemeral);
-    config.with_root(root)
 }
 
 impl Session<'_> {
@@ -125,64 +95,6 @@ impl Session<'_> {
             cleaning_up: false,
         };
         (!diagnostics.has_errors()).then_some(Setup { config, inputs, stand_ins })
-    }
-
-    /// The file's providers that a run takes, by the configuration that each replaces.
-    fn providers_of(
-        &self,
-        run: &TestRun,
-        config: &Config,
-        diagnostics: &mut Diagnostics,
-    ) -> BTreeMap<ProviderConfigAddr, &TestProvider> {
-        let all = &self.file.providers;
-        let source = |name: &ProviderName| -> Option<ProviderSource> {
-            config.provider_named(&name.name).or_else(|| {
-                let source = self.tester.engine.config.provider_named(&name.name)?;
-                config.requirements().contains_key(&source).then_some(source)
-            })
-        };
-        let addr = |name: &ProviderName| {
-            Some(ProviderConfigAddr { alias: name.alias.clone(), ..ProviderConfigAddr::default_for(source(name)?) })
-        };
-        // A slip in a mock's name would let the run reach the real thing.
-        let base = self.tester.engine;
-        for block in all.values().filter(|it| it.mock.is_some() && source(&it.block.name).is_none()).map(|it| &it.block)
-        {
-            let name = &block.name.name;
-            let helpers = self.file.runs.iter().filter_map(|run| run.helper.as_ref()?.config.as_ref());
-            let is_used = helpers.chain([&base.config]).any(|config| config.provider_named(name).is_some());
-            if !is_used && base.providers.version(&base.config.root().provider_source(name)).is_none() {
-                let error = Diagnostic::error("unknown-mock", "Unknown provider")
-                    .detail(format!("No module under test uses a provider named \"{name}\"."))
-                    .suggest(name, config.requirements().keys().map(|source| config.root().local_name(source)))
-                    .help("Correct the name, or remove the block.");
-                diagnostics.push(error.at(&block.span));
-            }
-        }
-        if run.providers.is_empty() {
-            return all.iter().filter_map(|(name, provider)| Some((addr(name)?, provider))).collect();
-        }
-        let passed = run.providers.iter().filter_map(|passed| {
-            let (name, wanted) = (&passed.in_parent.name, addr(&passed.in_child.value));
-            let error = match (all.get(name), &wanted) {
-                (None, _) => Diagnostic::error("provider-absent", format!("Missing provider definition for {name}"))
-                    .detail(format!("This file has no `provider` or `mock_provider` block named `{name}`."))
-                    .suggest(&name.to_string(), all.keys().map(ToString::to_string))
-                    .help("Add the block, or correct the name."),
-                _ if passed.in_parent.key.is_some() => Diagnostic::error("unsupported-feature", "Unsupported feature")
-                    .detail("terrane does not support passing one instance of a provider to a run.")
-                    .help("Pass the whole configuration, or declare one without `for_each`."),
-                (_, Some(wanted)) if source(name).is_some_and(|given| given != wanted.source) => {
-                    Diagnostic::error("provider-type-mismatch", "Provider type mismatch")
-                        .detail(format!("`{name}` is not a configuration of {}.", wanted.source.short()))
-                        .help("Pass one of that provider.")
-                }
-                (Some(provider), _) => return Some((wanted?, provider)),
-            };
-            diagnostics.push(error.at(&passed.in_parent.span));
-            None
-        });
-        passed.collect()
     }
 }
 

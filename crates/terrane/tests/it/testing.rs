@@ -310,13 +310,14 @@ fn the_backend_is_never_reached_and_a_mocked_provider_starts_and_validates_once(
 
 #[test]
 fn each_mistake_in_a_test_file_names_its_line() {
-    let project = Project::new(r#"variable "a" { default = 1 }"#);
+    let project = Project::new("variable \"a\" { default = 1 }\nresource \"terraform_data\" \"a\" {}");
     for (text, said) in [
         ("run \"a\" { skip_cleanup = true }", "does not support `skip_cleanup`"),
         ("run \"a\" { expect_failures = [local.a] }", "Invalid `expect_failures` reference"),
         ("override_data { target = random_pet.a }", "Use `override_resource`"),
         ("mock_provider \"random\" { source = \"./none\" }", "Unreadable mock directory"),
         ("mock_provider \"rando\" {}\nrun \"a\" {}", "Unknown provider"),
+        ("run \"a\" { providers = { t = terraform } }\nprovider \"terraform\" {}", "Provider type mismatch"),
         ("variables { a = var.a }\nrun \"a\" {}", "depends on itself"),
         ("variables { a = local.a }\nrun \"a\" {}", "only to variables and to earlier runs"),
         ("variables { a = run.a.b }\nrun \"a\" {}", "Reference to unavailable run block"),
