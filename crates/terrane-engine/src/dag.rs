@@ -61,6 +61,16 @@ impl Dag {
         (done == self.len()).then_some(order)
     }
 
+    /// For each node, the most counted nodes on any path that starts at it.
+    pub fn heights(&self, counts: impl Fn(usize) -> bool) -> Vec<u32> {
+        let mut heights = vec![0; self.len()];
+        for node in self.sorted().into_iter().flatten().rev() {
+            let behind = self.followers(node).iter().map(|&then| heights[then]).max().unwrap_or(0);
+            heights[node] = behind + u32::from(counts(node));
+        }
+        heights
+    }
+
     /// Numbers the strongly connected components: an edge lies on a cycle if its ends have the same number.
     pub fn components(&self) -> Vec<usize> {
         const UNSET: usize = usize::MAX;

@@ -1,8 +1,9 @@
 //! Runs the nodes of a graph on threads, each once all that it waits for has succeeded.
 //!
-//! A thread does one thing at a time, so the number of threads is the limit on provider calls.
+//! A thread does one thing at a time, so the number of threads is the limit on provider calls. Of the nodes that are
+//! ready, the one with the longest chain of calls behind it goes first, so that the critical path never queues.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::Scope;
@@ -17,6 +18,11 @@ const STACK_BYTES: usize = 64 << 20;
 pub(crate) trait Work: Sync {
     /// What the parts of one node share.
     type Batch: Send + Sync;
+
+    /// Whether a node calls a provider, and so may take long.
+    fn calls_provider(&self, _node: usize) -> bool {
+        false
+    }
 
     fn start(&self, node: usize) -> Progress<Self::Batch>;
 
@@ -37,7 +43,8 @@ pub(crate) enum Progress<B> {
 
 pub(crate) fn run(dag: &Dag, threads: usize, work: &impl Work) {
     let waits = dag.waits();
-    let ready: VecDeque<_> = (0..dag.len()).filter(|&node| waits[node] == 0).map(Task::Node).collect();
+    let mut ready = Ready { heights: dag.heights(|node| work.calls_provider(node)), by_height: BTreeMap::new() };
+    (0..dag.len()).filter(|&node| waits[node] == 0).for_each(|node| ready.push(Task::Node(node)));
     let pool = Pool {
         dag,
         work,
@@ -62,8 +69,37 @@ struct Fan<B> {
     done: AtomicUsize,
 }
 
+struct Ready<B> {
+    heights: Vec<u32>,
+    /// No queue is empty.
+    by_height: BTreeMap<u32, VecDeque<Task<B>>>,
+}
+
+impl<B> Ready<B> {
+    fn push(&mut self, task: Task<B>) {
+        let node = match &task {
+            Task::Node(node) => *node,
+            Task::Parts(fan) => fan.node,
+        };
+        self.by_height.entry(self.heights[node]).or_default().push_back(task);
+    }
+
+    fn pop(&mut self) -> Option<Task<B>> {
+        let mut highest = self.by_height.last_entry()?;
+        let task = highest.get_mut().pop_front();
+        if highest.get().is_empty() {
+            highest.remove();
+        }
+        task
+    }
+
+    fn is_empty(&self) -> bool {
+        self.by_height.is_empty()
+    }
+}
+
 struct Queue<B> {
-    ready: VecDeque<Task<B>>,
+    ready: Ready<B>,
     threads: usize,
     idle: usize,
     over: bool,
@@ -108,13 +144,13 @@ impl<W: Work> Pool<'_, W> {
         scope: &'scope Scope<'scope, '_>,
     ) -> Option<Task<W::Batch>> {
         let mut queue = self.queue.lock();
-        queue.ready.extend(found.drain(..));
+        found.drain(..).for_each(|task| queue.ready.push(task));
         while queue.ready.is_empty() && !queue.over && queue.idle + 1 < queue.threads {
             queue.idle += 1;
             self.wake.wait(&mut queue);
             queue.idle -= 1;
         }
-        let task = queue.ready.pop_front().filter(|_| !queue.over)?;
+        let task = queue.ready.pop().filter(|_| !queue.over)?;
         if !queue.ready.is_empty() && !self.wake.notify_one() && queue.idle == 0 && queue.threads < self.limit {
             // If the system has no thread to give, those that exist do all the work.
             let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || self.serve(scope));
@@ -185,6 +221,28 @@ mod tests {
             self.finished.lock().push(*node);
             *node != 1
         }
+    }
+
+    struct Calls(Mutex<Vec<usize>>);
+
+    impl Work for Calls {
+        type Batch = ();
+
+        fn calls_provider(&self, _: usize) -> bool {
+            true
+        }
+
+        fn start(&self, node: usize) -> Progress<()> {
+            self.0.lock().push(node);
+            Progress::Done(true)
+        }
+    }
+
+    #[test]
+    fn the_longest_chain_goes_first() {
+        let calls = Calls(Mutex::default());
+        run(&Dag::new(5, [(2, 3), (3, 4)].into_iter()), 1, &calls);
+        assert_eq!(calls.0.into_inner(), [2, 3, 0, 1, 4]);
     }
 
     #[test]

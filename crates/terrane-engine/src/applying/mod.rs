@@ -333,6 +333,13 @@ impl<'w, 'a> Applier<'w, 'a> {
 impl Work for Applier<'_, '_> {
     type Batch = ();
 
+    fn calls_provider(&self, step: usize) -> bool {
+        match self.order.steps[step] {
+            Step::Make { change, .. } | Step::Destroy { change } => self.plan.changes[change].action != Action::NoOp,
+            _ => false,
+        }
+    }
+
     fn start(&self, step: usize) -> Progress<()> {
         let groups = &self.order.groups;
         Progress::Done(match self.order.steps[step] {

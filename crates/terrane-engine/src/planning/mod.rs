@@ -258,6 +258,10 @@ impl<'w, 'a> Planner<'w, 'a> {
 impl Work for Planner<'_, '_> {
     type Batch = Batch;
 
+    fn calls_provider(&self, node: NodeId) -> bool {
+        self.walk.graph.resource(node).is_some()
+    }
+
     fn start(&self, node: NodeId) -> Progress<Batch> {
         let walk = self.walk;
         if walk.engine.stop.is_requested() {
