@@ -25,6 +25,8 @@ pub struct Plan {
     /// [`Action::NoOp`] for a move alone.
     pub drift: Vec<Change>,
     pub outputs: BTreeMap<Name, OutputChange>,
+    /// The ephemeral instances that planning opened, in order of address.
+    pub opened: Vec<(InstanceAddr, ProviderConfigAddr)>,
     /// The blocks left for a later round, in order of address.
     pub deferred: Vec<Deferred>,
     /// Replacements that are due to instances of deferred blocks, each with whether a trigger asked for it.

@@ -1,34 +1,41 @@
 //! What a body depends on. Faults in the body are left for decoding to report.
 
 use terrane_base::{Diagnostics, Name};
-use terrane_eval::References;
+use terrane_eval::{References, references};
 use terrane_provider::Block as Schema;
-use terrane_syntax::Body;
+use terrane_syntax::{Block, Body};
 
 use super::Layout;
 use super::dynamic::{self, Dynamic};
 
-/// The references and provider function calls in a body and its nested blocks, less the iterators of `dynamic` blocks.
-pub fn body_references(body: &Body, schema: &Schema) -> References {
-    let mut found = References::default();
-    add(body, Layout::Schema(schema), &mut Vec::new(), &mut found);
-    found
+/// The references and provider function calls of each argument and nested block, less the iterators of `dynamic` blocks.
+pub fn body_references(body: &Body, schema: &Schema) -> Vec<(Name, References)> {
+    let layout = Layout::Schema(schema);
+    let (content, _) = body.partial_content(&layout, &mut Diagnostics::new());
+    let attributes = content.attributes.iter().map(|attribute| (attribute.name.clone(), references(&attribute.value)));
+    let blocks = content.blocks.iter().map(|block| {
+        let mut found = References::default();
+        add_block(block, layout, &mut Vec::new(), &mut found);
+        (block.made_kind().clone(), found)
+    });
+    attributes.chain(blocks).collect()
 }
 
-fn add(body: &Body, layout: Layout<'_>, iterators: &mut Vec<Name>, found: &mut References) {
-    let ignored = &mut Diagnostics::new();
-    let (content, _) = body.partial_content(&layout, ignored);
+fn add_body(body: &Body, layout: Layout<'_>, iterators: &mut Vec<Name>, found: &mut References) {
+    let (content, _) = body.partial_content(&layout, &mut Diagnostics::new());
     content.attributes.iter().for_each(|attribute| found.add(&attribute.value, iterators));
-    for block in &content.blocks {
-        let Some(children) = layout.children_named(block.made_kind()) else { continue };
-        if &*block.kind != dynamic::KEYWORD {
-            add(&block.body, children.layout, iterators, found);
-        } else if let Some(dynamic) = Dynamic::read(block, children.nesting, ignored) {
-            found.add(&dynamic.for_each, iterators);
-            iterators.push(dynamic.iterator);
-            dynamic.label.iter().for_each(|label| found.add(label, iterators));
-            add(&dynamic.content, children.layout, iterators, found);
-            iterators.pop();
-        }
+    content.blocks.iter().for_each(|block| add_block(block, layout, iterators, found));
+}
+
+fn add_block(block: &Block, outer: Layout<'_>, iterators: &mut Vec<Name>, found: &mut References) {
+    let Some(children) = outer.children_named(block.made_kind()) else { return };
+    if &*block.kind != dynamic::KEYWORD {
+        add_body(&block.body, children.layout, iterators, found);
+    } else if let Some(dynamic) = Dynamic::read(block, children.nesting, &mut Diagnostics::new()) {
+        found.add(&dynamic.for_each, iterators);
+        iterators.push(dynamic.iterator);
+        dynamic.label.iter().for_each(|label| found.add(label, iterators));
+        add_body(&dynamic.content, children.layout, iterators, found);
+        iterators.pop();
     }
 }

@@ -138,8 +138,10 @@ fn references_leave_out_iterators_only_where_they_are_bound() {
     let text =
         format!("name = provider::p::f(a.b)\n{}", dynamic("legacy", "for_each = legacy.x", "a = legacy.value + c"));
     let found = body_references(&body(&text), &schema());
-    assert_eq!(found.traversals.iter().map(|used| used.to_string()).collect::<Vec<_>>(), ["a.b", "legacy.x", "c"]);
-    assert_eq!(&*found.provider_calls[0].provider, "p");
+    let used =
+        found.iter().flat_map(|(name, found)| found.traversals.iter().map(move |it| format!("{name}: {}", **it)));
+    assert_eq!(used.collect::<Vec<_>>(), ["name: a.b", "legacy: legacy.x", "legacy: c"]);
+    assert_eq!(&*found[0].1.provider_calls[0].provider, "p");
 }
 
 #[test]

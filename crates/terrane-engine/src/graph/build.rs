@@ -152,6 +152,7 @@ impl<'c> Builder<'c, '_> {
             provider_key: provider.key,
             schema,
             create_before_destroy: false,
+            repeating: Vec::new(),
             imports: Vec::new(),
             removed: None,
         };

@@ -1,15 +1,14 @@
 //! Making the graph's edges from references, and reporting references that can never be evaluated.
 
-use terrane_base::addr::InstanceKey;
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Diagnostic, Diagnostics, Name, Span};
 use terrane_config::{Condition, Connection, Dependency, ImportId, Provisioner, Repetition};
 use terrane_eval::{References, references};
 use terrane_provider::{Block, Providers};
 use terrane_syntax::{Body, Expr, Key, Step, Traversal};
 use terrane_value::PathStep;
 
-use super::reference::Referent;
-use super::{Edge, Graph, Kind, Link, ModuleId, NodeId, ROOT, ResourceNode, traversal};
+use super::reference::{Referent, literal_key};
+use super::{Edge, Graph, Kind, Link, ModuleId, NodeId, ROOT, ResourceNode, Role, traversal};
 use crate::decode::body_references;
 use crate::provision;
 
@@ -17,11 +16,22 @@ impl Graph<'_> {
     pub(super) fn link(&mut self, providers: &dyn Providers, diagnostics: &mut Diagnostics) {
         for node in 0..self.nodes.len() {
             let module = self.nodes[node].module;
-            let mut linker =
-                Linker { graph: self, providers, node, module, own_allowed: false, edges: Vec::new(), diagnostics };
+            let mut linker = Linker {
+                graph: self,
+                providers,
+                node,
+                module,
+                own_allowed: false,
+                edges: Vec::new(),
+                repeating: Vec::new(),
+                diagnostics,
+            };
             linker.link();
-            let edges = linker.edges;
+            let Linker { edges, repeating, .. } = linker;
             self.nodes[node].edges.extend(edges);
+            if let Kind::Resource(resource) = &mut self.nodes[node].kind {
+                resource.repeating = repeating;
+            }
 
             let (entry, exit) = (self.modules[module].entry, self.modules[module].exit);
             let is_awaited = match &self.nodes[node].kind {
@@ -55,6 +65,7 @@ struct Linker<'a, 'c> {
     /// Whether they may refer to the node itself, as a provisioner may.
     own_allowed: bool,
     edges: Vec<Edge>,
+    repeating: Vec<Name>,
     diagnostics: &'a mut Diagnostics,
 }
 
@@ -73,14 +84,14 @@ impl Linker<'_, '_> {
             Kind::Variable(variable) => {
                 if let Some((parent, call)) = caller {
                     self.module = parent;
-                    self.exprs(call.arguments.get(&variable.name).map(|argument| &argument.value));
+                    self.in_role(Role::Value, |it| it.exprs(call.arguments.get(&variable.name).map(|it| &it.value)));
                 }
                 (self.module, self.own_allowed) = (own_module, true);
                 self.conditions(&variable.validations);
             }
-            Kind::Local(local) => self.exprs([&local.expr]),
+            Kind::Local(local) => self.in_role(Role::Value, |it| it.exprs([&local.expr])),
             Kind::Output(output) => {
-                self.exprs([&output.expr]);
+                self.in_role(Role::Value, |it| it.exprs([&output.expr]));
                 self.depends_on(&output.depends_on);
                 self.conditions(&output.preconditions);
             }
@@ -112,8 +123,13 @@ impl Linker<'_, '_> {
             self.edges.push(Edge::new(import, Link::Import, Some(&block.to.span)));
         }
         if let Some(block) = resource.config {
-            self.exprs(block.repetition.expr());
-            self.body(&block.body, &resource.schema.block);
+            self.in_role(Role::Repetition, |it| it.exprs(block.repetition.expr()));
+            for (name, found) in body_references(&block.body, &resource.schema.block) {
+                if found.traversals.iter().any(|traversal| matches!(&*traversal.root, "count" | "each")) {
+                    self.repeating.push(name.clone());
+                }
+                self.in_role(Role::Argument(name), |it| it.all(&found, Link::Reference));
+            }
             self.depends_on(&block.depends_on);
             self.exprs(block.lifecycle.replace_triggered_by.iter().map(|trigger| &trigger.expr));
             self.conditions(&block.lifecycle.preconditions);
@@ -152,7 +168,13 @@ impl Linker<'_, '_> {
     }
 
     fn body(&mut self, body: &Body, schema: &Block) {
-        self.all(&body_references(body, schema), Link::Reference);
+        body_references(body, schema).iter().for_each(|(_, found)| self.all(found, Link::Reference));
+    }
+
+    fn in_role(&mut self, role: Role, link: impl FnOnce(&mut Self)) {
+        let first = self.edges.len();
+        link(self);
+        self.edges[first..].iter_mut().for_each(|edge| edge.role = role.clone());
     }
 
     fn depends_on(&mut self, dependencies: &[Dependency]) {
@@ -192,6 +214,7 @@ impl Linker<'_, '_> {
                     [key, output, ..] => key.key().is_some() && output.attribute().is_some(),
                     _ => false,
                 };
+                edge.call_key = literal_key(rest).filter(|_| !single).unwrap_or_default();
                 edge.to = output.filter(|_| is_literal).unwrap_or(module.exit);
                 edge.narrower = output.filter(|_| !is_literal);
                 if let Some(Kind::Output(output)) = output.map(|output| &graph.nodes[output].kind)
@@ -210,10 +233,7 @@ impl Linker<'_, '_> {
                     warning => self.diagnostics.extend(warning),
                 }
                 edge.to = node;
-                edge.key = rest.first().and_then(Step::key).map(|key| match key {
-                    Key::Integer(index) => InstanceKey::Int(index),
-                    Key::String(key) => InstanceKey::Str(key.clone()),
-                });
+                edge.key = literal_key(rest);
                 edge.path = rest[usize::from(edge.key.is_some())..].iter().map_while(path_step).collect();
             }
             _ => return Ok(None),

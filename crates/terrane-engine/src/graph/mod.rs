@@ -86,6 +86,8 @@ pub(crate) struct ResourceNode<'c> {
     pub schema: Arc<ResourceSchema>,
     /// Its own setting, or that of anything which depends on it.
     pub create_before_destroy: bool,
+    /// The arguments and nested blocks that read `count` or `each`.
+    pub repeating: Vec<Name>,
     pub imports: Vec<NodeId>,
     pub removed: Option<(ModuleId, &'c Removed)>,
 }
@@ -106,8 +108,23 @@ pub(crate) struct Edge {
     pub key: Option<InstanceKey>,
     /// The part of a resource's object that the reference names.
     pub path: Path,
+    /// For an edge into a module, the instance that the reference names with a literal key.
+    pub call_key: InstanceKey,
+    pub role: Role,
     /// For an edge to a module's exit, the output that the reference names after a computed key.
     pub narrower: Option<NodeId>,
+}
+
+/// What a reference is for, in the block that makes it.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// The value of a variable, local or output.
+    Value,
+    /// An argument or nested block of a resource.
+    Argument(Name),
+    /// A resource's `count`, `for_each` or `enabled`.
+    Repetition,
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +139,16 @@ pub(crate) enum Link {
 
 impl Edge {
     fn new(to: NodeId, link: Link, span: Option<&Span>) -> Self {
-        Self { to, link, span: span.cloned(), key: None, path: Path::root(), narrower: None }
+        Self {
+            to,
+            link,
+            span: span.cloned(),
+            key: None,
+            path: Path::root(),
+            call_key: InstanceKey::None,
+            role: Role::Other,
+            narrower: None,
+        }
     }
 }
 

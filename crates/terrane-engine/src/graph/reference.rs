@@ -1,6 +1,6 @@
 //! What a traversal's first names refer to. The graph and the walk both resolve through here, so they cannot disagree.
 
-use terrane_base::addr::{Resource, ResourceMode};
+use terrane_base::addr::{InstanceKey, Resource, ResourceMode};
 use terrane_base::{Diagnostic, Name, Span};
 use terrane_config::Repetition;
 use terrane_syntax::{Key, Step, StepKind, Traversal};
@@ -181,4 +181,12 @@ fn incomplete(traversal: Mention<'_>) -> Diagnostic {
                 "If text is meant, quote it: \"{root}\". A variable is var.{root}, a local is local.{root}."
             )),
     }
+}
+
+/// The instance key that the first of these steps spells out.
+pub(crate) fn literal_key(steps: &[Step]) -> Option<InstanceKey> {
+    Some(match steps.first()?.key()? {
+        Key::Integer(index) => InstanceKey::Int(index),
+        Key::String(key) => InstanceKey::Str(key.clone()),
+    })
 }

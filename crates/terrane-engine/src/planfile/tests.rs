@@ -64,6 +64,7 @@ fn sample() -> SavedPlan {
         drift: vec![Change::new(addr.current(), provider.clone(), Action::NoOp, after.clone(), after.clone())],
         changes: vec![change],
         outputs: [("o".into(), output)].into(),
+        opened: vec![(addr.clone(), provider.config.clone())],
         deferred: vec![Deferred {
             block: addr.block(),
             provider: provider.config,

@@ -21,12 +21,14 @@ impl Planner<'_, '_> {
                 plan.prior_state.outputs.remove(name);
             }
         }
-        for (name, node) in walk.graph.root_outputs().filter(|_| !self.goal.is(Mode::Destroy)) {
+        for (name, node) in walk.graph.root_outputs().filter(|_| !self.goal.is(Mode::Destroy) || self.spared.is_some())
+        {
             let Some(value) = walk.value(node, 0) else { continue };
             let (old, sensitive) = (stored.get(name), walk.engine.config.root().outputs[name].sensitive);
             let is_withheld = walk.deferral(node).is_some_and(|deferral| deferral.withholds);
             // With no apply to come, an unknown value would never be worked out.
             if is_withheld || (value.has_unknown() && !matches!(self.goal, Goal::Plan(Mode::Normal))) {
+                let old = old.filter(|_| !self.goal.is(Mode::Destroy));
                 plan.outputs.extend(old.map(|old| (name.clone(), change(Some(old), old.value.clone(), old.sensitive))));
                 continue;
             }
@@ -36,7 +38,9 @@ impl Planner<'_, '_> {
             } else if value.is_wholly_known() {
                 plan.prior_state.outputs.insert(name.clone(), Output::new(value.clone(), sensitive));
             }
-            plan.outputs.insert(name.clone(), change(old, value, sensitive));
+            if !self.goal.is(Mode::Destroy) {
+                plan.outputs.insert(name.clone(), change(old, value, sensitive));
+            }
         }
     }
 }

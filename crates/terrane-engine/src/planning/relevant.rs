@@ -1,56 +1,77 @@
 //! Which attributes of which resources feed the planned changes.
+//!
+//! As in the peers, this follows references as they are written and evaluates nothing, so a computed key is no key.
 
-use std::collections::BTreeMap;
-
-use terrane_base::addr::{InstanceAddr, InstanceKey};
+use rustc_hash::FxHashSet;
+use terrane_base::Name;
+use terrane_base::addr::{InstanceAddr, ModuleInstance};
 use terrane_value::Path;
 
-use super::Planner;
-use crate::graph::{Edge, Link, NodeId};
+use crate::graph::{Edge, Graph, Kind, NodeId, Role};
 use crate::{Action, Plan};
 
-impl Planner<'_, '_> {
-    pub(super) fn relevant_attributes(&self, plan: &Plan) -> Vec<(InstanceAddr, Path)> {
-        let (walk, graph) = (self.walk, self.walk.graph);
-        let changed = graph
-            .resources()
-            .map(|(node, _)| node)
-            .filter(|&node| self.blocks[node].get().is_some_and(|block| !block.pending.is_empty()));
-        let outputs = graph
-            .root_outputs()
-            .filter(|(name, _)| plan.outputs.get(*name).is_some_and(|it| it.action != Action::NoOp));
-        let references = |node: NodeId| {
-            let is_exit = graph.module_of(node).exit == node;
-            let is_output = move |edge: &Edge| matches!(graph.nodes[edge.to].kind, crate::graph::Kind::Output(_));
-            graph.nodes[node]
-                .edges
-                .iter()
-                .filter(move |edge| edge.link == Link::Reference || (is_exit && is_output(edge)))
-        };
-        let seeds = changed.chain(outputs.map(|(_, node)| node));
-        let feeding = crate::dag::reach(graph.nodes.len(), seeds, |node| {
-            references(node).map(|edge| edge.narrower.unwrap_or(edge.to))
-        });
-        let mut named = BTreeMap::new();
-        for edge in (0..graph.nodes.len()).filter(|&node| feeding[node]).flat_map(references) {
-            if let Some(resource) =
-                graph.resource(edge.to).filter(|it| it.mode() != terrane_base::addr::ResourceMode::Ephemeral)
-            {
-                named.insert((edge.to, edge.key.clone(), edge.path.to_string()), (resource, &edge.path));
+/// A node in one instance of its module. Of a resource, only one argument may be meant.
+type Source<'g> = (ModuleInstance, NodeId, Option<&'g Name>);
+
+pub(super) fn relevant_attributes(graph: &Graph<'_>, plan: &Plan) -> Vec<(InstanceAddr, Path)> {
+    let changed = plan.changes.iter().filter(|change| change.action != Action::NoOp).map(|it| &it.addr.instance);
+    let mut changed: Vec<_> = changed.collect();
+    changed.dedup_by(|a, b| a.resource == b.resource && a.module == b.module);
+    let resources =
+        changed.iter().filter_map(|addr| Some((addr.module.clone(), *graph.blocks.get(&addr.block())?, None)));
+    let outputs =
+        graph.root_outputs().filter(|(name, _)| plan.outputs.get(*name).is_some_and(|it| it.action != Action::NoOp));
+    let mut waiting: Vec<Source<'_>> =
+        resources.chain(outputs.map(|(_, node)| (ModuleInstance::root(), node, None))).collect();
+
+    // No state holds the outputs of called modules, so to the peers each is always new.
+    for module in plan.modules.iter().filter(|module| !module.is_root()) {
+        let outputs =
+            graph.module_ids.get(&module.path()).into_iter().flat_map(|&id| graph.modules[id].outputs.values());
+        waiting.extend(outputs.map(|&output| (module.clone(), output, None)));
+    }
+
+    let (mut followed, mut relevant) = (FxHashSet::default(), FxHashSet::default());
+    while let Some(source) = waiting.pop() {
+        if !followed.insert(source.clone()) {
+            continue;
+        }
+        let (mut module, node, argument) = source;
+        if matches!(graph.nodes[node].kind, Kind::Variable(_)) {
+            module = module.parent().map_or(module.clone(), |(caller, _)| caller);
+        }
+        for edge in feeding(graph, node, argument) {
+            let callee = graph.module_of(edge.to);
+            match (&graph.nodes[edge.to].kind, callee.caller) {
+                (Kind::Resource(resource), _) => {
+                    let (resource, key) = (resource.addr.resource.clone(), edge.key.clone().unwrap_or_default());
+                    relevant.insert((InstanceAddr { module: module.clone(), resource, key }, edge.path.clone()));
+                    waiting.push((module.clone(), edge.to, edge.path.first().and_then(|step| step.name())));
+                }
+                (Kind::Output(_), Some((_, call))) => {
+                    waiting.push((module.child(&call.name, edge.call_key.clone()), edge.to, None));
+                }
+                (Kind::Exit, Some((_, call))) => {
+                    let inner = module.child(&call.name, edge.call_key.clone());
+                    waiting.extend(callee.outputs.values().map(|&output| (inner.clone(), output, None)));
+                }
+                _ => waiting.push((module.clone(), edge.to, None)),
             }
         }
-        let mut relevant = Vec::new();
-        for ((node, key, _), (resource, path)) in named {
-            let frames = walk.frames(graph.nodes[node].module).into_iter().flat_map(|frames| &frames.all);
-            relevant.extend(frames.filter(|frame| frame.pattern.is_none()).map(|frame| {
-                let key = key.clone().unwrap_or(InstanceKey::None);
-                (
-                    InstanceAddr { module: frame.addr.clone(), resource: resource.addr.resource.clone(), key },
-                    path.clone(),
-                )
-            }));
-        }
-        relevant.sort_by(|a, b| a.0.cmp(&b.0));
-        relevant
     }
+    let mut relevant: Vec<_> = relevant.into_iter().collect();
+    relevant.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.to_string().cmp(&b.1.to_string())));
+    relevant
+}
+
+/// The references that give a node its value, or a resource one argument.
+fn feeding<'g>(graph: &'g Graph<'_>, node: NodeId, argument: Option<&'g Name>) -> impl Iterator<Item = &'g Edge> {
+    let is_meant = move |name: &Name| argument.is_none_or(|argument| argument == name);
+    let repeats = graph.resource(node).is_some_and(|resource| resource.repeating.iter().any(is_meant));
+    graph.nodes[node].edges.iter().filter(move |edge| match &edge.role {
+        Role::Value => true,
+        Role::Argument(name) => is_meant(name),
+        Role::Repetition => repeats,
+        Role::Other => false,
+    })
 }

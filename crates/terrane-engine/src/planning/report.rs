@@ -44,6 +44,7 @@ impl Planner<'_, '_> {
         plan.changes.sort_by(|a, b| a.addr.cmp(&b.addr));
         plan.drift.sort_by(|a, b| a.addr.cmp(&b.addr));
         plan.deferred.sort_by(|a, b| a.block.cmp(&b.block));
+        plan.opened = walk.opened();
         plan.state_changed |= self.moves.all().next().is_some();
         let known =
             (0..graph.modules.len()).filter_map(|module| walk.frames(module)).filter(|frames| frames.are_known());
@@ -65,7 +66,7 @@ impl Planner<'_, '_> {
             self.settle_deferred(plan);
             self.require_progress(plan);
         }
-        plan.relevant_attributes = self.relevant_attributes(plan);
+        plan.relevant_attributes = super::relevant::relevant_attributes(graph, plan);
         self.check_targets(plan);
         self.check_replacements(plan);
         self.warn_of_forgetting(plan);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::{Condvar, Mutex};
-use terrane_base::addr::ObjectAddr;
+use terrane_base::addr::{InstanceAddr, ObjectAddr, ProviderConfigAddr};
 use terrane_provider::{Lease, Provider};
 use terrane_value::{Marks, Value};
 
@@ -80,12 +80,23 @@ impl Walk<'_> {
             work()
         });
         // One that was opened later may have been configured from an earlier one.
-        for open in std::mem::take(&mut self.leases.open.lock().0).iter().rev() {
+        let all = self.leases.open.lock().0.clone();
+        for open in all.iter().rev() {
             self.lease_call(open, Activity::Close, |it| {
                 it.reply(open.provider.close_ephemeral(it.type_name(), &open.lease.private))
             });
         }
         result
+    }
+
+    /// The instances that were opened, in order of address.
+    pub fn opened(&self) -> Vec<(InstanceAddr, ProviderConfigAddr)> {
+        let provider = |node| Some(self.graph.provider(self.graph.resource(node)?.provider)?.addr.clone());
+        let all = &self.leases.open.lock().0;
+        let mut opened: Vec<_> =
+            all.iter().filter_map(|it| Some((it.addr.instance.clone(), provider(it.node)?))).collect();
+        opened.sort();
+        opened
     }
 
     fn renew_until_over(&self) {

@@ -1,15 +1,14 @@
 //! What an expression sees: the values of one module instance, and any `count`, `each` and `self`.
 
-use terrane_base::addr::InstanceKey;
 use terrane_base::{Diagnostic, Diagnostics, Name, Span};
 use terrane_config::Repetition;
 use terrane_eval::{CallError, FunctionContext, Scope, describe, evaluate, references};
 use terrane_provider::Parameter;
-use terrane_syntax::{Expr, ExprKind, Key, Step};
+use terrane_syntax::{Expr, ExprKind, Step};
 use terrane_value::{Marks, Origins, Value, convert};
 
 use super::{Each, Stage, UnknownKeys, Walk, find_function};
-use crate::graph::reference::{Mention, Referent};
+use crate::graph::reference::{Mention, Referent, literal_key};
 use crate::graph::{ModuleId, NodeId};
 
 /// Values are walked by recursion, and no file format here takes deeper ones.
@@ -96,10 +95,7 @@ impl<'w> At<'w, '_> {
         }
         let repetition =
             self.walk.graph.resource(node).and_then(|resource| resource.config).map(|block| &block.repetition);
-        let key = rest.first().and_then(Step::key).map(|key| match key {
-            Key::Integer(index) => InstanceKey::Int(index),
-            Key::String(key) => InstanceKey::Str(key.clone()),
-        });
+        let key = literal_key(rest);
         match (self.own.filter(|(own, _)| *own == node), self.each) {
             (Some((_, this)), _) if matches!(repetition, Some(Repetition::Single | Repetition::Enabled(_))) => {
                 (this.clone(), 0)

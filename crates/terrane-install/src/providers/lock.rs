@@ -22,6 +22,8 @@ const PROVIDER: Schema = Schema { required: &["version"], optional: &["constrain
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lock {
     pub providers: BTreeMap<ProviderSource, LockedProvider>,
+    /// Whether the file's header names `tofu init` as its writer.
+    pub by_opentofu: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +60,7 @@ impl Lock {
     fn parse(file: &Arc<SourceFile>) -> Result<Self, Diagnostics> {
         let (mut lock, mut diagnostics) = (Self::default(), Diagnostics::new());
         let content = parse_native(file, &mut diagnostics).content(&FILE, &mut diagnostics);
+        lock.by_opentofu = file.text().lines().next().is_some_and(|header| header.contains("\"tofu init\""));
         for block in content.blocks_of("provider") {
             let entry = entry(block, &mut diagnostics);
             if let Some((source, locked)) = diagnostics.keep(entry).flatten()

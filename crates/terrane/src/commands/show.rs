@@ -69,7 +69,11 @@ fn plan(cx: &Context, path: &str) -> Result<String, Diagnostics> {
     let (plan, engine) = (&saved.plan, project.engine(&Keys::default())?);
     let providers = &*engine.providers;
     Ok(if cx.args.flag("json") {
-        json::text(&json::plan(plan, &engine.config, providers)?) + "\n"
+        let mut document = json::plan(plan, &engine.config, providers)?;
+        if project.installation.lock.by_opentofu {
+            document.list_opened(plan);
+        }
+        json::text(&document) + "\n"
     } else if cx.args.flag("html") {
         view::html::page(plan, &engine.dependencies()?, &chains(&engine, &saved), providers)
     } else {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value as Json, json};
-use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance};
+use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance, ProviderConfigAddr};
 use terrane_base::{Diagnostic, Name, TERRAFORM_VERSION};
 use terrane_config::Config;
 use terrane_engine::{Action, Cause, Change, Deferred, Importing, OutputChange, Owner, Plan, Reason};
@@ -209,6 +209,20 @@ fn deferred_changes<'a>(block: &'a Deferred, plan: &Plan) -> impl Iterator<Item 
         };
         DeferredChange { reason, explanation: explanation.clone(), resource_change }
     })
+}
+
+impl PlanDocument {
+    /// Adds the ephemeral instances to `resource_changes`, as OpenTofu does and Terraform does not.
+    pub fn list_opened(&mut self, plan: &Plan) {
+        let null = Value::null(Type::Dynamic);
+        let entry = |(addr, provider): &(InstanceAddr, ProviderConfigAddr)| {
+            let change = Change::new(addr.current(), provider.clone().into(), Action::NoOp, null.clone(), null.clone());
+            let mut entry = ResourceChange::new(&change);
+            entry.change.actions = &["open"];
+            entry
+        };
+        self.resource_changes.splice(..0, plan.opened.iter().map(entry));
+    }
 }
 
 impl ResourceChange {
