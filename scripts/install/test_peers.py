@@ -170,12 +170,13 @@ class Modules(Case):
 
     def test_s3(self) -> None:
         """The test's own server answers for the one request that S3 is sent, so that no other host is needed."""
-        world().plain.pages["/bucket/modules/a.zip"] = Page(zipped({"module.tf": module("s3")}))
+        files = world().files
+        files.pages["/bucket/modules/a.zip"] = Page(zipped({"module.tf": module("s3")}))
         for peer in PUBLIC_HOSTS:
             with self.subTest(peer):
-                self.agree(peer, {"s3": f"s3::{world().plain.url}/bucket/modules/a.zip?region=eu-west-1"})
-        signed = [header for path, header in world().plain.log if path == "/bucket/modules/a.zip"]
-        self.assertTrue(all("/eu-west-1/s3/aws4_request" in (header or "") for header in signed), signed)
+                self.agree(peer, {"s3": f"s3::{files.url}/bucket/modules/a.zip?region=eu-west-1"})
+        signed = [header for path, header in files.log if path == "/bucket/modules/a.zip"]
+        self.assertTrue(signed and all("/eu-west-1/s3/aws4_request" in (header or "") for header in signed), signed)
 
     def test_gcs(self) -> None:
         """One way only: the peers cannot be given another endpoint for this source."""

@@ -6,6 +6,7 @@ use crate::recovery::Stored;
 use crate::{DENIED, Entry, Result, Shelf, Workspace};
 
 /// A copy is named `history.INDEX.SERIAL.OPERATION`. The index orders them, since a push can lower the serial.
+/// That is version 1 of the format; another would need another prefix.
 const HISTORY: &str = "history.";
 /// The operation of a snapshot that terrane found and did not write.
 const FOUND: &str = "found";

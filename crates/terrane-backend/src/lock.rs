@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use terrane_base::{Diagnostic, TERRAFORM_VERSION};
 
 use crate::{Locking, Result, Workspace};
@@ -22,19 +22,36 @@ pub struct LockInfo {
     pub version: String,
     pub created: String,
     pub path: String,
-    #[serde(rename = "Terrane", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "Terrane", skip_serializing_if = "Option::is_none", deserialize_with = "known_lease")]
     pub lease: Option<Lease>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Lease {
+    #[serde(default = "lease_version")]
+    version: u64,
     pub lease_milliseconds: u64,
     /// Rises with each renewal.
     pub heartbeat: u64,
 }
 
+fn lease_version() -> u64 {
+    1
+}
+
+/// A lease of another format counts as none, so that its lock is respected as a peer's is.
+fn known_lease<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Lease>, D::Error> {
+    let lease = serde_json::from_value::<Lease>(Deserialize::deserialize(json)?);
+    Ok(lease.ok().filter(|lease| lease.version == lease_version()))
+}
+
 impl Lease {
+    pub fn new(duration: Duration) -> Self {
+        let lease_milliseconds = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
+        Self { version: lease_version(), lease_milliseconds, heartbeat: 0 }
+    }
+
     pub fn duration(self) -> Duration {
         Duration::from_millis(self.lease_milliseconds)
     }
@@ -79,6 +96,10 @@ impl Holder {
     pub fn parse(json: &[u8], version: String) -> Self {
         Self { info: serde_json::from_slice(json).unwrap_or_default(), version }
     }
+
+    pub(crate) fn who(&self) -> &str {
+        if self.info.who.is_empty() { "another run" } else { &self.info.who }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,7 +140,7 @@ impl Workspace {
             };
             let patient = start.elapsed() < timeout;
             if (patient || self.lease_of(&holder).is_some()) && !std::mem::replace(&mut announced, true) {
-                self.observer.progress(&format!("Waiting for the state lock, which {} holds...", who(&holder)));
+                self.observer.progress(&format!("Waiting for the state lock, which {} holds...", holder.who()));
             }
             match self.liveness(&holder)? {
                 None => {}
@@ -228,7 +249,7 @@ impl Workspace {
                 "This lock has no heartbeat, so terrane cannot tell whether its holder still runs, and never takes it over."
             }
         };
-        let (who, place, age) = (who(holder), self.store.place(), age.unwrap_or_default());
+        let (who, place, age) = (holder.who(), self.store.place(), age.unwrap_or_default());
         let error = Diagnostic::error("state-locked", "Error acquiring the state lock")
             .detail(format!("{who} holds the lock on {place}{age}. {status}\n\n{}", table(&holder.info)).trim_end())
             .help("To wait for it, add -lock-timeout=10m.");
@@ -240,10 +261,6 @@ impl Workspace {
             )),
         }
     }
-}
-
-fn who(holder: &Holder) -> &str {
-    if holder.info.who.is_empty() { "another run" } else { &holder.info.who }
 }
 
 /// Laid out as the peers do, since scripts take the ID from it.
@@ -268,7 +285,7 @@ fn taken_over(holder: &Holder) -> Diagnostic {
     let seconds = holder.info.lease.map(Lease::duration).unwrap_or_default().as_secs_f64();
     Diagnostic::warning("lock-taken-over", "Took over the lock of a run that has died").detail(format!(
         "The heartbeat of {} (lock {}) had stopped for its whole lease of {seconds} s.",
-        who(holder),
+        holder.who(),
         holder.info.id
     ))
 }

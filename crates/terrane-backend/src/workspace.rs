@@ -74,23 +74,23 @@ impl Workspace {
         self.store.shelf().into_iter().chain([&*self.spare as &dyn Shelf])
     }
 
-    /// Runs a request to the store, and tells the user while it goes unanswered.
     pub(crate) fn awaiting<T>(&self, what: &str, request: impl FnOnce() -> T) -> T {
-        if !self.store.is_remote() {
-            return request();
-        }
-        let (running, finished) = mpsc::channel::<()>();
-        let start = Instant::now();
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                while finished.recv_timeout(SILENCE_BEFORE_A_NOTICE) == Err(RecvTimeoutError::Timeout) {
-                    let (place, seconds) = (self.store.place(), start.elapsed().as_secs());
-                    self.observer
-                        .progress(&format!("Still waiting for {what}: {place} has not answered in {seconds}s."));
-                }
-            });
-            let _running = running;
-            request()
-        })
+        if self.store.is_remote() { awaiting(&*self.observer, what, &self.store.place(), request) } else { request() }
     }
+}
+
+/// Runs a request to a store, and tells the user while it goes unanswered.
+pub fn awaiting<T>(observer: &dyn Observer, what: &str, place: &str, request: impl FnOnce() -> T) -> T {
+    let (running, finished) = mpsc::channel::<()>();
+    let start = Instant::now();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while finished.recv_timeout(SILENCE_BEFORE_A_NOTICE) == Err(RecvTimeoutError::Timeout) {
+                let seconds = start.elapsed().as_secs();
+                observer.progress(&format!("Still waiting for {what}: {place} has not answered in {seconds}s."));
+            }
+        });
+        let _running = running;
+        request()
+    })
 }

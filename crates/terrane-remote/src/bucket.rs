@@ -137,6 +137,10 @@ impl StateObject {
         Ok(())
     }
 
+    pub fn delete(&self) -> Result<()> {
+        self.bucket.delete(&self.key, None).map(drop)
+    }
+
     pub fn read_version(&self, name: &str) -> Result<Option<(Vec<u8>, Option<String>)>> {
         Ok(self.bucket.get(&self.key, Some(name))?.map(|blob| (blob.bytes, blob.operation)))
     }

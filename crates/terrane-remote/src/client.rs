@@ -1,6 +1,5 @@
 //! The HTTP client: TLS, proxies, retries, and errors that hold no credential.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,8 @@ use md5::{Digest, Md5};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use terrane_backend::DENIED;
 use terrane_base::Diagnostic;
-use ureq::http::{self, HeaderMap, Uri};
+use terrane_net::{Proxies, crypto_provider};
+use ureq::http::{self, HeaderMap};
 use ureq::tls::{ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Proxy};
 
@@ -114,9 +114,7 @@ pub struct ClientOptions {
     pub roots: Option<Vec<u8>>,
     /// A certificate chain and its key, in PEM form.
     pub identity: Option<(String, String)>,
-    pub http_proxy: Option<String>,
-    pub https_proxy: Option<String>,
-    pub no_proxy: Option<String>,
+    pub proxies: Proxies,
 }
 
 #[derive(Clone)]
@@ -197,7 +195,8 @@ impl Client {
         let headers = request.headers.iter();
         let builder = http::Request::builder().method(request.method).uri(&request.url);
         let builder = headers.fold(builder, |builder, (name, value)| builder.header(name, value));
-        let proxy = builder.uri_ref().and_then(|uri| self.proxy(uri)).map(|url| Proxy::new(&url)).transpose()?;
+        let proxy = request.url.parse().ok().and_then(|url| self.options.proxies.for_url(&url));
+        let proxy = proxy.map(|url| Proxy::new(&url)).transpose()?;
         let mut response = match request.body.is_empty() && matches!(request.method, "GET" | "HEAD" | "DELETE") {
             true => self.run(builder.body(())?, proxy, timeout),
             false => self.run(builder.body(request.body)?, proxy, timeout),
@@ -215,39 +214,6 @@ impl Client {
     ) -> Result<http::Response<ureq::Body>, ureq::Error> {
         self.agent.run(self.agent.configure_request(request).proxy(proxy).timeout_global(timeout).build())
     }
-
-    /// The proxy for a URL, by the rules that the peers follow: one variable for each scheme, and none for this machine.
-    fn proxy(&self, uri: &Uri) -> Option<String> {
-        let setting = |own: &Option<String>, name: &str| {
-            let variables = [name.to_uppercase(), name.to_owned()].map(|name| std::env::var(name).ok());
-            [own.clone()].into_iter().chain(variables).flatten().find(|value| !value.is_empty())
-        };
-        let host = uri.host()?.trim_matches(['[', ']']).to_ascii_lowercase();
-        let local = host == "localhost"
-            || host
-                .parse()
-                .is_ok_and(|ip: IpAddr| ip.is_loopback() || matches!(ip, IpAddr::V4(ip) if ip.is_link_local()));
-        let exempt = setting(&self.options.no_proxy, "no_proxy").unwrap_or_default().to_ascii_lowercase();
-        if local || exempt.split(',').any(|entry| exempts(entry.trim(), &host)) {
-            return None;
-        }
-        match uri.scheme_str()? {
-            "https" => setting(&self.options.https_proxy, "https_proxy"),
-            _ => setting(&self.options.http_proxy, "http_proxy"),
-        }
-    }
-}
-
-/// rustls discourages this one for having no post-quantum key exchange. The other takes minutes to compile.
-#[allow(deprecated)]
-pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
-
-fn exempts(entry: &str, host: &str) -> bool {
-    let domain = entry.trim_start_matches(['*', '.']);
-    entry == "*"
-        || (!domain.is_empty() && host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
 }
 
 fn unreachable(request: &Request<'_>, error: &ureq::Error) -> Diagnostic {
@@ -328,11 +294,5 @@ mod tests {
     #[test]
     fn a_place_holds_no_user_and_no_query() {
         assert_eq!(without_credentials("https://me:p@ss@host:1/a@b?sig=x"), "https://host:1/a@b");
-    }
-
-    #[test]
-    fn no_proxy_matches_whole_labels() {
-        assert!(exempts(".example.com", "s3.example.com") && exempts("example.com", "example.com"));
-        assert!(!exempts("example.com", "badexample.com") && !exempts("", "example.com"));
     }
 }

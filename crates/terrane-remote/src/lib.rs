@@ -5,6 +5,7 @@
 pub mod aws;
 pub mod azure;
 mod bucket;
+mod bucket_store;
 mod client;
 pub mod google;
 pub mod http;

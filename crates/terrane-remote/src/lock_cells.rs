@@ -134,38 +134,3 @@ fn fill(cell: &dyn Cell, info: &LockInfo, dead: Option<&LockInfo>) -> Result<Res
     }
     Ok(Err(Holder::default()))
 }
-
-/// The locking methods of a `Store` whose `lock` field is a [`CellLock`].
-macro_rules! locked_by_cells {
-    () => {
-        fn locking(&self) -> terrane_backend::Locking {
-            self.lock.locking()
-        }
-
-        fn holder(&self) -> Result<Option<Holder>> {
-            self.lock.holder()
-        }
-
-        fn try_lock(&self, info: &LockInfo) -> Result<Option<Holder>> {
-            self.lock.acquire(info, None)
-        }
-
-        fn take_over(&self, holder: &Holder, info: &LockInfo) -> Result<bool> {
-            Ok(self.lock.acquire(info, Some(&holder.info))?.is_none())
-        }
-
-        fn renew(&self, info: &LockInfo) -> Result<bool> {
-            self.lock.renew(info)
-        }
-
-        fn unlock(&self) -> Result<()> {
-            self.lock.release()
-        }
-
-        fn break_lock(&self, holder: &Holder) -> Result<()> {
-            self.lock.break_lock(holder)
-        }
-    };
-}
-
-pub(crate) use locked_by_cells;

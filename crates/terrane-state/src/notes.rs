@@ -10,6 +10,8 @@ use terrane_base::addr::{BlockAddr, InstanceAddr, ObjectAddr, Target};
 pub struct Notes {
     /// Operations that were started by a run that died before it recorded their outcome.
     pub in_doubt: BTreeMap<ObjectAddr, Intent>,
+    /// Creates that were in doubt and have been made again, so that the first may have left a twin.
+    pub repeated: BTreeMap<ObjectAddr, Intent>,
     /// Operations that the run which holds the lock has started and not finished.
     pub in_flight: BTreeMap<ObjectAddr, Intent>,
     pub unfinished: Option<Unfinished>,
@@ -22,6 +24,14 @@ pub struct Notes {
 impl Notes {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Drops each doubt about the instances, and returns how many there were.
+    pub fn dismiss_doubts(&mut self, target: &Target) -> usize {
+        let dismiss = |doubts: &mut BTreeMap<ObjectAddr, Intent>| {
+            doubts.extract_if(.., |addr, _| target.contains(&addr.instance)).count()
+        };
+        dismiss(&mut self.in_doubt) + dismiss(&mut self.repeated)
     }
 
     /// Marks what is in flight as in doubt, once the run that started it is known to be over.

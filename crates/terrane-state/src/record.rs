@@ -60,11 +60,14 @@ impl State {
                 if let Some(key) = depose {
                     self.depose(&addr.instance, key);
                 }
-                self.set_object(addr, object.clone(), provider);
                 match self.notes.in_flight.remove(addr) {
-                    Some(Intent { action: Action::Create, .. }) => _ = self.notes.in_doubt.remove(addr),
+                    Some(Intent { action: Action::Create, .. }) => {
+                        let doubt = self.notes.in_doubt.remove_entry(addr);
+                        self.notes.repeated.extend(doubt.filter(|(_, first)| first.action == Action::Create));
+                    }
                     _ => self.end_doubt_unless_create(addr),
                 }
+                self.set_object(addr, object.clone(), provider);
             }
             Record::Remove { addr } => {
                 self.notes.in_flight.remove(addr);

@@ -23,12 +23,14 @@ pub struct Ui {
     pub input: bool,
     /// `-compact-warnings` was given.
     pub compact_warnings: bool,
+    /// Whether stdout is a stream of JSON events, to which notices belong too.
+    pub events: bool,
 }
 
 impl Ui {
     /// No colour and no questions.
     pub fn plain() -> Self {
-        Self { color: false, error_color: false, input: false, compact_warnings: false }
+        Self { color: false, error_color: false, input: false, compact_warnings: false, events: false }
     }
 
     pub fn detect(no_color: bool) -> Self {
@@ -41,6 +43,7 @@ impl Ui {
             error_color: allowed && (forced || capable && io::stderr().is_terminal()),
             input: set("TF_INPUT").is_none_or(|value| value != "0" && !value.eq_ignore_ascii_case("false")),
             compact_warnings: false,
+            events: false,
         }
     }
 

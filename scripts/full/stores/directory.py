@@ -1,5 +1,6 @@
 """A working directory in which one engine uses one state of a store."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -37,6 +38,17 @@ def until(condition: Callable[[], object], what: str, seconds: float = 120) -> N
         time.sleep(0.05)
 
 
+def started_by(run: subprocess.Popen[str]) -> list[int]:
+    """The processes that a run started and that have not ended, even if the run has."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            state, _, _, session = (process / "stat").read_text().rpartition(")")[2].split()[:4]
+            if int(session) == run.pid != int(process.name) and state != "Z":
+                found.append(int(process.name))
+    return found
+
+
 class Directory:
     def __init__(self, engine: str, store: Store, key: str, main: str = HELD, /, **overrides: Any) -> None:
         self.engine = engine
@@ -45,6 +57,7 @@ class Directory:
         # Whatever is not on loopback goes to a port where nothing listens.
         self.env = os.environ | {"HTTPS_PROXY": "http://127.0.0.1:1", "HOME": str(self.path)} | store.env
         self.env |= {"TERRANE_LOCK_LEASE": "3", "TF_INPUT": "0", "TF_CLI_ARGS": "-no-color"}
+        self.env["TERRANE_CACHE_DIR"] = f"{SCRATCH.name}/cache"
         (self.path / "main.tf").write_text(main)
         self.use(store, key, **overrides)
 
@@ -59,7 +72,7 @@ class Directory:
     def start(self, arguments: str) -> subprocess.Popen[str]:
         command = [os.path.abspath(self.program), *shlex.split(arguments)]
         pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        return subprocess.Popen(command, cwd=self.path, env=self.env, text=True, **pipes)
+        return subprocess.Popen(command, cwd=self.path, env=self.env, text=True, start_new_session=True, **pipes)
 
     def finish(self, process: subprocess.Popen[str], code: int | None = 0, says: str = "") -> str:
         """What it printed, with each run of white space as one space."""

@@ -1,13 +1,15 @@
 """Checks of one backend each: stores that misbehave, ways to sign in, and encryption."""
 
 import json
+import os
 import signal
 import subprocess
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from urllib.parse import parse_qs, unquote
 
-from .directory import HELD, Directory
+from .directory import HELD, Directory, started_by, until
 from .servers import AZURE_KEY, Store, aws
 from .web import Reply, Request, json_reply
 
@@ -45,6 +47,70 @@ def silent(store: Store, key: str) -> None:
         back.set()
     ours.run("state push errored.tfstate")
     assert len(ours.instances("item")) == 2 and ours.instances("last")
+
+
+def silent_at_init(store: Store, key: str) -> None:
+    """`init` says that it waits for the store, and goes on when that answers."""
+    relay, back = store.relay, threading.Event()
+    assert relay
+    ours = Directory("terrane", store, key)
+    with relay.answering(lambda request: relay.forward(request) if back.wait() else None):
+        run = ours.start("init")
+        assert run.stdout and any("Still waiting for the workspaces" in line for line in run.stdout)
+        back.set()
+        ours.finish(run)
+
+
+def frozen_provider(store: Store, key: str) -> None:
+    """A provider that stops answering is named, and two interrupts end both it and the run, with nothing lost."""
+    ours = Directory("terrane", store, key, HELD + AFTER_THE_HOLD).init()
+    run = ours.hold(2)
+    assert run.stdout
+    until(lambda: "first" in ours.run("state list"), "the provider's first object")
+    for process in started_by(run):
+        with suppress(OSError):
+            if "terraform-provider" in os.readlink(f"/proc/{process}/exe"):
+                os.kill(process, signal.SIGSTOP)
+    ours.release()
+    assert any("Still waiting for" in line and "hashicorp/random to answer" in line for line in run.stdout)
+    run.send_signal(signal.SIGINT)
+    assert any("Interrupt again" in line for line in run.stdout)
+    run.send_signal(signal.SIGINT)
+    ours.finish(run, 1)
+    until(lambda: not started_by(run), "the provider to end", 20)
+    ours.run("apply -auto-approve -var n=2", says="1 added, 0 changed, 0 destroyed")
+
+
+AFTER_THE_HOLD = """
+resource "random_pet" "first" {}
+resource "random_pet" "later" { prefix = terraform_data.last.id }
+"""
+
+
+def late_digest(store: Store, key: str) -> None:
+    """A holder that sleeps between a state and its digest does not spoil its successor's."""
+    relay, asleep, wake = store.relay, threading.Event(), threading.Event()
+    assert relay
+    sleeper, successor = Directory("terrane", store, key).init(), Directory("terrane", store, key).init()
+
+    def delayed(request: Request) -> Reply:
+        if b'"Digest"' in request.body and not asleep.is_set():
+            run.send_signal(signal.SIGSTOP)
+            asleep.set()
+            wake.wait()
+        return relay.forward(request)
+
+    with relay.answering(delayed):
+        run = sleeper.start("apply -auto-approve")
+        try:
+            assert asleep.wait(120)
+            successor.run("apply -auto-approve -var n=4", says="Took over the lock")
+        finally:
+            wake.set()
+            run.send_signal(signal.SIGCONT)
+        sleeper.finish(run, 1, "lock was lost")
+    successor.agrees(4)
+    Directory("terraform", store, key).init().agrees(4)
 
 
 def lost_replies(store: Store, key: str) -> None:
@@ -232,8 +298,12 @@ def azure_identities(store: Store, key: str) -> None:
 
 
 CHECKS: dict[str, list[Callable[[Store, str], None]]] = {
-    "s3": [vanishes, silent, lost_replies, policy_for_one_key, without_if_match, grouped, aws_identities, encrypted],
-    "dynamodb": [lost_replies, both_locks],
+    "local": [frozen_provider],
+    "s3": [
+        *(vanishes, silent, silent_at_init, lost_replies, policy_for_one_key, without_if_match),
+        *(grouped, aws_identities, encrypted),
+    ],
+    "dynamodb": [lost_replies, both_locks, late_digest],
     "gcs": [lost_replies, google_identities],
     "azurerm": [lost_replies, azure_identities],
 }

@@ -9,7 +9,7 @@ use terrane_state::State;
 use super::writer::Writer;
 use super::{Session, Shared};
 use crate::lease::HeldLock;
-use crate::{CONFLICT, Lease, LockInfo, LockOptions, Locking, Result, Workspace};
+use crate::{CONFLICT, Holder, Lease, LockInfo, LockOptions, Locking, Result, Workspace};
 
 #[derive(Clone, Debug)]
 pub struct SessionOptions {
@@ -40,8 +40,7 @@ impl Workspace {
         let mut info = LockInfo::new(&options.operation, self.store.lock_path());
         let (mut lock, mut took_over) = (None, false);
         if let Some(locking) = options.lock.filter(|_| self.store.locking() != Locking::None) {
-            let lease_milliseconds = u64::try_from(locking.lease.as_millis()).unwrap_or(u64::MAX);
-            info.lease = (self.store.locking() == Locking::Lease).then_some(Lease { lease_milliseconds, heartbeat: 0 });
+            info.lease = (self.store.locking() == Locking::Lease).then(|| Lease::new(locking.lease));
             let acquired = self.acquire(&info, locking.timeout)?;
             lock = Some(HeldLock::new(self.store.clone(), info.clone(), acquired.asked));
             took_over = acquired.took_over;
@@ -66,6 +65,9 @@ impl Workspace {
         let mut loaded = self.load(options.accepts_ruin)?;
         let mut state = loaded.settled();
         let mut warnings = std::mem::take(&mut loaded.warnings);
+        if !locked && !loaded.journal.is_empty() {
+            warnings.extend(self.holder()?.as_ref().map(still_held));
+        }
         let stored_serial = loaded.stored.as_ref().map_or(0, |stored| stored.state.serial);
         let (mut redundant, mut superseded) = (Vec::new(), false);
         for (path, rescued) in self.rescued(&state.lineage) {
@@ -105,6 +107,15 @@ impl Workspace {
         warnings.into_iter().for_each(|warning| self.observer.warn(warning));
         Ok((writer, state))
     }
+}
+
+fn still_held(holder: &Holder) -> Diagnostic {
+    Diagnostic::warning("lock-ignored", "Another run holds the state lock")
+        .detail(format!(
+            "{} has it, and has written a journal. If that run is alive, what is called recovered or in doubt here is its work in progress.",
+            holder.who()
+        ))
+        .help("To wait for it, use -lock-timeout=10m in place of -lock=false.")
 }
 
 fn not_pushed(path: &Path) -> Diagnostic {

@@ -110,6 +110,16 @@ fn a_journal_is_set_aside_once_another_engine_has_written() {
 }
 
 #[test]
+fn a_run_without_the_lock_is_told_that_the_journal_may_be_a_live_one() {
+    let machine = Machine::new();
+    let live = local(&machine).open(&apply()).unwrap();
+    record(&live, created("a")).unwrap();
+    drop(local(&machine).open(&SessionOptions { lock: None, ..apply() }).unwrap());
+    assert_eq!(machine.warnings(), ["journal-replayed", "lock-ignored"]);
+    live.close().unwrap();
+}
+
+#[test]
 fn an_empty_file_is_refused_and_left_alone() {
     let machine = Machine::new();
     fs::write(machine.path(STATE), "").unwrap();

@@ -4,18 +4,18 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use terrane_base::{Diagnostic, TERRAFORM_VERSION, VERSION};
+use terrane_net::{Proxies, crypto_provider};
 use ureq::http::{HeaderMap, Response, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 use url::Url;
 
 use super::credentials::{basic, netrc_login};
-use super::proxy::proxy_for;
 use crate::Progress;
 use crate::dirs::{env_text, failed};
 use crate::settings::Secret;
@@ -199,7 +199,7 @@ impl Client {
     }
 
     fn send(&self, url: &Url, accept: &str, authorization: Option<&Secret>) -> Result<Response<Body>, ureq::Error> {
-        let proxy = proxy_for(url).map(|proxy| Proxy::new(&proxy)).transpose()?;
+        let proxy = Proxies::default().for_url(url).map(|proxy| Proxy::new(&proxy)).transpose()?;
         let request = self.agent.get_or_init(|| self.new_agent()).get(url.as_str()).config().proxy(proxy).build();
         let request = request.header("accept", accept).header("x-terraform-version", TERRAFORM_VERSION);
         match authorization {
@@ -208,10 +208,9 @@ impl Client {
         }
     }
 
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
     fn new_agent(&self) -> Agent {
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+            .unversioned_rustls_crypto_provider(crypto_provider())
             .root_certs(RootCerts::PlatformVerifier);
         let config = Agent::config_builder().tls_config(tls.build()).http_status_as_error(false).max_redirects(0);
         let config = config.timeout_connect(Some(self.patience)).timeout_per_read(Some(self.patience));

@@ -6,7 +6,6 @@ mod http;
 mod modules;
 mod oci;
 mod providers;
-mod proxy;
 mod signature;
 
 use credentials::Credentials;

@@ -60,6 +60,17 @@ impl Connection {
 
     /// Waits for as long as the provider takes, unless there is a limit.
     pub fn call(&self, path: String, request: Bytes, limit: Option<Duration>) -> Result<Bytes, Status> {
+        self.call_while(path, request, limit, || false)
+    }
+
+    /// Each time that `interval` passes with no answer, asks whether to go on waiting.
+    pub fn call_while(
+        &self,
+        path: String,
+        request: Bytes,
+        interval: Option<Duration>,
+        goes_on: impl Fn() -> bool,
+    ) -> Result<Bytes, Status> {
         let mut client = self.client.clone();
         let call = async move {
             let path = PathAndQuery::try_from(path).map_err(|error| Status::internal(error.to_string()))?;
@@ -67,8 +78,15 @@ impl Connection {
             Ok(client.unary(Request::new(request), path, Raw).await?.into_inner())
         };
         self.runtime.block_on(async {
-            let Some(limit) = limit else { return call.await };
-            tokio::time::timeout(limit, call).await.unwrap_or_else(|_| Err(Status::deadline_exceeded("no answer")))
+            let Some(interval) = interval else { return call.await };
+            let mut call = std::pin::pin!(call);
+            loop {
+                match tokio::time::timeout(interval, &mut call).await {
+                    Ok(reply) => return reply,
+                    Err(_) if goes_on() => {}
+                    Err(_) => return Err(Status::deadline_exceeded("no answer")),
+                }
+            }
         })
     }
 

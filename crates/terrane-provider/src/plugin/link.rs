@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use prost::Message;
 use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
@@ -21,22 +22,29 @@ const EXIT_LIMIT: Duration = Duration::from_secs(2);
 /// The code of the error for a call that the provider does not have.
 pub const UNIMPLEMENTED: &str = "provider-unimplemented";
 
-/// Is told which provider has not started yet, and how long it has been awaited.
-pub type SlowStart = Arc<dyn Fn(&ProviderSource, Duration) + Send + Sync>;
+/// These may rightly take long, and a run reports on them by the object's address.
+const OPERATIONS: [&str; 2] = ["ApplyResourceChange", "ReadDataSource"];
 
-/// How long to wait for a provider's handshake.
+/// Is told which provider is awaited, for which call (none while it starts), and for how long so far.
+pub type Notice = Arc<dyn Fn(&ProviderSource, Option<&str>, Duration) + Send + Sync>;
+
+/// How long to wait for a provider.
 #[derive(Clone)]
 pub struct Patience {
+    pub notice: Notice,
+    /// For the handshake.
     pub notice_after: Duration,
-    pub notice: SlowStart,
     pub give_up_after: Duration,
+    /// The time between notices of calls that have no answer. A call is never given up.
+    pub notice_every: Duration,
 }
 
 impl Default for Patience {
     fn default() -> Self {
         Self {
             notice_after: Duration::from_secs(5),
-            notice: Arc::new(|_, _| ()),
+            notice: Arc::new(|_, _, _| ()),
+            notice_every: Duration::from_secs(10),
             give_up_after: Duration::from_secs(60),
         }
     }
@@ -48,6 +56,7 @@ pub struct Link {
     connected: OnceLock<Result<(Protocol, Connection), Diagnostic>>,
     schema_called: OnceLock<Result<(), Diagnostic>>,
     configured: AtomicBool,
+    last_notice: Mutex<Option<Instant>>,
 }
 
 enum Peer {
@@ -75,6 +84,7 @@ impl Link {
             connected: OnceLock::new(),
             schema_called: OnceLock::new(),
             configured: AtomicBool::new(false),
+            last_notice: Mutex::new(None),
         }
     }
 
@@ -113,10 +123,27 @@ impl Link {
             _ => None,
         };
         callers.inspect(|callers| callers.announce());
-        let reply = connection.call(protocol.path(method), request, None);
+        let reply = match &self.peer {
+            Peer::Started(_, patience) if !OPERATIONS.contains(&method) => {
+                connection.call_while(protocol.path(method), request, Some(patience.notice_every), || {
+                    self.notice(patience, method, started);
+                    true
+                })
+            }
+            _ => connection.call(protocol.path(method), request, None),
+        };
         callers.filter(|_| reply.is_err()).inspect(|callers| callers.withdraw());
         tracing::debug!(provider, elapsed = ?started.elapsed(), answered = reply.is_ok(), "called {method}");
         reply.map_err(|status| self.call_failure(method, &status))
+    }
+
+    /// One notice stands for all the calls that wait together.
+    fn notice(&self, patience: &Patience, method: &str, started: Instant) {
+        let mut last = self.last_notice.lock();
+        if last.is_none_or(|last| last.elapsed() >= patience.notice_every) {
+            *last = Some(Instant::now());
+            (patience.notice)(&self.source, Some(method), started.elapsed());
+        }
     }
 
     /// Asks the provider to cut its calls short. A frozen provider must not hold up the interrupt that caused this.
@@ -151,7 +178,7 @@ impl Link {
     fn shake_hands(&self, process: &Process, patience: &Patience) -> Result<(Protocol, Connection), String> {
         let mut greeting = process.greeting(patience.notice_after);
         if matches!(greeting, Greeting::NotYet) {
-            (patience.notice)(&self.source, patience.notice_after);
+            (patience.notice)(&self.source, None, patience.notice_after);
             greeting = process.greeting(patience.give_up_after.saturating_sub(patience.notice_after));
         }
         let (protocol, address) = match greeting {

@@ -15,6 +15,6 @@ mod schema;
 mod tests;
 mod wire;
 
-pub use link::{Patience, SlowStart};
+pub use link::{Notice, Patience};
 pub use output::LOG_TARGET;
 pub use pool::{Options, Plugin, PluginProviders};

@@ -11,6 +11,7 @@ use aws_sigv4::sign::v4::SigningParams;
 use serde_json::Value as Json;
 use terrane_backend::Settings;
 use terrane_base::Diagnostic;
+use terrane_net::Proxies;
 
 use super::chain;
 use crate::Result;
@@ -48,9 +49,11 @@ impl Account {
                 .text_or_env("custom_ca_bundle", &["AWS_CA_BUNDLE"])
                 .map(|path| read_file(&path))
                 .transpose()?,
-            http_proxy: text("http_proxy"),
-            https_proxy: text("https_proxy").or_else(|| text("http_proxy")),
-            no_proxy: text("no_proxy"),
+            proxies: Proxies {
+                http: text("http_proxy"),
+                https: text("https_proxy").or_else(|| text("http_proxy")),
+                exempt: text("no_proxy"),
+            },
             ..ClientOptions::default()
         })?;
         Ok(Self { settings: settings.clone(), region, client, credentials: Cached::default() })

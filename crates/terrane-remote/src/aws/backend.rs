@@ -3,19 +3,17 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use terrane_backend::{
-    Backend, BackendKind, DEFAULT_WORKSPACE, DENIED, Entry, Holder, LockInfo, Settings, Shelf, Store,
-};
-use terrane_base::Diagnostic;
+use terrane_backend::{Backend, BackendKind, DEFAULT_WORKSPACE, DENIED, Entry, Settings, Store};
 
 use super::account::Account;
 use super::arguments::S3_ARGUMENTS;
+use super::digest::WithDigest;
 use super::dynamodb::Item;
 use super::s3::S3;
 use crate::Result;
-use crate::bucket::{Bucket, BucketShelf, StateObject};
-use crate::client::md5;
-use crate::lock_cells::{Cell, CellLock, LockFile, locked_by_cells};
+use crate::bucket::Bucket;
+use crate::bucket_store::BucketStore;
+use crate::lock_cells::{Cell, LockFile};
 
 pub const KIND: BackendKind = BackendKind { name: "s3", arguments: S3_ARGUMENTS, build };
 
@@ -78,13 +76,12 @@ impl Backend for S3Backend {
             cells.push(Box::new(LockFile { bucket: self.bucket.clone(), key: format!("{key}.tflock") }));
         }
         cells.extend(item(path.clone(), "Info").map(|item| Box::new(item) as Box<dyn Cell>));
-        Ok(Arc::new(S3Store {
-            shelf: BucketShelf::beside(self.bucket.clone(), &key),
-            state: StateObject::new(self.bucket.clone(), key),
-            lock: CellLock::new(cells),
-            digest: item(format!("{path}-md5"), "Digest"),
-            path,
-        }))
+        let mut store = BucketStore::new(self.bucket.clone(), key, cells);
+        if let Some(digest) = item(format!("{path}-md5"), "Digest") {
+            store.access = Box::new(WithDigest(digest));
+        }
+        store.lock_path = path;
+        Ok(Arc::new(store))
     }
 }
 
@@ -98,74 +95,6 @@ fn joined(key: &str) -> String {
         }
     }
     parts.join("/")
-}
-
-struct S3Store {
-    state: StateObject,
-    lock: CellLock,
-    shelf: BucketShelf,
-    digest: Option<Item>,
-    /// `BUCKET/KEY`.
-    path: String,
-}
-
-impl Store for S3Store {
-    locked_by_cells!();
-
-    fn place(&self) -> String {
-        self.state.place()
-    }
-
-    fn lock_path(&self) -> String {
-        self.path.clone()
-    }
-
-    fn read(&self) -> Result<Option<Vec<u8>>> {
-        let Some(digest) = &self.digest else { return self.state.read() };
-        // A peer writes the object and then the digest, so a reader without the lock may come between the two.
-        for pause in [0, 500, 2000] {
-            std::thread::sleep(std::time::Duration::from_millis(pause));
-            let bytes = self.state.read()?;
-            let expected = digest.read()?.filter(|expected| !expected.is_empty());
-            if expected.is_none() || expected == bytes.as_deref().map(|bytes| hex::encode(md5(bytes))) {
-                return Ok(bytes);
-            }
-        }
-        Err(Diagnostic::error("state-digest", "State data in S3 does not have the expected content")
-            .detail(format!(
-                "{} does not match the digest in the table {:?}. The object was changed or deleted by hand, or a run died between the two writes.",
-                self.place(),
-                digest.table
-            ))
-            .help(format!("Check that the object is the state that you want, then delete the table's item whose LockID is {:?}.", digest.id)))
-    }
-
-    fn write(&self, bytes: &[u8], operation: &str) -> Result<()> {
-        // Every engine accepts a missing digest and none a wrong one, so a run may die between any two of these.
-        self.digest.iter().try_for_each(Item::remove)?;
-        self.state.write(bytes, operation)?;
-        if let Some(Err(error)) = self.digest.as_ref().map(|digest| digest.write(&hex::encode(md5(bytes)))) {
-            tracing::warn!("the state is stored without its digest: {error}");
-        }
-        Ok(())
-    }
-
-    fn delete(&self) -> Result<()> {
-        self.digest.iter().try_for_each(Item::remove)?;
-        self.state.bucket.delete(&self.state.key, None).map(drop)
-    }
-
-    fn shelf(&self) -> Option<&dyn Shelf> {
-        Some(&self.shelf)
-    }
-
-    fn versions(&self) -> Result<Vec<Entry>> {
-        self.state.bucket.versions(&self.state.key)
-    }
-
-    fn read_version(&self, name: &str) -> Result<Option<(Vec<u8>, Option<String>)>> {
-        self.state.read_version(name)
-    }
 }
 
 /// One object, fetched with the ambient credentials, as a module's source is. `endpoint` is addressed by path.

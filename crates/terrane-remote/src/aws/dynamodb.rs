@@ -23,8 +23,9 @@ impl Item {
         Ok(reply.get("Item").map(|item| item[self.attribute]["S"].as_str().unwrap_or_default().to_owned()))
     }
 
-    pub fn write(&self, value: &str) -> Result<()> {
-        self.call("PutItem", json!({ "Item": self.with(value) })).map(drop)
+    /// Says whether it did, which it does not if the item exists.
+    pub fn create(&self, value: &str) -> Result<bool> {
+        Ok(self.call("PutItem", self.only_if(None, json!({ "Item": self.with(value) })))?.is_some())
     }
 
     pub fn remove(&self) -> Result<()> {

@@ -4,6 +4,7 @@ mod account;
 mod arguments;
 mod backend;
 mod chain;
+mod digest;
 mod dynamodb;
 mod kms;
 mod s3;

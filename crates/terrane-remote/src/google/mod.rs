@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use storage::Storage;
 use terrane_backend::Argument::{Text, TextList};
-use terrane_backend::{Backend, BackendKind, Entry, Holder, LockInfo, Settings, Shelf, Store};
+use terrane_backend::{Backend, BackendKind, Entry, Settings, Store};
 
 use crate::Result;
-use crate::bucket::{Bucket, BucketShelf, StateObject};
-use crate::lock_cells::{CellLock, LockFile, locked_by_cells};
+use crate::bucket::Bucket;
+use crate::bucket_store::BucketStore;
+use crate::lock_cells::LockFile;
 
 pub const KIND: BackendKind = BackendKind {
     name: "gcs",
@@ -52,49 +53,8 @@ impl Backend for Gcs {
 
     fn store(&self, workspace: &str) -> Result<Arc<dyn Store>> {
         let [key, lock_key] = ["tfstate", "tflock"].map(|suffix| format!("{}{workspace}.{suffix}", self.prefix));
-        Ok(Arc::new(GcsStore {
-            shelf: BucketShelf::beside(self.bucket.clone(), &key),
-            state: StateObject::new(self.bucket.clone(), key),
-            lock: CellLock::new(vec![Box::new(LockFile { bucket: self.bucket.clone(), key: lock_key })]),
-        }))
-    }
-}
-
-struct GcsStore {
-    state: StateObject,
-    lock: CellLock,
-    shelf: BucketShelf,
-}
-
-impl Store for GcsStore {
-    locked_by_cells!();
-
-    fn place(&self) -> String {
-        self.state.place()
-    }
-
-    fn read(&self) -> Result<Option<Vec<u8>>> {
-        self.state.read()
-    }
-
-    fn write(&self, bytes: &[u8], operation: &str) -> Result<()> {
-        self.state.write(bytes, operation)
-    }
-
-    fn delete(&self) -> Result<()> {
-        self.state.bucket.delete(&self.state.key, None).map(drop)
-    }
-
-    fn shelf(&self) -> Option<&dyn Shelf> {
-        Some(&self.shelf)
-    }
-
-    fn versions(&self) -> Result<Vec<Entry>> {
-        self.state.bucket.versions(&self.state.key)
-    }
-
-    fn read_version(&self, name: &str) -> Result<Option<(Vec<u8>, Option<String>)>> {
-        self.state.read_version(name)
+        let lock = Box::new(LockFile { bucket: self.bucket.clone(), key: lock_key });
+        Ok(Arc::new(BucketStore::new(self.bucket.clone(), key, vec![lock])))
     }
 }
 

@@ -18,7 +18,7 @@ use terrane_base::Diagnostic;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::Result;
-use crate::client::{crypto_provider, home_expanded, read_file, read_text};
+use crate::client::{home_expanded, read_file, read_text};
 
 const VARIABLES: [(&str, &str); 13] = [
     ("host", "PGHOST"),
@@ -142,7 +142,7 @@ impl Target {
         let file = |keyword, default: &'static str| {
             self.get(keyword).or(Some(default).filter(|path| home_expanded(path).exists()))
         };
-        let provider = crypto_provider();
+        let provider = terrane_net::crypto_provider();
         let mode = self.0["sslmode"].as_str();
         let chain: Option<Arc<dyn ServerCertVerifier>> = match self.get("sslrootcert").filter(|path| *path != "system")
         {

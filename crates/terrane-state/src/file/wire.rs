@@ -166,6 +166,8 @@ struct WireNotes<'a> {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     in_doubt: Vec<WireIntent>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    repeated: Vec<WireIntent>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     in_flight: Vec<WireIntent>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     unfinished: Option<Unfinished>,
@@ -198,6 +200,7 @@ impl<'a> WireNotes<'a> {
         Self {
             version: NOTES_VERSION,
             in_doubt: list(&notes.in_doubt),
+            repeated: list(&notes.repeated),
             in_flight: list(&notes.in_flight),
             unfinished: notes.unfinished.clone(),
             owed_replacements: notes.owed_replacements.clone(),
@@ -217,6 +220,7 @@ impl<'a> WireNotes<'a> {
         };
         Ok(Notes {
             in_doubt: map(self.in_doubt),
+            repeated: map(self.repeated),
             in_flight: map(self.in_flight),
             unfinished: self.unfinished,
             owed_replacements: self.owed_replacements,

@@ -84,6 +84,18 @@ fn only_a_create_or_an_import_ends_the_doubt_about_a_create() {
 }
 
 #[test]
+fn a_create_that_is_made_again_stays_on_record_and_an_import_does_not() {
+    let mut state = state_of([intent("a.again", Action::Create), intent("a.imported", Action::Create)]);
+    state.notes.abandon_in_flight();
+    for record in [intent("a.again", Action::Create), set("a.again", "second"), set("a.imported", "first")] {
+        state.apply(&record);
+    }
+    let stored = terrane_state::file::decode(&terrane_state::file::encode(&state).unwrap(), "").unwrap();
+    assert_eq!(stored.notes.repeated.keys().collect::<Vec<_>>(), [&addr("a.again").current()]);
+    assert!(doubts(&stored).is_empty());
+}
+
+#[test]
 fn a_replay_equals_the_live_run_however_the_records_are_grouped() {
     for seed in 0..50 {
         let mut rng = fastrand::Rng::with_seed(seed);

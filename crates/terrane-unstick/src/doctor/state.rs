@@ -16,7 +16,14 @@ impl Report {
             Diagnostic::warning("in-doubt", "Objects may exist that the state does not track")
                 .detail("A run ended while it was creating these. Creating them again could fail, or make a second of each.")
                 .help("Look for them, and get import blocks for those that exist:\n  terrane adopt")
-                .help(format!("If one does not exist, apply creates it. If it is no longer wanted:\n  terrane state rm {first}"))
+                .help(format!("If one does not exist, apply creates it. If it is no longer wanted:\n  terrane state rm -doubts {first}"))
+        });
+        let repeated =
+            notes.repeated.iter().map(|(addr, first)| (addr, format!(": the first began at {}", first.when)));
+        self.add_about(Check::Operations, repeated, |first| {
+            Diagnostic::warning("created-again", "Objects may exist twice")
+                .detail("A run ended while it was creating these, and a later run created them again. The state tracks only the second of each.")
+                .help(format!("Delete by hand any twin that was made at that time, then:\n  terrane state rm -doubts {first}"))
         });
         let others =
             others.into_iter().map(|(addr, it)| (addr, format!(": its {} is in doubt, since {}", it.action, it.when)));

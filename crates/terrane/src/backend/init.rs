@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::Value as Json;
-use terrane_backend::{Argument, DEFAULT_WORKSPACE, Settings, local};
+use terrane_backend::{Argument, DEFAULT_WORKSPACE, Observer, Settings, local};
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::Module;
 use terrane_eval::{ConstantScope, Scope, evaluate};
@@ -45,7 +45,7 @@ pub fn init(cx: &Context, root: &Module, scope: &dyn Scope) -> Result<Backend, D
     let at_block = |error: Diagnostic| error.or_at(root.backend.as_ref().map(|block| &block.span));
     let mut backend = Backend::new(cx, kind, &settings, workspace(cx)?, keys.clone()).map_err(at_block)?;
     if declared.is_none() && overridden {
-        backend.ui_warn(
+        backend.notices.warn(
             Diagnostic::warning("backend-missing", "Missing backend configuration")
                 .detail("-backend-config has no effect, because the configuration has no backend block.")
                 .help("Add one, as in `terraform { backend \"local\" {} }`."),
@@ -73,9 +73,9 @@ pub fn init(cx: &Context, root: &Module, scope: &dyn Scope) -> Result<Backend, D
     }
     Recorded::write(cx, declared.as_ref().map(|block| (block, &settings)))?;
     match (fresh, &declared, &recorded) {
-        (true, Some(_), _) => cx.ui.println(format_args!("\nSuccessfully configured the backend {:?}!", kind.name)),
+        (true, Some(_), _) => backend.notices.done(&format!("\nSuccessfully configured the backend {:?}!", kind.name)),
         (true, None, Some(recorded)) => {
-            cx.ui.println(format_args!("\nSuccessfully unset the backend {:?}.", recorded.kind))
+            backend.notices.done(&format!("\nSuccessfully unset the backend {:?}.", recorded.kind))
         }
         _ => {}
     }

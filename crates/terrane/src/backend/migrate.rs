@@ -59,7 +59,7 @@ pub fn migrate(cx: &Context, from: &Backend, to: &Backend, origin: Origin) -> Re
             from.file(&path)?.store.delete()?;
         }
         source_lock.close()?;
-        cx.ui.println(format_args!("The state of the workspace {name:?} is now in {}.", target.store.place()));
+        to.notices.done(&format!("The state of the workspace {name:?} is now in {}.", target.store.place()));
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ use serde_json::{Map, Value as Json};
 use terrane_backend::local::{self, Local, LocalStore};
 use terrane_backend::{
     BackendKind, DEFAULT_WORKSPACE, Directory, LockOptions, Observer, Session, SessionOptions, Settings, Store,
-    Workspace,
+    Workspace, awaiting,
 };
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::Module;
@@ -30,8 +30,7 @@ use terrane_state::{Action, Recorder, State};
 
 use crate::cli::Context;
 use crate::signals::{self, Listener, Stop};
-use crate::ui::Ui;
-use crate::view::{self, diagnostics::DiagnosticStyle};
+use crate::view::notices::Notices;
 
 const KINDS: &[&BackendKind] = &[
     &local::KIND,
@@ -86,7 +85,7 @@ pub struct Backend {
     local: Option<Local>,
     files: StateFiles,
     lock: Option<LockOptions>,
-    ui: Ui,
+    notices: Notices,
     data_dir: PathBuf,
 }
 
@@ -139,7 +138,7 @@ impl Backend {
             local: (kind.name == local::KIND.name).then(|| Local::new(settings)),
             files: StateFiles { state: path("state"), state_out: path("state-out"), backup: path("backup") },
             lock: cx.args.flag_or("lock", true).then_some(lock),
-            ui: cx.ui,
+            notices: Notices(cx.ui),
             data_dir: cx.data_dir.clone(),
         })
     }
@@ -158,7 +157,7 @@ impl Backend {
         let backup = self.state_path().map(|path| suffixed(&path, ".backup"));
         let locked = Locked::open(&self.selected()?, &self.options(operation, backup))?;
         if matches!(operation, "plan" | "apply" | "destroy") {
-            creates_in_doubt(&locked.state()).into_iter().for_each(|warning| self.ui_warn(warning));
+            creates_in_doubt(&locked.state()).into_iter().for_each(|warning| self.notices.warn(warning));
         }
         Ok(locked)
     }
@@ -179,7 +178,10 @@ impl Backend {
 
     /// `default` first, then the others by name.
     pub fn workspaces(&self) -> Result<Vec<String>, Diagnostic> {
-        let mut names = self.stores.workspaces()?;
+        let place = format!("the {} backend", self.description.kind);
+        let list = || self.stores.workspaces();
+        let mut names =
+            if self.local.is_some() { list() } else { awaiting(&self.notices, "the workspaces", &place, list) }?;
         names.retain(|name| name != DEFAULT_WORKSPACE);
         names.sort_unstable();
         names.dedup();
@@ -191,7 +193,7 @@ impl Backend {
     pub fn selected(&self) -> Result<Workspace, Diagnostic> {
         let (Some(local), Some(path)) = (&self.local, self.state_path()) else {
             if self.files.state.is_some() || self.files.state_out.is_some() {
-                self.ui_warn(Diagnostic::warning("state-flag", "-state and -state-out have no effect").detail(
+                self.notices.warn(Diagnostic::warning("state-flag", "-state and -state-out have no effect").detail(
                     format!(
                         "They apply to the local backend, and the state is in the {} backend.",
                         self.description.kind
@@ -236,14 +238,10 @@ impl Backend {
             copies: number_from_env("TERRANE_HISTORY", 0)?.unwrap_or(if store.is_remote() { 0 } else { LOCAL_COPIES }),
             store,
             encryption: self.keys.state.clone(),
-            observer: Arc::new(Notices(self.ui)),
+            observer: Arc::new(self.notices),
             spare: Arc::new(Directory(self.data_dir.join("journals").join(&name[..16]))),
             rescue_dir: PathBuf::new(),
         })
-    }
-
-    fn ui_warn(&self, warning: Diagnostic) {
-        Notices(self.ui).warn(warning);
     }
 }
 
@@ -278,24 +276,6 @@ impl Deref for Locked {
     }
 }
 
-/// Notices go to standard error, since the output of the command may be a state or a list that a script reads.
-struct Notices(Ui);
-
-impl Observer for Notices {
-    fn warn(&self, warning: Diagnostic) {
-        let style = DiagnosticStyle { color: self.0.error_color, compact_warnings: self.0.compact_warnings };
-        self.0.eprint(view::diagnostics::render(&[warning], &style));
-    }
-
-    fn progress(&self, message: &str) {
-        self.0.eprintln(view::style::inert(message));
-    }
-
-    fn interrupted(&self) -> bool {
-        signals::interrupted()
-    }
-}
-
 /// A refresh settles any doubt about an update or a delete, but cannot find an object whose ID was never learnt.
 fn creates_in_doubt(state: &State) -> Option<Diagnostic> {
     let creates = state.notes.in_doubt.iter().filter(|(_, intent)| intent.action == Action::Create);
@@ -303,8 +283,8 @@ fn creates_in_doubt(state: &State) -> Option<Diagnostic> {
     (!list.is_empty()).then(|| {
         Diagnostic::warning("in-doubt", "Objects may exist that the state does not track")
             .detail(format!("A run ended while it was creating these. Creating them again could fail, or make a second of each.\n{list}"))
-            .help("Look for each, and adopt those that exist with an `import` block.")
-            .help("If one does not exist, apply creates it. If it is no longer wanted:\n  terrane state rm ADDRESS")
+            .help("Look for them, and get import blocks for those that exist:\n  terrane adopt")
+            .help("If one does not exist, apply creates it. If it is no longer wanted:\n  terrane state rm -doubts ADDRESS")
     })
 }
 

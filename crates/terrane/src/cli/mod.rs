@@ -95,6 +95,7 @@ fn dispatch(ui: &mut Ui, words: Vec<OsString>) -> Outcome {
     *ui = Ui::detect(args.flag("no-color") || !(ui.color || ui.error_color));
     ui.input &= args.flag_or("input", true) && !args.flag("json");
     ui.compact_warnings = args.flag("compact-warnings");
+    ui.events = args.flag("json") && matches!(command.name, "init" | "plan" | "apply" | "destroy" | "refresh");
     let data_dir = std::env::var_os("TF_DATA_DIR").filter(|dir| !dir.is_empty()).unwrap_or_else(|| ".terraform".into());
     (command.run)(&Context { ui: *ui, args, data_dir: data_dir.into(), original_dir })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use terrane_backend::Observer;
 use terrane_base::Diagnostics;
 use terrane_config::Config;
 use terrane_install::Installed;
@@ -10,6 +11,7 @@ use terrane_provider::{BuiltinProvider, Providers};
 
 use super::Root;
 use crate::backend::Keys;
+use crate::view::notices::Notices;
 
 impl Root<'_> {
     /// The providers for showing a state: those in the lock file, whatever the called modules need.
@@ -20,12 +22,14 @@ impl Root<'_> {
     /// `keys` open the states that `terraform_remote_state` reads.
     pub(super) fn providers_of(&self, config: &Config, keys: &Keys) -> Result<Arc<dyn Providers>, Diagnostics> {
         let plugins = self.installation.providers(config)?.into_iter().map(|(source, found)| (source, plugin(found)));
-        let ui = self.cx.ui;
+        let notices = Notices(self.cx.ui);
         let options = Options {
             schema_cache: Some(self.installation.dirs.cache.join("schemas")),
             patience: Patience {
-                notice: Arc::new(move |source, waited| {
-                    ui.eprintln(format_args!("Still waiting for {source} to start... [{}s elapsed]", waited.as_secs()));
+                notice: Arc::new(move |source, call, waited| {
+                    let what = call.map_or("start".to_owned(), |call| format!("answer {call}"));
+                    notices
+                        .progress(&format!("Still waiting for {source} to {what}... [{}s elapsed]", waited.as_secs()));
                 }),
                 ..Patience::default()
             },

@@ -11,6 +11,7 @@ pub mod generate;
 pub mod graph;
 pub mod html;
 pub mod json;
+pub mod notices;
 mod objects;
 pub mod plan;
 pub mod profile;

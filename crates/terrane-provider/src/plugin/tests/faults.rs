@@ -62,13 +62,36 @@ fn a_failed_start_gives_its_cause_and_what_was_printed() {
 fn a_silent_plugin_gets_a_notice_and_is_then_killed() {
     let (plugin, notices) = (Scripted::new("fake", IDLE), Arc::new(AtomicUsize::new(0)));
     let counter = notices.clone();
-    let notice = Arc::new(move |_: &_, _| _ = counter.fetch_add(1, Ordering::Relaxed));
-    let patience =
-        Patience { notice_after: Duration::from_millis(1), notice, give_up_after: Duration::from_millis(200) };
+    let notice = Arc::new(move |_: &_, _: Option<&str>, _| _ = counter.fetch_add(1, Ordering::Relaxed));
+    let patience = Patience {
+        notice_after: Duration::from_millis(1),
+        notice,
+        give_up_after: Duration::from_millis(200),
+        ..Patience::default()
+    };
     let providers = plugin.providers_with(&Options { patience, ..plugin.options() });
     assert!(providers.start(&plugin.source).err().unwrap().detail.contains("was not ready after"));
     assert_eq!(notices.load(Ordering::Relaxed), 1);
     assert!(!plugin.pids().iter().any(|pid| is_running(pid)));
+}
+
+#[test]
+fn a_call_with_no_answer_is_named_and_still_awaited() {
+    let (tell, told) = std::sync::mpsc::channel();
+    let told = parking_lot::Mutex::new(told);
+    let fake = Fake::new(IDLE, move |method, _| {
+        if method == "GetProviderSchema" {
+            (0..2).for_each(|_| told.lock().recv_timeout(Duration::from_secs(60)).expect("a notice"));
+        }
+        None
+    });
+    let notice = Arc::new(move |_: &_, method: Option<&str>, _| {
+        _ = (method == Some("GetProviderSchema")).then(|| tell.send(()))
+    });
+    let patience = Patience { notice, notice_every: Duration::from_millis(5), ..Patience::default() };
+    let providers = fake.plugin.providers_with(&Options { patience, ..fake.plugin.options() });
+    assert!(providers.start(&fake.plugin.source).is_ok());
+    assert_eq!(fake.requests("GetProviderSchema").len(), 1);
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn run(cx: &Context) -> Outcome {
         restored.lineage = current.lineage;
     }
     restored.serial = highest.saturating_add(1);
-    restored.notes = Notes { in_doubt: current.notes.in_doubt, ..Notes::default() };
+    restored.notes = Notes { in_doubt: current.notes.in_doubt, repeated: current.notes.repeated, ..Notes::default() };
     locked.overwrite(restored)?;
     let new_serial = locked.state().serial;
     finish(cx, &locked)?;

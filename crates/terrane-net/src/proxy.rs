@@ -4,15 +4,30 @@ use std::net::IpAddr;
 
 use url::Url;
 
-use crate::dirs::env_text;
-
-/// The proxy's address, if requests for the URL go through one. Those for this machine never do.
-pub(super) fn proxy_for(url: &Url) -> Option<String> {
-    let setting = |name: &str| env_text(&name.to_uppercase()).or_else(|| env_text(name));
-    let proxy = setting(&format!("{}_proxy", url.scheme()))?;
-    (!is_exempt(url, &setting("no_proxy").unwrap_or_default())).then_some(proxy)
+/// Settings that take the place of the variables.
+#[derive(Clone, Default)]
+pub struct Proxies {
+    pub http: Option<String>,
+    pub https: Option<String>,
+    pub exempt: Option<String>,
 }
 
+impl Proxies {
+    /// The proxy's address, if requests for the URL go through one.
+    pub fn for_url(&self, url: &Url) -> Option<String> {
+        let setting = |own: &Option<String>, name: &str| {
+            let variables = [name.to_uppercase(), name.to_owned()].map(|name| std::env::var(name).ok());
+            [own.clone()].into_iter().chain(variables).flatten().find(|value| !value.is_empty())
+        };
+        let proxy = match url.scheme() {
+            "https" => setting(&self.https, "https_proxy"),
+            _ => setting(&self.http, "http_proxy"),
+        };
+        proxy.filter(|_| !is_exempt(url, &setting(&self.exempt, "no_proxy").unwrap_or_default()))
+    }
+}
+
+/// Addresses on this machine or its own link, where a cloud keeps its credentials, mean nothing to a proxy.
 fn is_exempt(url: &Url, exempt: &str) -> bool {
     let host = url.host_str().unwrap_or_default();
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();
@@ -23,7 +38,7 @@ fn is_exempt(url: &Url, exempt: &str) -> bool {
         (_, name) => host == name || host.ends_with(&format!(".{}", name.trim_start_matches(['*', '.']))),
     };
     host == "localhost"
-        || address.is_some_and(|address| address.is_loopback())
+        || address.is_some_and(|ip| ip.is_loopback() || matches!(ip, IpAddr::V4(ip) if ip.is_link_local()))
         || exempt.to_lowercase().split(',').map(str::trim).filter(|entry| !entry.is_empty()).any(covers)
 }
 

@@ -1,0 +1,50 @@
+//! What earlier releases stored.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use terrane_backend::local::LocalStore;
+use terrane_backend::{Holder, LockInfo};
+
+use crate::{Machine, apply, created, names, record};
+
+const LOCK: &str = include_str!("fixtures/lock-v1.json");
+
+fn lock(json: &str) -> LockInfo {
+    Holder::parse(json.as_bytes(), String::new()).info
+}
+
+#[test]
+fn a_lease_of_version_1_opens_with_or_without_its_number() {
+    let info = lock(LOCK);
+    assert_eq!(info.lease.map(|lease| (lease.duration(), lease.heartbeat)), Some((Duration::from_secs(30), 4)));
+    let written = info.to_json();
+    assert!(written.ends_with(r#""Terrane":{"Version":1,"LeaseMilliseconds":30000,"Heartbeat":4}}"#), "{written}");
+    assert_eq!(lock(&written), info);
+}
+
+#[test]
+fn a_lease_of_another_format_leaves_a_lock_like_a_peers() {
+    for other in [r#""Version":2,"Heartbeat""#, r#""Pulse""#] {
+        assert_eq!(lock(&LOCK.replace(r#""Heartbeat""#, other)), LockInfo { lease: None, ..lock(LOCK) });
+    }
+}
+
+#[test]
+fn a_history_of_version_1_opens_and_goes_on() {
+    let machine = Machine::new();
+    let shelf = machine.path("state.terrane");
+    fs::create_dir(&shelf).unwrap();
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/fixtures/history-v1")).unwrap() {
+        let path = entry.unwrap().path();
+        fs::copy(&path, shelf.join(path.file_name().unwrap())).unwrap();
+    }
+    let workspace = machine.workspace(LocalStore::new(&machine.path("state")));
+    record(&workspace.open(&apply()).unwrap(), created("new")).unwrap();
+    let lines = workspace.history().unwrap().map(Result::unwrap).map(|snapshot| {
+        let state = snapshot.state.unwrap();
+        format!("{} {}: {}", state.serial, snapshot.operation.unwrap_or_default(), names(&state))
+    });
+    assert_eq!(lines.collect::<Vec<_>>(), ["2 apply: new", "3 state rm: a", "2 apply: a b"]);
+}
