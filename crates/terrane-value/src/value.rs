@@ -11,6 +11,9 @@ use terrane_base::Name;
 use crate::entries::{Entries, sorted};
 use crate::{Marks, Number, Origins, Type, Unknown, normalize, set};
 
+/// What each part of a value adds to its [size](Value::size), beside its text.
+const PART_BYTES: usize = 32;
+
 /// Clones in constant time. Accessors ignore marks, and a borrowed child does not show its parent's: code that
 /// derives a value from a part adds them with [`Value::with_marks`].
 ///
@@ -37,6 +40,7 @@ struct Nested {
     keys: Option<Arc<[Name]>>,
     children: Box<[Value]>,
     depth: usize,
+    size: usize,
     has_unknown: bool,
     inner_marks: Marks,
     origins: OnceLock<Origins>,
@@ -165,7 +169,10 @@ impl Value {
     }
 
     fn nested(ty: Type, keys: Option<Arc<[Name]>>, children: Vec<Value>) -> Self {
+        let names = keys.as_deref().or(ty.as_object().map(|object| object.attributes().keys())).unwrap_or_default();
+        let parts = children.iter().map(Value::size).chain(names.iter().map(|name| name.len()));
         Self::new(Repr::Nested(Arc::new(Nested {
+            size: parts.fold(PART_BYTES, usize::saturating_add),
             ty,
             keys,
             depth: 1 + children.iter().map(Value::depth).max().unwrap_or(0),
@@ -245,6 +252,15 @@ impl Value {
     /// How many collections deep the value goes, in constant time.
     pub fn depth(&self) -> usize {
         if let Repr::Nested(nested) = &self.repr { nested.depth } else { 0 }
+    }
+
+    /// Roughly the bytes that the value would take if it shared no part, as when it is written out. In constant time.
+    pub fn size(&self) -> usize {
+        match &self.repr {
+            Repr::Nested(nested) => nested.size,
+            Repr::String(text) => PART_BYTES + text.len(),
+            _ => PART_BYTES,
+        }
     }
 
     pub fn is_wholly_known(&self) -> bool {

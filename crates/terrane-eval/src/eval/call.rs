@@ -35,6 +35,8 @@ impl Evaluator<'_> {
                 _ => return self.fail(|_| unknown_function(call, name)),
             };
         match self.arguments(call) {
+            // One large argument is only read. Many could be joined, and that must be refused before it is done.
+            Ok(arguments) if arguments.len() > 1 && !self.holds(joined_size(&arguments), expr) => Value::dynamic(),
             Ok(arguments) => run(arguments).unwrap_or_else(|error| self.call_failed(error, call, expr)),
             Err(placeholder) => placeholder,
         }
@@ -149,6 +151,12 @@ impl Evaluator<'_> {
             }
         }
     }
+}
+
+/// The size of all the arguments but the largest.
+fn joined_size(arguments: &[Value]) -> usize {
+    let sizes = arguments.iter().map(Value::size);
+    sizes.clone().fold(0, usize::saturating_add) - sizes.max().unwrap_or(0)
 }
 
 /// An error from inside a template is reported at the call, as the peers do, and points into the template too.

@@ -65,9 +65,13 @@ struct Evaluator<'a> {
 struct Limits {
     elements: usize,
     text_bytes: usize,
+    /// A part that is shared counts each time, since whatever converts or writes the value meets it each time.
+    value_bytes: usize,
 }
 
-const LIMITS: Limits = Limits { elements: 10_000_000, text_bytes: 256 << 20 };
+/// The most bytes that a template or function may put together as a string.
+pub(crate) const LONGEST_TEXT: usize = 256 << 20;
+const LIMITS: Limits = Limits { elements: 10_000_000, text_bytes: LONGEST_TEXT, value_bytes: 2 << 30 };
 
 /// How much had gone wrong at some earlier point.
 #[derive(Clone, Copy)]
@@ -123,11 +127,27 @@ impl<'a> Evaluator<'a> {
             Diagnostic::error("value-limit", "Value too large")
                 .detail(format!("One expression may build at most {limit}."))
                 .at(expr.span())
-                .help("Check for loops or templates that multiply each other, and filter before combining.")
+                .help(
+                    "Check for loops, templates or local values that multiply each other, and filter before combining.",
+                )
         });
     }
 
+    fn holds(&mut self, size: usize, expr: &Expr) -> bool {
+        if size > self.limits.value_bytes {
+            self.exceed(format!("a value of {} MiB", self.limits.value_bytes >> 20), expr);
+        }
+        self.past_limit.is_none()
+    }
+
     fn value(&mut self, expr: &Expr) -> Value {
+        let value = self.unlimited_value(expr);
+        // What a name stands for exists already.
+        let fits = value.size() <= self.limits.value_bytes || matches!(expr.kind(), ExprKind::Reference(_));
+        if fits || self.holds(value.size(), expr) { value } else { Value::dynamic() }
+    }
+
+    fn unlimited_value(&mut self, expr: &Expr) -> Value {
         match expr.kind() {
             ExprKind::Null => Value::null(Type::Dynamic),
             ExprKind::Bool(value) => Value::bool(*value),

@@ -6,7 +6,7 @@ use terrane_base::{Diagnostics, Name, SourceFile, Span};
 use terrane_syntax::{Expr, MAX_NESTING, Step, parse_expression, parse_json_expression};
 use terrane_value::{Marks, Origin, Type, Value};
 
-use super::{Evaluator, Limits, evaluate, evaluate_constant};
+use super::{Evaluator, LIMITS, Limits, evaluate, evaluate_constant};
 use crate::{FunctionContext, Scope, references};
 
 #[derive(Default)]
@@ -164,7 +164,8 @@ fn long_chains_and_the_deepest_nesting_fit_a_small_stack() {
 fn what_is_held_is_limited_even_inside_try() {
     let refused = |text: &str| {
         let names = Names::default();
-        let mut evaluator = Evaluator { limits: Limits { elements: 500, text_bytes: 500 }, ..Evaluator::new(&names) };
+        let mut evaluator =
+            Evaluator { limits: Limits { elements: 500, text_bytes: 500, ..LIMITS }, ..Evaluator::new(&names) };
         evaluator.value(&parse(text));
         evaluator.past_limit.is_some()
     };

@@ -7,6 +7,7 @@ use terrane_base::Diagnostics;
 use terrane_value::{Marks, Number, Origin, Origins, PathError, Type, Value, convert};
 
 use super::signature::{Function, Marking, Needs, Parameter};
+use crate::eval::LONGEST_TEXT;
 use crate::{CallError, CallSite, FunctionContext};
 
 /// The longest string that a function builds out of a number, such as a width, and so out of a small input.
@@ -28,6 +29,11 @@ pub(super) fn bad(index: usize, message: impl Into<Cow<'static, str>>) -> Fault 
 
 pub(super) fn failed(message: impl Into<Cow<'static, str>>) -> Fault {
     Fault::Failed(message.into())
+}
+
+/// Refuses a string that is about to grow too long, for the functions that can multiply their input.
+pub(super) fn room_for(bytes: usize) -> Outcome<()> {
+    if bytes > LONGEST_TEXT { Err(failed("the result would be longer than the limit of 256 MiB")) } else { Ok(()) }
 }
 
 impl From<PathError> for Fault {

@@ -39,12 +39,17 @@ fn formatlist(call: &Call) -> Outcome {
     if !undecided.is_empty() {
         return Ok(call.waiting_for(undecided));
     }
+    let mut bytes = 0;
     let row = |row: usize| {
         let cell = |argument: &Value| argument.as_slice().map_or(argument, |items| &items[row]).clone();
         let values: Vec<Value> = call[1..].iter().map(cell).collect();
         match values.iter().any(Value::has_unknown) {
             true => Ok(Value::unknown_from(Type::String, terrane_value::Origins::of(&values)).refine_not_null()),
-            false => render(call.str(0), &values),
+            false => {
+                let text = render(call.str(0), &values)?;
+                bytes += text.size();
+                room_for(bytes).map(|()| text)
+            }
         }
     };
     Ok(call.sequence((0..rows.unwrap_or(1) as usize).map(row).collect::<Outcome<Vec<_>>>()?))
@@ -70,6 +75,7 @@ fn render(mut rest: &str, values: &[Value]) -> Outcome {
         out += &verb
             .apply(value)
             .map_err(|why| bad(index + 1, format!("it does not suit the verb `%{}`: {why}", verb.letter)))?;
+        room_for(out.len())?;
         next = index + 1;
         used = used.max(next);
     }

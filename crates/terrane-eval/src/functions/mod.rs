@@ -73,6 +73,6 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 mod prelude {
     pub(super) use terrane_value::{Kind, Marks, Type, Value};
 
-    pub(super) use super::call::{Call, Fault, Outcome, bad, failed};
+    pub(super) use super::call::{Call, Fault, Outcome, bad, failed, room_for};
     pub(super) use super::signature::{Function, any, function, number, parameter, string};
 }

@@ -91,6 +91,7 @@ fn indent(call: &Call) -> Outcome {
     if spaces > LONGEST_PADDING {
         return Err(bad(0, "it must be at most 1,048,576"));
     }
+    room_for(spaces * text.matches('\n').count())?;
     Ok(text.replace('\n', &format!("\n{}", " ".repeat(spaces))).into())
 }
 
@@ -99,7 +100,9 @@ fn join(call: &Call) -> Outcome {
         return Err(failed("at least one list is required"));
     }
     let lists = (1..call.len()).map(|index| call.strings(index)).collect::<Outcome<Vec<_>>>()?;
-    Ok(lists.concat().join(call.str(0)).into())
+    let (separator, strings) = (call.str(0), lists.concat());
+    room_for(strings.iter().map(|text| text.len() + separator.len()).sum())?;
+    Ok(strings.join(separator).into())
 }
 
 fn split(call: &Call) -> Outcome {

@@ -110,6 +110,10 @@ fn what_would_exhaust_memory_is_refused_within_4_gb() {
         ("resource \"terraform_data\" \"a\" {\n  count = 1e9\n}\n".into(), "limit"),
         (output("range(1e12)"), "1024"),
         (output("setproduct(range(1000), range(1000), range(1000), range(1000))"), "4,000,000"),
+        (output(r#"indent(1e6, replace(format("%1000000s", ""), " ", "\n"))"#), "256 MiB"),
+        (output(r#"replace(format("%1000000s", ""), " ", format("%1000000s", ""))"#), "256 MiB"),
+        (output(r#"replace(format("%1000s", ""), "/ /", format("%1000000s", ""))"#), "256 MiB"),
+        (output(r#"join(format("%1000000s", ""), range(1000))"#), "256 MiB"),
         (output("templatefile(\"self.tftpl\", {})"), "templatefile"),
     ] {
         let project = Project::new(&main);
@@ -119,6 +123,17 @@ fn what_would_exhaust_memory_is_refused_within_4_gb() {
     within_limit(&Project::new("module \"again\" {\n  source = \"./\"\n}\n"), "init").exits(1).says("main.tf:");
     let sound = Project::new("resource \"terraform_data\" \"a\" {\n  count = 50\n}\n");
     within_limit(&sound, "apply -auto-approve").exits(0).says("50 added");
+}
+
+#[test]
+fn a_value_that_doubles_through_locals_is_refused_where_it_passes_the_limit() {
+    for double in ["[X, X]", "{ a = X, b = X }", "try([for i in [1, 2] : X], null)", "concat([X], [X])"] {
+        let step = |n: usize| format!("  v{n} = {}\n", double.replace('X', &format!("local.v{}", n - 1)));
+        let steps: String = (1..=60).map(step).collect();
+        refused(&format!("locals {{\n  v0 = 1\n{steps}}}\noutput \"o\" {{ value = local.v60 }}\n"))
+            .says("Value too large")
+            .says("main.tf:2");
+    }
 }
 
 #[test]

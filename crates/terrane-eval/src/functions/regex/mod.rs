@@ -71,10 +71,9 @@ impl Pattern {
     }
 
     /// Fills in `$1`, `${1}`, `$name`, `${name}` and `$$`.
-    fn expand(&self, mut template: &str, captures: &Captures) -> String {
-        let mut out = String::new();
+    fn expand(&self, mut template: &str, captures: &Captures, out: &mut String) -> Outcome<()> {
         while let Some((literal, after)) = template.split_once('$') {
-            out += literal;
+            out.push_str(literal);
             let inner = after.strip_prefix('{');
             let start = inner.unwrap_or(after);
             let (name, rest) =
@@ -93,10 +92,12 @@ impl Pattern {
                     .filter(|(_, own)| own.as_deref() == Some(name))
                     .find_map(|(index, _)| captures.get(index)),
             };
-            out += found.map_or("", |found| found.as_str());
+            out.push_str(found.map_or("", |found| found.as_str()));
+            room_for(out.len())?;
             template = rest;
         }
-        out + template
+        out.push_str(template);
+        room_for(out.len())
     }
 }
 
@@ -123,8 +124,16 @@ fn all_matches(call: &Call) -> Outcome {
 fn replace(call: &Call) -> Outcome {
     let (text, search, replacement) = (call.str(0), call.str(1), call.str(2));
     let Some(source) = search.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
+        room_for(text.matches(search).count() * replacement.len())?;
         return Ok(text.replace(search, replacement).into());
     };
     let pattern = Pattern::compile(source, 1)?;
-    Ok(Value::string(pattern.regex.replace_all(text, |captures: &Captures| pattern.expand(replacement, captures))))
+    let (mut out, mut done) = (String::new(), 0);
+    for captures in pattern.regex.captures_iter(text) {
+        let found = captures.get_match();
+        out += &text[done..found.start()];
+        pattern.expand(replacement, &captures, &mut out)?;
+        done = found.end();
+    }
+    Ok((out + &text[done..]).into())
 }
