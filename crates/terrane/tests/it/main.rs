@@ -10,6 +10,7 @@ mod examples;
 mod fmt;
 mod helm;
 mod interrupts;
+mod misbehaving;
 mod planning;
 mod providers;
 mod secrets;
