@@ -5,6 +5,8 @@
 
 mod archive;
 mod dirs;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod modules;
 mod progress;
 mod providers;

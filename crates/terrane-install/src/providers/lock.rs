@@ -57,7 +57,7 @@ impl Lock {
         write_whole(&path, self.to_string().as_bytes())
     }
 
-    fn parse(file: &Arc<SourceFile>) -> Result<Self, Diagnostics> {
+    pub(crate) fn parse(file: &Arc<SourceFile>) -> Result<Self, Diagnostics> {
         let (mut lock, mut diagnostics) = (Self::default(), Diagnostics::new());
         let content = parse_native(file, &mut diagnostics).content(&FILE, &mut diagnostics);
         lock.by_opentofu = file.text().lines().next().is_some_and(|header| header.contains("\"tofu init\""));

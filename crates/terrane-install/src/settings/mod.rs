@@ -96,7 +96,7 @@ impl Settings {
         })
     }
 
-    fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    pub(crate) fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
         let invalid = |place: String, reason: String| {
             Diagnostic::error("cli-config-invalid", "Invalid CLI configuration")
                 .detail(format!("In {}{place}, {reason}.", path.display()))

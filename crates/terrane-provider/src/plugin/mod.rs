@@ -5,6 +5,8 @@ mod callers;
 mod child;
 mod client;
 mod codec;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod grpc;
 mod link;
 mod output;

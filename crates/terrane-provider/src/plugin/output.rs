@@ -81,7 +81,7 @@ pub fn log(provider: &str, line: &str) {
     }
 }
 
-fn parse(line: &str) -> (Level, String) {
+pub fn parse(line: &str) -> (Level, String) {
     let Ok(mut fields) = serde_json::from_str::<Map<String, Json>>(line) else {
         return (labelled_level(line).unwrap_or(Level::DEBUG), line.to_owned());
     };
