@@ -85,6 +85,10 @@ pub(crate) fn plugin_dirs() -> Vec<PathBuf> {
     let shares =
         env_path("XDG_DATA_HOME").or_else(|| in_home(".local/share")).into_iter().chain(env::split_paths(&system));
     let mut dirs = Vec::from_iter(in_home(".terraform.d"));
+    if cfg!(target_os = "macos") {
+        dirs.extend(in_home("Library/Application Support/io.terraform"));
+        dirs.push("/Library/Application Support/io.terraform".into());
+    }
     dirs.extend(shares.flat_map(|share| [share.join("terraform"), share.join("opentofu")]));
     dirs.into_iter().map(|dir| dir.join("plugins")).filter(|dir| dir.is_dir()).collect()
 }

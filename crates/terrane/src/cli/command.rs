@@ -28,6 +28,10 @@ impl Command {
         self.flags.iter().copied().flatten().chain([&super::flags::NO_COLOR])
     }
 
+    pub(super) fn shown_flags(&self) -> impl Iterator<Item = &'static Flag> + use<> {
+        self.all_flags().filter(|flag| !flag.help.is_empty())
+    }
+
     /// The least and the most operands.
     pub(super) fn arity(&self) -> (usize, usize) {
         let names = self.operands.split_whitespace();
@@ -61,5 +65,18 @@ impl Flag {
     /// `-name=VALUE`, or `-name` for the value `true`.
     pub const fn optional(name: &'static str, placeholder: &'static str, help: &'static str) -> Self {
         Self { is_value_optional: true, ..Self::value(name, placeholder, help) }
+    }
+
+    pub(super) fn needs_value(&self) -> bool {
+        self.placeholder.is_some() && !self.is_value_optional
+    }
+
+    /// How it is written, for help.
+    pub(super) fn usage(&self) -> String {
+        match self.placeholder {
+            Some(placeholder) if self.is_value_optional => format!("-{}[={placeholder}]", self.name),
+            Some(placeholder) => format!("-{}={placeholder}", self.name),
+            None => format!("-{}", self.name),
+        }
     }
 }

@@ -2,6 +2,13 @@
 
 use super::Flag;
 
+/// Those that go before the command's name.
+pub const GLOBAL: &[Flag] = &[
+    Flag::value("chdir", "DIR", "Work in another directory"),
+    Flag::switch("help", "Show this help, or a command's"),
+    Flag::switch("version", "The same as `terrane version`"),
+];
+
 pub const NO_COLOR: Flag = Flag::switch("no-color", "Print no colour.");
 
 pub const INPUT: Flag = Flag::switch("input", "With -input=false, fail rather than ask a question.");

@@ -1,29 +1,13 @@
 //! Help text, made from the command table.
 
-use super::{Command, subcommands};
-use crate::commands::COMMANDS;
+use super::{Command, flags, groups, subcommands};
 
 const WIDTH: usize = 80;
 const FLAG_COLUMN: usize = 26;
 
 pub fn overview() -> String {
-    let mut rows: Vec<(&str, String)> = Vec::new();
-    for command in COMMANDS {
-        let group = command.group();
-        if rows.iter().all(|(name, _)| *name != group) {
-            let names = || subcommands(group).map(|sub| &sub.name[group.len() + 1..]).collect::<Vec<_>>().join(", ");
-            let own = COMMANDS.iter().find(|command| command.name == group);
-            rows.push((group, own.map_or_else(|| format!("Subcommands: {}", names()), |own| own.summary.to_owned())));
-        }
-    }
-    let commands: String = rows.iter().map(|(name, summary)| row(name, summary, 16)).collect();
-    let options = [
-        ("-chdir=DIR", "Work in another directory"),
-        ("-help", "Show this help, or a command's"),
-        ("-version", "The same as `terrane version`"),
-    ]
-    .map(|(name, help)| row(name, help, 16))
-    .concat();
+    let commands: String = groups().iter().map(|(name, summary)| row(name, summary, 16)).collect();
+    let options: String = flags::GLOBAL.iter().map(|flag| row(&flag.usage(), flag.help, 16)).collect();
     format!(
         "Usage: terrane [-chdir=DIR] COMMAND [flags] [arguments]\n\nCommands:\n{commands}\nGlobal options:\n{options}"
     )
@@ -37,15 +21,7 @@ pub fn command(command: &Command) -> String {
     let usage = format!("Usage: terrane [-chdir=DIR] {} [flags] {}", command.name, command.operands);
     let about: String = command.about.lines().map(|line| format!("{}\n", wrap("  ", line, 2).trim_end())).collect();
     let example: String = command.example.lines().map(|line| format!("  {line}\n")).collect();
-    let flags: String = (command.all_flags().filter(|flag| !flag.help.is_empty()))
-        .map(|flag| match flag.placeholder {
-            Some(placeholder) if flag.is_value_optional => {
-                row(&format!("-{}[={placeholder}]", flag.name), flag.help, FLAG_COLUMN)
-            }
-            Some(placeholder) => row(&format!("-{}={placeholder}", flag.name), flag.help, FLAG_COLUMN),
-            None => row(&format!("-{}", flag.name), flag.help, FLAG_COLUMN),
-        })
-        .collect();
+    let flags: String = command.shown_flags().map(|flag| row(&flag.usage(), flag.help, FLAG_COLUMN)).collect();
     format!("{}\n\n{about}\nExample:\n{example}\nFlags:\n{flags}{}", usage.trim_end(), subcommand_list(command.name))
 }
 

@@ -2,8 +2,10 @@
 
 mod args;
 mod command;
+pub mod completion;
 pub mod flags;
 mod help;
+pub mod man;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -109,6 +111,19 @@ fn find(words: &[String]) -> Option<&'static Command> {
     COMMANDS.iter().copied().filter(matches).max_by_key(|command| command.name.len())
 }
 
+/// Each word that may come first, with what it is for.
+fn groups() -> Vec<(&'static str, String)> {
+    let mut groups: Vec<(&str, String)> = Vec::new();
+    for group in COMMANDS.iter().map(|command| command.group()) {
+        if groups.iter().all(|(name, _)| *name != group) {
+            let names = || subcommands(group).map(|sub| &sub.name[group.len() + 1..]).collect::<Vec<_>>().join(", ");
+            let own = COMMANDS.iter().find(|command| command.name == group);
+            groups.push((group, own.map_or_else(|| format!("Subcommands: {}", names()), |own| own.summary.to_owned())));
+        }
+    }
+    groups
+}
+
 fn subcommands(group: &str) -> impl Iterator<Item = &'static Command> {
     COMMANDS.iter().copied().filter(move |command| command.name.split_once(' ').is_some_and(|(head, _)| head == group))
 }
@@ -144,6 +159,11 @@ pub fn change_directory(directory: &str) -> Result<(), Diagnostic> {
 
 fn misplaced_option(word: &str) -> Diagnostic {
     let name = word.split('=').next().unwrap_or(word);
+    if name.ends_with("install-autocomplete") {
+        return Diagnostic::error("unsupported-flag", format!("terrane does not support {name}"))
+            .detail("It does not edit a shell's settings.")
+            .help("To see where the completion script goes, run:\n  terrane completion -help");
+    }
     Diagnostic::error("unknown-option", "Invalid flags before the subcommand")
         .detail(format!("Only -chdir, -help and -version go before the command's name, and {name} is none of them."))
         .help("Move it after the command's name.")
@@ -159,4 +179,27 @@ fn unknown_command(words: &[String]) -> Diagnostic {
     Diagnostic::error("unknown-command", format!("terrane has no command named {name:?}"))
         .suggest(&name, names)
         .help("To list the commands, run:\n  terrane -help")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_and_every_example_parses() {
+        for command in COMMANDS {
+            let mut shown = false;
+            for line in command.example.lines() {
+                let words = shlex::split(&line.replace("<(", "")).expect(line);
+                for call in words.split(|word| word == "terrane").skip(1) {
+                    let call: Vec<_> =
+                        call.iter().take_while(|word| !word.starts_with(['|', '&', '>'])).cloned().collect();
+                    let called = find(&call).expect(line);
+                    Args::parse(called, call[called.name.split(' ').count()..].to_vec()).expect(line);
+                    shown |= called.name == command.name;
+                }
+            }
+            assert!(shown, "{} needs an example", command.name);
+        }
+    }
 }

@@ -33,6 +33,30 @@ fn help_lists_commands_and_shows_an_example() {
 }
 
 #[test]
+fn bash_completes_commands_subcommands_and_flags() {
+    let project = Project::new("");
+    project.write("completion", project.run("completion bash").exits(0).stdout);
+    let offers = |words: &str| {
+        let script = r#". ./completion; COMP_WORDS=(terrane "$@"); COMP_CWORD=$#; _terrane; echo "${COMPREPLY[*]}""#;
+        Ran::of(project.program("bash").args(["-c", script, "bash"]).args(words.split(' '))).exits(0).text()
+    };
+    assert_eq!(offers("ap"), "apply");
+    assert_eq!(offers("-chdir = plan state pu"), "pull push");
+    assert_eq!(offers("state mv -lock"), "-lock -lock-timeout=");
+    assert_eq!(offers("plan -out = -l"), "");
+    project.run("completion csh").exits(1).says("bash, zsh and fish");
+}
+
+#[test]
+fn the_man_page_keeps_examples_as_they_are_typed() {
+    Project::new("")
+        .run("man-page")
+        .exits(0)
+        .says(r".SS state rm")
+        .says(r"terrane state rm \(aqaws_instance.web[0]\(aq");
+}
+
+#[test]
 fn a_wrong_command_line_is_refused_with_the_next_step() {
     let project = Project::new("");
     project.run("verison").exits(1).says("Did you mean `version`?");
