@@ -19,7 +19,7 @@ pub use history::Snapshot;
 pub use lock::{Holder, Lease, Liveness, LockInfo, LockOptions};
 pub use session::{Session, SessionOptions};
 pub use settings::{Argument, BackendKind, Settings};
-pub use store::{Backend, CONFLICT, DENIED, Entry, Locking, Shelf, Store, conflict};
+pub use store::{Backend, CONFLICT, DENIED, Entry, Locking, Shelf, Store, conflict, each_at_once};
 pub use workspace::{Observer, Workspace, awaiting};
 
 pub type Result<T, E = terrane_base::Diagnostic> = std::result::Result<T, E>;

@@ -7,7 +7,7 @@ use terrane_base::{Diagnostic, plural, quote};
 use terrane_state::journal::{self, Ending, Journal, Stray};
 use terrane_state::{State, file};
 
-use crate::{DENIED, Result, Shelf, Workspace, write_private};
+use crate::{DENIED, Entry, Result, Shelf, Workspace, each_at_once, write_private};
 
 pub(crate) const JOURNAL: &str = "journal.";
 /// A journal that was not wholly replayed is kept under this prefix, and never read into the state again.
@@ -100,13 +100,10 @@ impl Workspace {
                 }
                 entries => entries?,
             };
-            for entry in entries {
-                files.extend(shelf.get(&entry.name)?.map(|bytes| JournalFile {
-                    shelf: index,
-                    name: entry.name,
-                    bytes,
-                }));
-            }
+            let get = |Entry { name, .. }: &Entry| {
+                Ok(shelf.get(name)?.map(|bytes| JournalFile { shelf: index, name: name.clone(), bytes }))
+            };
+            files.extend(each_at_once(&entries, get)?.into_iter().flatten());
         }
         Ok((files, usable))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use terrane_backend::{Entry, Shelf, conflict};
+use terrane_backend::{Entry, Shelf, conflict, each_at_once};
 
 use crate::Result;
 
@@ -49,15 +49,7 @@ pub trait Bucket: Send + Sync {
     fn versions(&self, key: &str) -> Result<Vec<Entry>>;
 
     fn delete_all(&self, keys: &[String]) -> Result<()> {
-        const AT_ONCE: usize = 8;
-        std::thread::scope(|scope| {
-            let delete = |keys: &[String]| keys.iter().try_for_each(|key| self.delete(key, None).map(drop));
-            let shares = keys.chunks(keys.len().div_ceil(AT_ONCE).max(1));
-            let threads: Vec<_> = shares.map(|share| scope.spawn(move || delete(share))).collect();
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
+        each_at_once(keys, |key| self.delete(key, None)).map(drop)
     }
 }
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from urllib.parse import parse_qs, unquote
@@ -159,13 +160,20 @@ def without_if_match(store: Store, key: str) -> None:
 
 
 def grouped(store: Store, key: str) -> None:
-    """The journal takes far fewer requests than there are operations."""
-    assert store.relay
+    """The journal takes far fewer requests than there are operations, with a store as far away as a real one."""
+    relay = store.relay
+    assert relay
+
+    def distant(request: Request) -> Reply:
+        time.sleep(0.03)
+        return relay.forward(request)
+
     for main, count in [(HELD, 2000), (RANDOM, 300)]:
         ours = Directory("terrane", store, f"{key}{count}", main).init()
-        store.relay.seen.clear()
-        ours.apply(count)
-        puts = sum(request.method == "PUT" and "/journal." in request.target for request in store.relay.seen)
+        relay.seen.clear()
+        with relay.answering(distant):
+            ours.apply(count)
+        puts = sum(request.method == "PUT" and "/journal." in request.target for request in relay.seen)
         print(f"  {count} creates: {puts} journal requests")
         assert 0 < puts < count / 2
 
@@ -195,6 +203,17 @@ def aws_identities(store: Store, key: str) -> None:
     Directory("terrane", store, key, forbidden_account_ids=["123456789012"]).run("init", 1, "Invalid account ID")
     Directory("terrane", store, key, profile="absent", skip_metadata_api_check=True).run("init", 1, "absent")
     Directory("terrane", store, key, bucket="absent").run("init", 1, "Create the bucket")
+
+
+def endpoints_in_profiles(store: Store, key: str) -> None:
+    """A profile's endpoint, for all services or for one, is used as in the peers."""
+    url = store.env["AWS_ENDPOINT_URL"]
+    for profile in f"endpoint_url = {url}", f"services = own\n[services own]\ns3 =\n  endpoint_url = {url}":
+        ours = Directory("terrane", store, key, shared_config_files=["profiles"])
+        (ours.path / "profiles").write_text(f"[default]\n{profile}\n")
+        del ours.env["AWS_ENDPOINT_URL"]
+        ours.init().apply(1)
+        assert aws(store, "s3").head_object(Bucket="states", Key=f"{key}/app.tfstate")
 
 
 def both_locks(store: Store, key: str) -> None:
@@ -301,7 +320,7 @@ CHECKS: dict[str, list[Callable[[Store, str], None]]] = {
     "local": [frozen_provider],
     "s3": [
         *(vanishes, silent, silent_at_init, lost_replies, policy_for_one_key, without_if_match),
-        *(grouped, aws_identities, encrypted),
+        *(grouped, aws_identities, endpoints_in_profiles, encrypted),
     ],
     "dynamodb": [lost_replies, both_locks, late_digest],
     "gcs": [lost_replies, google_identities],

@@ -45,9 +45,17 @@ def tofu(store: Store, key: str) -> None:
 def arguments(store: Store, key: str) -> None:
     """terrane knows each argument that a peer's `init` records, if only to refuse it by name."""
     for peer in PEERS:
-        record = Directory(peer, store, key).init().path / ".terraform/terraform.tfstate"
+        record = (
+            Directory(peer, store, key, HELD, **NESTED.get(store.kind, {})).init().path / ".terraform/terraform.tfstate"
+        )
         names = json.loads(record.read_text())["backend"]["config"]
-        Directory("terrane", store, key, HELD, **(dict.fromkeys(names) | store.arguments(key))).init()
+        Directory("terrane", store, key, HELD, **(names | store.arguments(key))).init()
+
+
+# A peer records the names inside an object only if the object is set.
+NESTED: dict[str, dict[str, object]] = {
+    "s3": {"assume_role": {"role_arn": "arn:aws:iam::123456789012:role/states"}, "endpoints": {}}
+}
 
 
 def killed(store: Store, key: str) -> None:

@@ -52,6 +52,10 @@ struct Queue {
     appended: u64,
     /// The highest ticket that someone waits for.
     wanted: u64,
+    /// How many callers have begun to wait since the last group was taken.
+    waiting: usize,
+    /// How many of those were waiting when that group became durable.
+    late: usize,
     durable: u64,
     /// The highest ticket that a snapshot or a rescued state holds.
     saved: u64,
@@ -144,8 +148,9 @@ impl Recorder for Session {
     fn wait(&self, Ticket(ticket): Ticket) -> Result<()> {
         if self.0.journal {
             let mut queue = self.0.queue.lock();
-            if queue.wanted < ticket {
-                queue.wanted = ticket;
+            if queue.durable < ticket {
+                queue.wanted = queue.wanted.max(ticket);
+                queue.waiting += 1;
                 self.0.work.notify_one();
             }
             self.0.progress.wait_while(&mut queue, |queue| queue.durable < ticket && queue.failure.is_none());
@@ -198,20 +203,29 @@ impl Shared {
 
     /// The background thread.
     fn run(&self) {
-        let linger = if self.workspace.store.is_remote() { REMOTE_LINGER } else { LOCAL_LINGER };
+        let is_remote = self.workspace.store.is_remote();
+        let linger = if is_remote { REMOTE_LINGER } else { LOCAL_LINGER };
+        // Callers that a group has released soon wait again. Giving them as long as a request takes keeps them in
+        // one group, and a caller that is alone is never held back.
+        let (mut expected, mut patience) = (0, Duration::ZERO);
         loop {
             let due = self.writer.lock().last_snapshot + SNAPSHOT_INTERVAL;
             let mut queue = self.queue.lock();
             self.work.wait_while_until(&mut queue, |queue| queue.pending.is_empty() && !queue.closing, due);
             self.work.wait_while_for(&mut queue, |queue| queue.wanted <= queue.durable && !queue.closing, linger);
+            self.work.wait_while_for(&mut queue, |queue| queue.waiting < expected && !queue.closing, patience);
             if queue.closing {
                 return;
             }
             let unsaved = queue.saved < queue.appended;
+            let (served, start) = (std::mem::take(&mut queue.waiting), Instant::now());
             drop(queue);
             let mut writer = self.writer.lock();
             if Instant::now() < writer.last_snapshot + SNAPSHOT_INTERVAL {
                 self.flush(&mut writer);
+                if is_remote {
+                    (expected, patience) = (served + self.queue.lock().late, start.elapsed().min(REMOTE_LINGER));
+                }
                 continue;
             }
             if unsaved && let Err(error) = self.checkpoint(&mut writer) {
@@ -244,6 +258,7 @@ impl Shared {
                 if queue.failure.is_none() {
                     queue.durable = through;
                 }
+                queue.late = queue.waiting;
                 self.progress.notify_all();
             }
             Err(error) => self.fail(error),

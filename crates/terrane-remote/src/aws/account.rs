@@ -13,7 +13,7 @@ use terrane_backend::Settings;
 use terrane_base::Diagnostic;
 use terrane_net::Proxies;
 
-use super::chain;
+use super::chain::{self, Ambient};
 use crate::Result;
 use crate::client::{Client, ClientOptions, Request, Response, read_file};
 use crate::token::{Cached, no_credentials};
@@ -22,6 +22,7 @@ pub struct Account {
     pub settings: Settings,
     pub region: String,
     pub client: Client,
+    ambient: Ambient,
     credentials: Cached<Credentials>,
 }
 
@@ -37,7 +38,8 @@ impl Account {
         if !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
             return Err(Settings::invalid("region", "must be a region's name, such as eu-west-1"));
         }
-        let attempts = std::env::var("AWS_MAX_ATTEMPTS").ok().and_then(|text| text.parse::<u64>().ok());
+        let ambient = Ambient::load(settings)?;
+        let attempts = ambient.get("max_attempts", None).and_then(|text| text.parse::<u64>().ok());
         let text = |name| settings.text(name).map(str::to_owned);
         let client = Client::new(ClientOptions {
             retries: settings
@@ -45,8 +47,9 @@ impl Account {
                 .or(attempts.map(|attempts| attempts.saturating_sub(1)))
                 .unwrap_or(5),
             insecure: settings.flag("insecure"),
-            roots: settings
-                .text_or_env("custom_ca_bundle", &["AWS_CA_BUNDLE"])
+            roots: text("custom_ca_bundle")
+                .filter(|path| !path.is_empty())
+                .or_else(|| ambient.get("ca_bundle", None))
                 .map(|path| read_file(&path))
                 .transpose()?,
             proxies: Proxies {
@@ -56,26 +59,23 @@ impl Account {
             },
             ..ClientOptions::default()
         })?;
-        Ok(Self { settings: settings.clone(), region, client, credentials: Cached::default() })
+        Ok(Self { settings: settings.clone(), region, client, ambient, credentials: Cached::default() })
     }
 
     /// The URL of a service, with no final slash.
     pub fn endpoint(&self, service: &str) -> String {
         let (settings, upper) = (&self.settings, service.to_uppercase());
         let older = if service == "s3" { "endpoint".to_owned() } else { format!("{service}_endpoint") };
-        let variables = [&*format!("AWS_ENDPOINT_URL_{upper}"), &format!("AWS_{upper}_ENDPOINT"), "AWS_ENDPOINT_URL"]
-            .map(str::to_owned);
         let custom = settings.object("endpoints").and_then(|endpoints| endpoints.text(service).map(str::to_owned));
-        if let Some(url) = custom.or_else(|| settings.text_or_env(&older, &variables.each_ref().map(String::as_str))) {
+        let variables = [&*format!("AWS_ENDPOINT_URL_{upper}"), &format!("AWS_{upper}_ENDPOINT")].map(str::to_owned);
+        let custom = custom.or_else(|| settings.text_or_env(&older, &variables.each_ref().map(String::as_str)));
+        let configured = self.ambient.get("endpoint_url", Some(service));
+        if let Some(url) = custom.or(configured.filter(|_| !self.ambient.is_on("ignore_configured_endpoint_urls"))) {
             let scheme = if url.contains("://") { "" } else { "https://" };
             return format!("{scheme}{}", url.trim_end_matches('/'));
         }
-        let on = |name, variable| settings.flag_or_env(name, &[variable]).unwrap_or(false);
-        let (fips, dual) = (
-            on("use_fips_endpoint", "AWS_USE_FIPS_ENDPOINT"),
-            on("use_dualstack_endpoint", "AWS_USE_DUALSTACK_ENDPOINT"),
-        );
-        standard_endpoint(service, self.region_of(service), fips, dual)
+        let on = |name| settings.flag_or_env(name, &[]).unwrap_or_else(|| self.ambient.is_on(name));
+        standard_endpoint(service, self.region_of(service), on("use_fips_endpoint"), on("use_dualstack_endpoint"))
     }
 
     fn region_of(&self, service: &str) -> &str {

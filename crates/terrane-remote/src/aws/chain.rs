@@ -6,17 +6,19 @@ use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use aws_config::imds::client::EndpointMode;
 use aws_config::imds::credentials::ImdsCredentialsProvider;
 use aws_config::meta::credentials::CredentialsProviderChain;
-use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider};
+use aws_config::profile::{ProfileFileCredentialsProvider, ProfileFileRegionProvider, ProfileSet};
 use aws_config::provider_config::ProviderConfig;
 use aws_config::web_identity_token::WebIdentityTokenCredentialsProvider;
 use aws_config::{Region, ecs, imds};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
+use aws_runtime::env_config::EnvConfigValue;
 use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
+use aws_types::os_shim_internal::{Env, Fs};
 use terrane_backend::Settings;
 
 use crate::Result;
@@ -54,6 +56,30 @@ pub fn credentials(settings: &Settings, region: &str, client: &Client) -> Result
             "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For an SSO profile, run `aws sso login`.",
         )
     })
+}
+
+/// The settings that the SDK takes from a variable or else from the profile.
+pub struct Ambient(Option<ProfileSet>);
+
+impl Ambient {
+    pub fn load(settings: &Settings) -> Result<Self> {
+        let name = settings.text("profile").map(|name| name.to_owned().into());
+        let loaded = block_on(aws_config::profile::load(&Fs::real(), &Env::real(), &files(settings), name))?;
+        // The peers pass over lines that this parser refuses. If the credentials are there too, that error says so.
+        Ok(Self(loaded.inspect_err(|error| tracing::warn!("the AWS profiles are not read: {error}")).ok()))
+    }
+
+    /// By its name in a profile. Its variable is the same in capitals, after `AWS_`.
+    pub fn get(&self, name: &str, service: Option<&str>) -> Option<String> {
+        let (variable, env) = (format!("AWS_{}", name.to_uppercase()), Env::real());
+        let value = EnvConfigValue::new().env(&variable).profile(name);
+        let value = service.into_iter().fold(value, EnvConfigValue::service_id);
+        value.load(&env, self.0.as_ref()).map(|(text, _)| text.into_owned())
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name, None).is_some_and(|text| text.eq_ignore_ascii_case("true") || text == "1")
+    }
 }
 
 pub fn profile_region(settings: &Settings) -> Result<Option<String>> {
