@@ -13,6 +13,7 @@ pub mod planfile;
 mod planning;
 mod provision;
 mod recurrence;
+mod rehearsal;
 mod rounds;
 mod scheduler;
 mod split;
@@ -29,6 +30,7 @@ pub use existing::{Effort, Found, ImportKey, Lookup, Obstacle, Search, Searched}
 pub use options::{ImportRequest, Input, Inputs, PlanOptions};
 pub use plan::*;
 pub use recurrence::COMING_BACK;
+pub use rehearsal::Casting;
 pub use rounds::{Ending, Reviewer, Rounds, Run};
 pub use split::{Crossing, Split, StateGroup};
 pub use survey::{KeysFault, KeysProblem, Survey, Vantage};

@@ -269,6 +269,10 @@ impl Change {
 }
 
 impl Plan {
+    pub fn change(&self, addr: &ObjectAddr) -> Option<&Change> {
+        find_change(&self.changes, addr)
+    }
+
     /// Whether there is anything to apply: what `-detailed-exitcode` reports as 2.
     ///
     /// A plan that continues a run always has, since only applying it ends the run.
@@ -298,4 +302,9 @@ impl Plan {
             forgotten: count(|change| change.action == Action::Forget),
         }
     }
+}
+
+/// `changes` must be in order of address.
+pub(crate) fn find_change<'p>(changes: &'p [Change], addr: &ObjectAddr) -> Option<&'p Change> {
+    changes.binary_search_by(|change| change.addr.cmp(addr)).ok().map(|position| &changes[position])
 }

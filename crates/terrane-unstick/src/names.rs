@@ -57,3 +57,30 @@ pub(crate) fn call<'e>(expr: &'e Expr, names: &[&str]) -> Option<&'e [Expr]> {
 pub(crate) fn spelling(expr: &Expr) -> String {
     reference(expr).map_or_else(|| bare(expr).span().text().split_whitespace().collect(), Traversal::to_string)
 }
+
+/// How many locals are looked through.
+pub(crate) const DEPTH: usize = 8;
+
+/// A `count` that is `length(list)`, or zero unless each condition, innermost first, has its value.
+pub(crate) struct Counted<'e> {
+    pub list: &'e Expr,
+    pub conditions: Vec<(&'e Expr, bool)>,
+}
+
+pub(crate) fn counted<'e>(module: &'e Module, mut count: &'e Expr) -> Option<Counted<'e>> {
+    let is_zero = |expr| matches!(bare(expr).kind(), ExprKind::Integer(0));
+    let (mut conditions, mut depth) = (Vec::new(), DEPTH);
+    loop {
+        count = match bare(count).kind() {
+            ExprKind::Conditional(it) if is_zero(&it.then) || is_zero(&it.otherwise) => {
+                conditions.insert(0, (&it.condition, is_zero(&it.otherwise)));
+                if is_zero(&it.otherwise) { &it.then } else { &it.otherwise }
+            }
+            ExprKind::Reference(it) if it.steps.len() == 1 => {
+                depth = depth.checked_sub(1)?;
+                &local(module, it)?.expr
+            }
+            _ => return Some(Counted { list: call(count, &["length"])?.first()?, conditions }),
+        };
+    }
+}

@@ -135,9 +135,9 @@ locals {
   protocol  = lookup(local.protocols, lower(ip_protocol), lower(ip_protocol))
 
   group_rules = [
-    for id in provider::data::aws_vpc_security_group_rules({
+    for id in coalesce(provider::data::aws_vpc_security_group_rules({
       filter = [{ name = "group-id", values = [security_group_id] }]
-    }).ids : provider::data::aws_vpc_security_group_rule({ security_group_rule_id = id })
+    }).ids, []) : provider::data::aws_vpc_security_group_rule({ security_group_rule_id = id })
   ]
 
   # A group of another account, or of one that the provider does not know for its own, is written ACCOUNT/ID.

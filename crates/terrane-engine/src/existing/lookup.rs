@@ -101,7 +101,7 @@ impl Seeker<'_, '_, '_> {
             },
             Err(errors) => Err(match errors.iter().find(|error| error.code == READ_FAILED) {
                 Some(error) => verdict(error),
-                None if unset().is_empty() => Obstacle::NoPattern.into(),
+                None if unset().is_empty() => errors.first().map_or(Obstacle::NoPattern, Obstacle::from).into(),
                 None => Obstacle::Unnamed(unset()).into(),
             }),
         }

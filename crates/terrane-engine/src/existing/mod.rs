@@ -32,7 +32,7 @@ pub enum Lookup {
     /// It exists, and the state or an `import` block has it at another address.
     Managed {
         key: ImportKey,
-        by: ObjectAddr,
+        by: Box<ObjectAddr>,
     },
     /// It exists, and another planned create leads to it too.
     Contested {
@@ -149,7 +149,7 @@ fn refusals(lookups: &BTreeMap<InstanceAddr, Lookup>, state: &State) -> Vec<(Ins
     }
     let refusal = |addr: &InstanceAddr, Found { key, change, .. }: &Found| {
         let other = |claims: &Claims| claims.other(&addr.current(), &change.before, change.before_identity.as_ref());
-        let managed = other(&stored).map(|by| Lookup::Managed { key: key.clone(), by });
+        let managed = other(&stored).map(|by| Lookup::Managed { key: key.clone(), by: Box::new(by) });
         managed.or_else(|| Some(Lookup::Contested { key: key.clone(), with: other(&rivals)?.instance }))
     };
     found().filter_map(|(addr, found)| Some((addr.clone(), refusal(addr, found)?))).collect()
@@ -266,7 +266,7 @@ impl std::fmt::Display for Obstacle {
             }
             Self::Unknown { argument, waits_for } => write!(f, "its `{argument}` waits for {}", waits_for.join(", ")),
             Self::Secret(argument) => write!(f, "its `{argument}` is sensitive, and an import block would show it"),
-            Self::Failed(error) => write!(f, "its provider failed: {error}"),
+            Self::Failed(error) => write!(f, "the lookup failed: {error}"),
         }
     }
 }

@@ -58,8 +58,9 @@ pub(super) fn id_of(type_name: &str, object: &Value) -> Option<Name> {
 
 /// Data sources that have been read, so that the rules of one group do not each ask for all the others.
 #[derive(Default)]
-pub(crate) struct Reads(Mutex<FxHashMap<(String, Value), Arc<OnceLock<Read>>>>);
+pub(crate) struct Reads(Mutex<FxHashMap<(String, Value), Slot>>);
 
+type Slot = Arc<OnceLock<Read>>;
 type Read = Result<Value, Diagnostic>;
 
 impl Reads {

@@ -222,6 +222,7 @@ pub(super) fn refuse_destroy(subject: &Subject<'_, '_>, change: &Change) -> Opti
         Diagnostic::error("prevent-destroy", "Instance cannot be destroyed")
             .detail(format!("{} has `prevent_destroy`, but the plan would {plan}.", subject.addr))
             .label(guard, "set here")
-            .help("Undo the change, leave the object out with -exclude, or remove `prevent_destroy` if it is meant to go."),
+            .help("Undo the change, leave the object out with -exclude, or remove `prevent_destroy` if it is meant to go.")
+            .help("If only its address or its position in a `count` changed, `terrane fix moves` or `terrane fix for-each` keeps it."),
     )
 }

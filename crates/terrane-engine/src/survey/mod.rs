@@ -37,8 +37,8 @@ pub struct Survey<'w, 'a> {
 pub struct KeysFault {
     /// The block, module call, provider or import.
     pub owner: String,
-    /// Whether the owner is a resource or data source.
-    pub is_resource: bool,
+    /// Whether the owner is a resource, data source or module call.
+    pub has_instances: bool,
     pub keyword: &'static str,
     pub expr: Expr,
     pub problem: KeysProblem,
@@ -175,7 +175,7 @@ impl<'a> Surveyor<'_, 'a> {
         let graph = self.walk.graph;
         self.faults.lock().push(KeysFault {
             owner: graph.name(node),
-            is_resource: graph.resource(node).is_some(),
+            has_instances: graph.resource(node).is_some() || matches!(graph.nodes[node].kind, Kind::Entry),
             keyword,
             expr: expr.clone(),
             problem,

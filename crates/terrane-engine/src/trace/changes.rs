@@ -12,6 +12,7 @@ use super::values::Instance;
 use super::{Hop, HopKind, Interest, Tracer, Visit, differs, quietly};
 use crate::decode::{decode_body, span_of};
 use crate::graph::ROOT;
+use crate::plan::find_change;
 use crate::{Action, Change, Mode, Reason};
 
 /// A collection in which more elements than this change is explained as a whole.
@@ -19,13 +20,9 @@ const MOST_ELEMENTS: usize = 5;
 /// A longer value is left for the plan to show.
 const LONGEST_VALUE: usize = 60;
 
-pub(super) fn find<'p>(changes: &'p [Change], addr: &ObjectAddr) -> Option<&'p Change> {
-    changes.binary_search_by(|change| change.addr.cmp(addr)).ok().map(|position| &changes[position])
-}
-
 impl<'w, 'a> Tracer<'w, 'a> {
     pub(super) fn planned_change(&mut self, addr: &ObjectAddr) {
-        if let Some(change) = self.plan().and_then(|plan| find(&plan.changes, addr))
+        if let Some(change) = self.plan().and_then(|plan| plan.change(addr))
             && self.seen.insert(Visit::Change(addr.clone()))
         {
             self.change(change);
@@ -35,7 +32,7 @@ impl<'w, 'a> Tracer<'w, 'a> {
     fn change(&mut self, change: &Change) {
         let (graph, addr) = (self.walk.graph, &change.addr.instance);
         let resource = graph.blocks.get(&addr.block()).and_then(|&node| graph.resource(node));
-        let drift = self.plan().and_then(|plan| find(&plan.drift, &change.addr));
+        let drift = self.plan().and_then(|plan| find_change(&plan.drift, &change.addr));
         let is_destroy = self.plan().is_some_and(|plan| plan.mode == Mode::Destroy);
         let mut statement = headline(change, drift, is_destroy);
         if let Some(from) = &change.moved_from {
@@ -220,7 +217,7 @@ impl<'w, 'a> Tracer<'w, 'a> {
 
     /// Adds a hop if the refresh found the part in focus changed. `planned` may know of further secrets in it.
     fn drift(&mut self, addr: &ObjectAddr, focus: &[Step], planned: &Change, span: &Span) -> Option<&'w Change> {
-        let drift = find(&self.plan()?.drift, addr).filter(|drift| changes_at(drift, focus))?;
+        let drift = find_change(&self.plan()?.drift, addr).filter(|drift| changes_at(drift, focus))?;
         let values = if is_secret(planned, focus) { String::new() } else { transition(drift, focus) };
         self.leaf(Hop::new(
             HopKind::Drift,
@@ -234,7 +231,7 @@ impl<'w, 'a> Tracer<'w, 'a> {
     /// Why what an instance gives to its users differs from what it gave before.
     pub(super) fn changed_attribute(&mut self, it: &Instance<'a>, focus: &[Step]) {
         let addr = it.addr.current();
-        let Some(change) = self.plan().and_then(|plan| find(&plan.changes, &addr)) else {
+        let Some(change) = self.plan().and_then(|plan| plan.change(&addr)) else {
             let hop = Hop::new(
                 HopKind::Drift,
                 &it.addr,

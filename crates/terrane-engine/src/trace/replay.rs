@@ -7,9 +7,10 @@ use terrane_state::State;
 use terrane_syntax::Expr;
 use terrane_value::{Marks, Origin, Origins, Type, Value};
 
-use super::changes::{changed_parts, find, from_to};
+use super::changes::{changed_parts, from_to};
 use super::{Chain, Hop, HopKind, Interest, Tracer, differs};
 use crate::graph::{Graph, Kind, NodeId, ROOT, ResourceNode};
+use crate::plan::find_change;
 use crate::scheduler::{self, Progress, Work};
 use crate::walk::{Deferral, Keys, Settings, Stage, Subject, UnknownKeys, Walk, root_inputs};
 use crate::{Action, Engine, Inputs, Mode, Plan};
@@ -221,11 +222,11 @@ impl<'a> Replayer<'_, 'a> {
     }
 
     fn object(&self, subject: &Subject<'_, '_>) -> Option<Value> {
-        let change = find(&self.plan.changes, subject.addr);
+        let change = self.plan.change(subject.addr);
         match change {
             Some(change) if self.is_planned => Some(subject.with_origins(&change.after)),
             Some(change) if subject.addr.instance.resource.is_managed() => {
-                Some(find(&self.plan.drift, subject.addr).unwrap_or(change).before.clone())
+                Some(find_change(&self.plan.drift, subject.addr).unwrap_or(change).before.clone())
             }
             _ => subject.stored_value(self.walk.settings.state.object(subject.addr)?),
         }

@@ -92,12 +92,14 @@ impl Walk<'_> {
             let list =
                 if waits_for.is_empty() { String::new() } else { format!(" It waits for {}.", waits_for.join(", ")) };
             let chain = self.trace_unknown(node, span);
+            let is_keyed = matches!(owner, Owner::Resource | Owner::Module(_)) && argument != "enabled";
+            let fix = if is_keyed { format!(":\n  terrane fix keys {name}") } else { ".".to_owned() };
             return Err(Diagnostic::error("unknown-keys", summary)
                 .detail(format!("The `{argument}` of {name} is not known until other changes are applied.{list}{chain}"))
                 .at(span)
                 .about(&name)
                 .help("Deferral is off. With -defer=true, terrane applies the rest first and plans this in a later round.")
-                .help("Or make the keys known at plan time, and keep what is computed in the values."));
+                .help(format!("Or make the keys known at plan time, and keep what is computed in the values{fix}")));
         }
         deferral.get_or_insert_with(|| Deferral {
             cause: Cause::Unknown { argument: argument.to_owned(), owner, at: span.into(), waits_for },

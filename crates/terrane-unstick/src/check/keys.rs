@@ -15,7 +15,7 @@ pub(super) fn finding(fault: &KeysFault) -> Finding {
 }
 
 fn unknown(
-    KeysFault { owner, is_resource, keyword, expr, .. }: &KeysFault,
+    KeysFault { owner, has_instances, keyword, expr, .. }: &KeysFault,
     origins: &Origins,
     chain: &Chain,
 ) -> Finding {
@@ -32,7 +32,7 @@ fn unknown(
                 "On an empty state, the `{keyword}` of {owner} needs a value that only an apply gives. Terraform and \
                  OpenTofu refuse that plan; terrane needs a second round."
             ))
-            .help(match is_resource {
+            .help(match *has_instances && *keyword != "enabled" {
                 true => format!("Key it by what the configuration knows, and keep what is computed in the values:\n  terrane fix keys {owner}"),
                 false => "Decide it from what the configuration knows, and keep what is computed in the values.".to_owned(),
             }),

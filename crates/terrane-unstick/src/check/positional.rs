@@ -9,13 +9,10 @@ use terrane_eval::references;
 use terrane_syntax::{Attribute, Expr, ExprKind};
 
 use super::{Finding, Rule};
-use crate::names::{self, bare, spelling};
+use crate::names::{self, spelling};
 
 const NAMING: [&str; 11] =
     ["name", "bucket", "key", "id", "identifier", "filename", "path", "prefix", "block", "triggers", "keepers"];
-
-/// How many locals are looked through.
-const DEPTH: usize = 8;
 
 pub(super) fn findings(vantage: Vantage<'_, '_>) -> Vec<Finding> {
     let (module, prefix) = (vantage.module(), vantage.path().prefix());
@@ -50,7 +47,7 @@ fn finding<'e>(
     identity: impl Iterator<Item = &'e Attribute>,
 ) -> Option<Finding> {
     let Repetition::Count(count) = repetition else { return None };
-    let list = counted(vantage.module(), count, DEPTH)?;
+    let list = names::counted(vantage.module(), count)?.list;
     // Instances that follow another block's have that block's identity, and unknown elements cannot be keys.
     let follows_block = references(list)
         .traversals
@@ -77,19 +74,6 @@ fn finding<'e>(
         .about(addr)
         .help(format!("Key the instances with for_each. This keeps the objects that exist:\n  terrane fix for-each {addr}"));
     Some(Finding::new(Rule::PositionalCount, diagnostic))
-}
-
-/// `X`, in `length(X)` or in a choice between that and zero.
-fn counted<'e>(module: &'e Module, count: &'e Expr, depth: usize) -> Option<&'e Expr> {
-    let is_zero = |expr| matches!(bare(expr).kind(), ExprKind::Integer(0));
-    match bare(count).kind() {
-        ExprKind::Conditional(it) if is_zero(&it.otherwise) => counted(module, &it.then, depth),
-        ExprKind::Conditional(it) if is_zero(&it.then) => counted(module, &it.otherwise, depth),
-        ExprKind::Reference(it) if it.steps.len() == 1 => {
-            counted(module, &names::local(module, it)?.expr, depth.checked_sub(1)?)
-        }
-        _ => names::call(count, &["length"])?.first(),
-    }
 }
 
 /// In a range, the position is the identity.

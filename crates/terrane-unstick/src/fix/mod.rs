@@ -1,16 +1,28 @@
 //! `fix`: rewrites of the user's files, each proved by a plan of the result. What cannot be proved is declined.
 
 mod cycle;
+mod ignore;
+mod moves;
+mod moving;
+mod pairing;
 mod proof;
+mod rekey;
 mod repairs;
+mod subject;
+mod warning;
 mod workbench;
 
 pub use cycle::cycle;
+pub use ignore::ignore;
+pub use moves::moves;
+pub use moving::Placing;
+pub use rekey::{for_each, keys};
 pub use repairs::repairs;
 use terrane_base::addr::InstanceAddr;
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::Tally;
 use terrane_state::State;
+pub use warning::needless_destroys;
 pub use workbench::{Trial, Workbench};
 
 use crate::rewrite::Rewrite;
@@ -27,6 +39,8 @@ pub struct Proposal {
     pub tally: Tally,
     /// Warnings, such as what was left undone and why.
     pub notes: Diagnostics,
+    /// How many times the search for moves looked at an object.
+    pub work: usize,
 }
 
 impl Proposal {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use terrane_base::Diagnostics;
 use terrane_base::addr::ObjectAddr;
-use terrane_engine::{Action, Change, Plan, Reason};
+use terrane_engine::{Action, Change, Plan, Reason, Tally};
 
 use super::workbench::stored_addr;
 use super::{Proposal, Trial, Workbench, declined, listed};
@@ -13,11 +13,12 @@ use super::{Proposal, Trial, Workbench, declined, listed};
 impl Workbench<'_> {
     /// Declines a trial whose plan destroys or replaces anything that the user did not remove.
     pub fn prove(&self, trial: Trial) -> Result<Proposal, Diagnostics> {
-        self.prove_but(trial, |_| false)
+        self.check_losses(&trial.plan, |_| false)?;
+        Ok(Proposal { tally: tally(&trial.plan), rewrite: trial.rewrite, ..Proposal::default() })
     }
 
     /// `is_meant` picks destroys that the caller has shown to be the user's own doing.
-    pub(super) fn prove_but(&self, trial: Trial, is_meant: impl Fn(&Change) -> bool) -> Result<Proposal, Diagnostics> {
+    pub(super) fn check_losses(&self, plan: &Plan, is_meant: impl Fn(&Change) -> bool) -> Result<(), Diagnostics> {
         let earlier = LazyCell::new(|| by_stored_addr(&self.baseline().plan));
         let is_due = |change: &Change| match earlier.get(&stored_addr(change)).map(|it| it.action) {
             Some(action) => action == Action::Delete || (action.is_replace() && change.action.is_replace()),
@@ -30,7 +31,7 @@ impl Workbench<'_> {
                         && self.engine.config.resource(&change.addr.instance.block()).is_none())
             }
         };
-        let destroyed = trial.plan.changes.iter().filter(|it| it.action.destroys());
+        let destroyed = plan.changes.iter().filter(|it| it.action.destroys());
         let lost: Vec<_> = destroyed.filter(|it| !is_meant(it) && !is_due(it)).collect();
         if let Some(first) = lost.first() {
             let reason = format!("After the rewrite, a plan would do this:{}", listed(lost.iter().map(|it| fate(it))));
@@ -39,8 +40,7 @@ impl Workbench<'_> {
                 .help("If that comes of another edit, apply or undo that one first. Otherwise make the change by hand.")
                 .into());
         }
-        self.check_deferrals(&trial.plan)?;
-        Ok(Proposal { tally: trial.plan.tally(), rewrite: trial.rewrite, ..Proposal::default() })
+        self.check_deferrals(plan)
     }
 
     /// Nothing is proved of the objects of a block that the rewrite leaves for a later round.
@@ -58,6 +58,11 @@ impl Workbench<'_> {
                 .into())
         })
     }
+}
+
+/// A destroy that is held for a later round counts too.
+pub(super) fn tally(plan: &Plan) -> Tally {
+    Tally { destroyed: plan.changes.iter().filter(|it| it.action.destroys()).count(), ..plan.tally() }
 }
 
 /// The changes to objects that exist, by where the stored state has them.

@@ -40,6 +40,13 @@ impl<'a> Workbench<'a> {
         self.baseline.get_or_init(|| self.plan(self.engine))
     }
 
+    /// The same plan, unless it stopped short. A risky replacement is refused only once the plan is whole.
+    pub(super) fn sound_baseline(&self) -> Result<&Plan, Diagnostics> {
+        let Planned { plan, diagnostics } = self.baseline();
+        let errors = diagnostics.iter().filter(|it| it.is_error() && it.code != "risky-replacement");
+        Some(errors.cloned().collect::<Diagnostics>()).filter(|it| !it.is_empty()).map_or(Ok(plan), Err)
+    }
+
     /// Plans the result of a rewrite.
     pub fn trial(&self, rewrite: Rewrite) -> Result<Trial, Diagnostics> {
         self.trial_by(rewrite, |engine| self.plan(engine))
@@ -66,7 +73,9 @@ impl<'a> Workbench<'a> {
     fn plan(&self, engine: &Engine) -> Planned {
         let (state, options) = self.starting_point();
         let planned = plan_unguarded(engine, state, &options);
-        if options.refresh && planned.plan.is_complete() {
+        // An object that is gone still blocks a move to its address, so a state without it would prove too much.
+        let has_lost_any = planned.plan.drift.iter().any(|it| it.action == Action::Delete);
+        if options.refresh && planned.plan.is_complete() && !has_lost_any {
             self.refreshed.get_or_init(|| refreshed(self.state, &planned.plan));
         }
         planned
@@ -108,13 +117,10 @@ fn refreshed(stored: &State, plan: &Plan) -> State {
     let mut state = stored.clone();
     for drift in &plan.drift {
         let addr = stored_addr(drift);
-        match plan.prior_state.object(&drift.addr) {
-            None if drift.action == Action::Delete => _ = state.remove_object(&addr),
-            // A move to another type converts the object, and will do so again.
-            Some(now) if addr.instance.resource.type_name == drift.addr.instance.resource.type_name => {
-                state.edit_object(&addr, |object| *object = (**now).clone());
-            }
-            _ => {}
+        // A move to another type converts the object, and will do so again.
+        let keeps_type = addr.instance.resource.type_name == drift.addr.instance.resource.type_name;
+        if let Some(now) = plan.prior_state.object(&drift.addr).filter(|_| keeps_type) {
+            state.edit_object(&addr, |object| *object = (**now).clone());
         }
     }
     state

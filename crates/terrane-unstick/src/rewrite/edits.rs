@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use terrane_base::{Diagnostic, Diagnostics, SourceFile, Span};
 use terrane_config::{Config, join_path};
-use terrane_syntax::{Block, Body, format, parse_native};
+use terrane_syntax::{Block, Body, Expr, format, parse_native};
 
 use super::{FileChange, Rewrite, is_own};
 
@@ -23,6 +23,10 @@ pub struct Edits {
 type Edit = (Range<usize>, String);
 
 impl Edits {
+    pub fn is_empty(&self) -> bool {
+        self.changed.is_empty() && self.appended.is_empty()
+    }
+
     pub fn replace(&mut self, span: &Span, text: impl Into<String>) {
         self.push(span.file(), span.range(), text.into());
     }
@@ -73,6 +77,24 @@ impl Edits {
         } else {
             self.push(file, start + 1..close - inside.trim_start().len(), format!("\n{inner}"));
             self.push(file, start + 1 + inside.trim_end().len()..close, format!("\n{lines}{outer}"));
+        }
+    }
+
+    /// Adds an element to a list in brackets, on a line of its own if the closing bracket has one.
+    pub fn add_to_list(&mut self, list: &Expr, element: &str) {
+        let (file, close) = (list.span().file(), list.span().range().end.saturating_sub(1));
+        let (text, line) = (file.text(), line_start(file.text(), close));
+        let last = list.as_list().and_then(<[_]>::last).map(Expr::span);
+        match (last, is_blank(&text[line..close])) {
+            (None, false) => self.push(file, close..close, element.to_owned()),
+            (Some(last), false) => self.insert_after(last, format!(", {element}")),
+            (None, true) => self.push(file, line..line, format!("{}  {element},\n", &text[line..close])),
+            (Some(last), true) => {
+                if !text[last.range().end..].trim_start().starts_with(',') {
+                    self.insert_after(last, ",");
+                }
+                self.push(file, line..line, format!("{}{element},\n", indentation(text, last.range().start)));
+            }
         }
     }
 
@@ -176,7 +198,8 @@ fn edited(file: &Arc<SourceFile>, edits: &[Edit]) -> Result<String, Diagnostic> 
     Ok(spliced(text, 0..text.len(), &wholes))
 }
 
-fn spliced(text: &str, within: Range<usize>, edits: &[Edit]) -> String {
+/// The text `within` a range, with edits that are in order.
+pub(crate) fn spliced(text: &str, within: Range<usize>, edits: &[Edit]) -> String {
     let (mut result, mut copied) = (String::new(), within.start);
     for (range, new) in edits {
         result.extend([&text[copied..range.start], new]);

@@ -5,6 +5,7 @@ mod save;
 
 use std::collections::BTreeMap;
 
+pub(crate) use edits::spliced;
 pub use edits::{Edits, top_level};
 use terrane_base::Diagnostics;
 use terrane_base::addr::ModulePath;

@@ -1,15 +1,17 @@
-//! `why` and `check` on inline configurations, against the in-process provider.
+//! `why`, `check` and `fix` on inline configurations, against the in-process provider.
 
 #![expect(clippy::unwrap_used, reason = "a test stops at its first surprise")]
 
 mod check;
+mod fix;
 mod why;
 
 use std::sync::Arc;
 
 use terrane_config::Config;
-use terrane_engine::Engine;
+use terrane_engine::{Engine, Plan, PlanOptions, Planned, Reviewer, Rounds};
 use terrane_provider::testing::TestProviders;
+use terrane_state::{MemoryRecorder, Recorder, State};
 
 fn fixture(name: &str) -> String {
     format!("{}/tests/it/fixtures/{name}.txt", env!("CARGO_MANIFEST_DIR"))
@@ -29,4 +31,28 @@ fn files(text: &str) -> Vec<(&str, &str)> {
 fn engine(text: &str, cloud: &TestProviders) -> Engine {
     let config = Config::from_files(&files(text)).unwrap_or_else(|errors| panic!("{errors}"));
     Engine::new(Arc::new(config), Arc::new(cloud.clone()))
+}
+
+struct Approver;
+
+impl Reviewer for Approver {
+    fn show(&mut self, _: &Planned) {}
+
+    fn approve(&mut self, _: &Plan) -> bool {
+        true
+    }
+}
+
+fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Plan {
+    let Planned { plan, diagnostics } = engine.plan(state, options);
+    assert!(!plan.errored, "{diagnostics}");
+    plan
+}
+
+/// The state after every round.
+fn apply(engine: &Engine, state: &State, options: &PlanOptions) -> State {
+    let recorder = MemoryRecorder::new(state.clone());
+    let run = engine.run(&plan(engine, state, options), options, Rounds::All, &recorder, &mut Approver);
+    assert!(!run.diagnostics.has_errors(), "{}", run.diagnostics);
+    recorder.state()
 }

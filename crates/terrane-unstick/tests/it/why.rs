@@ -1,12 +1,12 @@
 //! Each test sets a scene, and reads the chains that `why` gives.
 
-use terrane_engine::{Input, Plan, PlanOptions, Planned, Reviewer, Rounds};
+use terrane_engine::{Input, PlanOptions};
 use terrane_provider::testing::TestProviders;
-use terrane_state::{MemoryRecorder, Recorder, State};
+use terrane_state::State;
 use terrane_unstick::why::{Question, explain};
 use terrane_value::Value;
 
-use crate::engine;
+use crate::{apply, engine, plan};
 
 #[derive(Default)]
 struct Scene {
@@ -14,16 +14,6 @@ struct Scene {
     cloud: TestProviders,
     state: State,
     options: PlanOptions,
-}
-
-struct Approver;
-
-impl Reviewer for Approver {
-    fn show(&mut self, _: &Planned) {}
-
-    fn approve(&mut self, _: &Plan) -> bool {
-        true
-    }
 }
 
 impl Scene {
@@ -38,19 +28,13 @@ impl Scene {
     }
 
     fn applied(mut self) -> Self {
-        let (engine, recorder) = (engine(&self.text, &self.cloud), MemoryRecorder::new(self.state.clone()));
-        let Planned { plan, diagnostics } = engine.plan(&self.state, &self.options);
-        assert!(!plan.errored, "{diagnostics}");
-        let run = engine.run(&plan, &self.options, Rounds::All, &recorder, &mut Approver);
-        assert!(!run.diagnostics.has_errors(), "{}", run.diagnostics);
-        self.state = recorder.state();
+        self.state = apply(&engine(&self.text, &self.cloud), &self.state, &self.options);
         self
     }
 
     fn why(&self, question: &str) -> String {
         let engine = engine(&self.text, &self.cloud);
-        let Planned { plan, diagnostics } = engine.plan(&self.state, &self.options);
-        assert!(!plan.errored, "{diagnostics}");
+        let plan = plan(&engine, &self.state, &self.options);
         match explain(&engine, &plan, &self.state, &self.options.variables, &Question::parse(question).unwrap()) {
             Ok(it) => it.answers.iter().map(|answer| format!("\n{}{}", answer.outcome.name(), answer.chain)).collect(),
             Err(errors) => errors.to_string(),

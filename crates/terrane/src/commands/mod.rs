@@ -47,7 +47,11 @@ pub const COMMANDS: &[&Command] = &[
     &why::COMMAND,
     &check::COMMAND,
     &fix::COMMAND,
+    &fix::moves::MOVES,
+    &fix::moves::FOR_EACH,
+    &fix::moves::KEYS,
     &fix::cycle::COMMAND,
+    &fix::ignore::COMMAND,
     &doctor::COMMAND,
     &adopt::COMMAND,
     // Looking at a configuration and its results.

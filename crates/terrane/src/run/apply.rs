@@ -134,6 +134,7 @@ impl Review<'_> {
 impl Reviewer for Review<'_> {
     fn show(&mut self, planned: &Planned) {
         self.runner.show(planned);
+        self.runner.view.diagnostics(&terrane_unstick::fix::needless_destroys(&self.runner.engine, &planned.plan));
     }
 
     fn approve(&mut self, plan: &Plan) -> bool {

@@ -1,6 +1,8 @@
 //! `terrane fix` and its subcommands. They take no lock, unless they save moves in the state.
 
 pub mod cycle;
+pub mod ignore;
+pub mod moves;
 
 use terrane_base::Diagnostics;
 use terrane_state::Recorder;

@@ -1,0 +1,178 @@
+//! `fix moves`: pairing what a plan destroys with what it creates, and keeping the pairs that a further plan bears out.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use terrane_base::addr::InstanceAddr;
+use terrane_base::{Diagnostic, Diagnostics, Severity};
+use terrane_config::Config;
+use terrane_engine::{Action, Change, Plan};
+
+use super::moving::{Move, Moving, Placing};
+use super::pairing::{Ground, Pair, Pairing, Tie};
+use super::warning::counted_owner;
+use super::{Proposal, Trial, Workbench, declined, listed};
+use crate::rewrite::Edits;
+
+/// A chain through a data source, a deferred block or a provider's own spelling needs one more plan for each such link.
+const PLANS: usize = 32;
+
+pub fn moves(bench: &Workbench<'_>, placing: Placing<'_>) -> Result<Proposal, Diagnostics> {
+    let (config, baseline) = (&*bench.engine.config, bench.sound_baseline()?);
+    let moving = Moving { bench, placing, edits: &Edits::default(), config, plan: baseline };
+    let mut search = Search::default();
+    let mut trial: Option<Trial> = None;
+    for _ in 0..PLANS {
+        let plan = trial.as_ref().map_or(baseline, |it| &it.plan);
+        let has_dropped = search.drop_unproved(plan);
+        if !has_dropped && !search.extend(bench, plan, placing)? {
+            return search.conclude(&moving, trial);
+        }
+        trial = (!search.moves.is_empty()).then(|| moving.trial(&search.list())).transpose()?;
+    }
+    Err(declined("Too long a chain of moves", format!("After {PLANS} plans, each pair found still leads to more."))
+        .help("Write `moved` blocks for the objects that the rest depend on, and run this again.")
+        .into())
+}
+
+#[derive(Default)]
+struct Search {
+    /// By where they lead.
+    moves: BTreeMap<InstanceAddr, (Move, Ground)>,
+    /// The pairs that a plan did not bear out, with what it would do instead.
+    refuted: BTreeMap<(InstanceAddr, InstanceAddr), &'static str>,
+    /// What the last pairing had to leave.
+    left: Diagnostics,
+    work: usize,
+}
+
+impl Search {
+    fn list(&self) -> Vec<Move> {
+        self.moves.values().map(|(it, _)| it.clone()).collect()
+    }
+
+    fn drop_unproved(&mut self, plan: &Plan) -> bool {
+        let count = self.moves.len();
+        let is_deferred =
+            |addr: &InstanceAddr| plan.deferred.binary_search_by(|it| it.block.cmp(&addr.block())).is_ok();
+        self.moves.retain(|to, (it, ground)| {
+            let change = plan.change(&to.current()).filter(|change| change.moved_from.as_ref() == Some(&it.stored));
+            let verdict = match change.map(|change| (change.action, change)) {
+                Some((Action::NoOp, _)) => return true,
+                Some((Action::Update, change)) if *ground == Ground::Name || only_marks_differ(change) => return true,
+                Some((Action::Update, _)) => "it would be changed",
+                Some((action, _)) if action.is_replace() => "it would be replaced",
+                None if is_deferred(to) => "it would wait for a later round",
+                _ => "the move would not take place",
+            };
+            self.refuted.insert((it.from.clone(), to.clone()), verdict);
+            false
+        });
+        self.moves.len() < count
+    }
+
+    /// Says whether it found any more.
+    fn extend(&mut self, bench: &Workbench<'_>, plan: &Plan, placing: Placing<'_>) -> Result<bool, Diagnostics> {
+        self.left = Diagnostics::new();
+        if !plan.changes.iter().any(|it| it.action.destroys()) {
+            return Ok(false);
+        }
+        let mut pairing =
+            Pairing::new(bench.engine, plan, |it| (!self.moves.contains_key(&it.addr.instance)).then_some(()));
+        pairing.solve(&bench.options.variables, &|_| Vec::new())?;
+        self.work += pairing.work;
+        let config = &*bench.engine.config;
+        let is_new = |it: &Pair<'_>| {
+            let Move { from, to, .. } = Move::of(it.from, it.to.addr.instance.clone());
+            !self.refuted.contains_key(&(from, to))
+        };
+        let (found, stuck) = possible(pairing.pairs().into_iter().filter(is_new).collect(), placing);
+        self.left.extend(
+            pairing.ties.iter().filter(|tie| tie.old.iter().any(|it| it.action.destroys())).map(|it| tie(config, it)),
+        );
+        self.left.extend(in_use(config, stuck));
+        self.moves.extend(
+            found
+                .iter()
+                .map(|it| (it.to.addr.instance.clone(), (Move::of(it.from, it.to.addr.instance.clone()), it.ground))),
+        );
+        Ok(!found.is_empty())
+    }
+
+    fn conclude(mut self, moving: &Moving<'_>, trial: Option<Trial>) -> Result<Proposal, Diagnostics> {
+        let sources: HashSet<_> = self.moves.values().map(|(it, _)| &it.from).collect();
+        let refuted =
+            self.refuted.iter().filter(|((from, to), _)| !sources.contains(from) && !self.moves.contains_key(to));
+        if let Some(((_, to), _)) = refuted.clone().next() {
+            let lines = listed(refuted.map(|((from, to), verdict)| format!("{from} to {to}: {verdict}")));
+            self.left.push(
+                declined("Moves that a plan does not bear out", format!("These look alike, but are not moved:{lines}"))
+                    .or_at(moving.config.resource(&to.block()).map(|block| &block.span))
+                    .help("If one is the same object, write its `moved` block by hand, and read the plan."),
+            );
+        }
+        let Some(trial) = trial else {
+            return if self.left.is_empty() { Ok(unpaired(moving.plan)) } else { Err(self.left) };
+        };
+        let unpaired = unpaired(&trial.plan).notes;
+        let mut proposal = moving.prove(trial, &self.list(), |_| false, |_| false)?;
+        self.left.iter_mut().for_each(|it| it.severity = Severity::Warning);
+        proposal.notes.extend(if self.left.is_empty() { unpaired } else { self.left });
+        Ok(Proposal { work: self.work, ..proposal })
+    }
+}
+
+fn only_marks_differ(change: &Change) -> bool {
+    change.before.known_equal(&change.after) == Some(true)
+}
+
+/// Splits off the pairs that cannot be made. A `moved` block needs a source that is no longer declared and an empty
+/// target. In the state, the target may also be one whose object moves too.
+fn possible<'p>(pairs: Vec<Pair<'p>>, placing: Placing<'_>) -> (Vec<Pair<'p>>, Vec<Pair<'p>>) {
+    if !matches!(placing, Placing::InState) {
+        return pairs.into_iter().partition(|it| it.from.action == Action::Delete && it.to.action == Action::Create);
+    }
+    let sources: HashMap<_, _> = pairs.iter().map(|it| (&it.to.addr, &it.from.addr)).collect();
+    let leaving: HashSet<_> = sources.values().collect();
+    let mut blocked = HashSet::new();
+    for pair in pairs.iter().filter(|it| it.to.action != Action::Create && !leaving.contains(&&it.to.addr)) {
+        blocked.extend(std::iter::successors(Some(&pair.to.addr), |to| sources.get(to).copied()).cloned());
+    }
+    pairs.into_iter().partition(|it| !blocked.contains(&it.to.addr))
+}
+
+fn tie(config: &Config, Tie { old, new }: &Tie<'_>) -> Diagnostic {
+    let stays = |it: &Change| if it.action.destroys() { "" } else { " (which stays)" };
+    let reason = format!(
+        "These objects have the same arguments:{}\nNothing tells which of them, if any, belongs at:{}",
+        listed(old.iter().map(|it| format!("{}{}", it.addr, stays(it)))),
+        listed(new.iter().map(|it| &it.addr))
+    );
+    declined("Equal candidates for a move", reason)
+        .or_at(new.first().and_then(|it| config.resource(&it.addr.instance.block())).map(|block| &block.span))
+        .help("Write the `moved` blocks for these by hand, and run this again for what depends on them.")
+}
+
+fn in_use(config: &Config, mut pairs: Vec<Pair<'_>>) -> Option<Diagnostic> {
+    pairs.retain(|it| it.from.action.destroys());
+    let first = pairs.first()?;
+    let lines = listed(pairs.iter().map(|it| format!("{} to {}", it.from.addr, it.to.addr)));
+    let error = declined("Moves between addresses that are in use", format!("One end of each is still in use:{lines}"));
+    Some(match counted_owner(config, first) {
+        Some((owner, span)) => error.at(span).help(format!("Key the instances by what they are:\n  terrane fix for-each {owner}")),
+        None => error
+            .or_at(config.resource(&first.to.addr.instance.block()).map(|block| &block.span))
+            .help("Give the new objects addresses of their own. If each target is empty or moves too:\n  terrane fix moves -in-state"),
+    })
+}
+
+/// Nothing to move, with a word on the destroys that are left.
+fn unpaired(plan: &Plan) -> Proposal {
+    let lost = plan.changes.iter().filter(|it| it.action == Action::Delete && it.addr.deposed.is_none());
+    let lines = listed(lost.map(|it| &it.addr));
+    let note = (!lines.is_empty()).then(|| {
+        Diagnostic::warning("fix-unpaired", "Objects with no counterpart")
+            .detail(format!("The plan destroys these, and creates nothing with the same arguments or name:{lines}"))
+            .help("If one was moved and also edited, write its `moved` block by hand.")
+    });
+    Proposal { notes: note.into_iter().collect(), ..Proposal::default() }
+}

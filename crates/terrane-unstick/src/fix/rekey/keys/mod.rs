@@ -1,0 +1,227 @@
+//! `fix keys`: keying a block by what a first plan knows, with moves from the old keys to the new.
+
+mod candidates;
+
+use std::collections::HashSet;
+
+use candidates::{Candidate, Source, candidates, unwrapped};
+use terrane_base::addr::{InstanceKey, Target};
+use terrane_base::{Diagnostic, Diagnostics, Span, quote};
+use terrane_config::{Config, Module, Repetition};
+use terrane_engine::Change;
+use terrane_eval::references;
+use terrane_syntax::{Expr, ExprKind, For, Key, Traversal};
+use terrane_value::{Type, Value, convert};
+
+use super::sites::{Role, Site, each_site, is_whole, naming_steps};
+use super::{KeyMap, Places, Rekeying, for_each, is_plannable, literal_key};
+use crate::fix::moving::Placing;
+use crate::fix::subject::Subject;
+use crate::fix::workbench::stored_addr;
+use crate::fix::{Proposal, Workbench, declined};
+use crate::names::{self, spelling};
+use crate::rewrite::Edits;
+
+pub fn keys(bench: &Workbench<'_>, target: &Target, placing: Placing<'_>) -> Result<Proposal, Diagnostics> {
+    let subject = Subject::find(&bench.engine.config, target)?;
+    let baseline = bench.sound_baseline()?;
+    if subject.has_known_keys(bench.engine, &bench.options.variables)? {
+        return Ok(Proposal::default());
+    }
+    let expr = match subject.repetition {
+        Repetition::ForEach(expr) => expr,
+        Repetition::Count(count) if names::counted(subject.module, count).is_some() => {
+            return for_each(bench, target, placing);
+        }
+        other => {
+            let reason =
+                format!("Whether {} exists is decided by a condition, and it has no keys to change.", subject.name());
+            let error = declined("No collection to take keys from", reason).or_at(other.expr().map(Expr::span));
+            return Err(error
+                .help("Decide it from what the configuration knows, such as a variable that is true or false.")
+                .into());
+        }
+    };
+    subject.syntax()?;
+    let subjects = with_followers(&subject);
+    let (candidate, keys, edits) = Places::visit(bench, &subject, |places| choose(bench, &subjects, expr, places))?;
+    let rekeying = Rekeying::new(bench, &subjects, edits, &keys)?;
+    let (trial, moves) = rekeying.trial(placing, &keys)?;
+    let mut notes: Diagnostics = rekeying.check_unchanged(&trial.plan)?.into_iter().collect();
+    if let Source::Position = candidate.source {
+        notes.push(
+            Diagnostic::warning("fix-positional", "The new keys are positions")
+                .detail("Nothing else about the elements is known in a new environment. Removing one shifts all that follow it.")
+                .at(expr.span())
+                .help("If you can, make the collection a map with names of your own as its keys."),
+        );
+    }
+    // While their keys wait for a replacement, the plan does not say what that replacement does to them.
+    let waits_for_replacement = baseline.changes.iter().any(|it| it.action.is_replace());
+    let was_deferred =
+        |change: &Change| baseline.deferred.iter().any(|it| it.block == stored_addr(change).instance.block());
+    let is_meant = |change: &Change| waits_for_replacement && change.action.is_replace() && was_deferred(change);
+    let mut proposal = rekeying.prove(placing, (trial, moves), is_meant)?;
+    proposal.notes.extend(notes);
+    Ok(proposal)
+}
+
+/// Maps that have the elements of a collection of text as their values, under other keys.
+pub(super) fn keyed_values(module: &Module, expr: &Expr, places: &Places<'_, '_, '_>, block: &str) -> Vec<String> {
+    let all = candidates(module, expr, places, block).into_iter();
+    all.filter(|it| it.old_key == "each.value" && !matches!(it.source, Source::Position))
+        .map(|it| it.for_each)
+        .collect()
+}
+
+/// The subject, then the blocks whose `for_each` is just that, or just one of them: their keys change with it.
+fn with_followers<'c>(subject: &Subject<'c>) -> Vec<Subject<'c>> {
+    let (mut all, mut others) = (vec![subject.clone()], Subject::all(subject.module, &subject.paths));
+    while let Some(at) =
+        others.iter().position(|it| matches!(it.repetition, Repetition::ForEach(expr) if is_whole(&all, expr)))
+    {
+        all.push(others.remove(at));
+    }
+    all
+}
+
+fn choose(
+    bench: &Workbench<'_>,
+    subjects: &[Subject<'_>],
+    expr: &Expr,
+    places: &Places<'_, '_, '_>,
+) -> Result<(Candidate, KeyMap, Edits), Diagnostics> {
+    let subject = &subjects[0];
+    let mut clash = None;
+    for candidate in candidates(subject.module, expr, places, subject.extent.text()) {
+        let keys = key_map(places, &candidate, expr);
+        let edits = rewrite(&bench.engine.config, subjects, expr, &candidate, keys.as_ref().unwrap_or(&KeyMap::new()))?;
+        if is_plannable(bench, subject, &edits).unwrap_or(false) {
+            match keys {
+                Ok(keys) => return Ok((candidate, keys, edits)),
+                Err(reason) => _ = clash.get_or_insert(reason),
+            }
+        }
+    }
+    let error = match clash {
+        Some(reason) => declined("Old and new keys do not pair one to one", reason),
+        None => declined(
+            "No keys that a first plan knows",
+            "Nothing that a new environment knows tells the elements apart one to one, or it is not known which there are.",
+        ),
+    };
+    let help = "Give it a map with keys of your choice, and then run:\n  terrane fix moves\nTo see what it waits for:\n  terrane check";
+    Err(error.at(expr.span()).help(help).into())
+}
+
+/// An instance whose old key is not known has no object yet.
+fn key_map(places: &Places<'_, '_, '_>, candidate: &Candidate, for_each: &Expr) -> Result<KeyMap, String> {
+    let mut keys = KeyMap::new();
+    let text = |value: &Value| convert(value, &Type::String).ok()?.as_name().cloned();
+    for (parent, pairs) in places.values(&candidate.pairs) {
+        if pairs.has_marks() {
+            return Err("The new keys would be sensitive, and keys are written in `moved` blocks.".to_owned());
+        }
+        let mut taken = HashSet::new();
+        for pair in pairs.children() {
+            let [old, new] = pair.children() else { continue };
+            let Some((old, new)) = text(old).zip(text(new)) else { continue };
+            if !taken.insert(new.clone()) {
+                return Err(format!("Two instances would have the key {}.", quote(&new)));
+            } else if keys.insert((parent.clone(), InstanceKey::Str(old.clone())), new).is_some() {
+                return Err(format!("The instance with the key {} would become two.", quote(&old)));
+            }
+        }
+    }
+    let counts = |text: &str| -> Vec<_> {
+        places.values(text).iter().map(|(_, it)| it.is_wholly_known().then(|| it.children().len())).collect()
+    };
+    match counts(for_each.span().text())
+        .into_iter()
+        .zip(counts(&candidate.pairs))
+        .find(|(old, new)| old.is_some() && new.is_some() && old != new)
+    {
+        Some(_) => {
+            Err("Elements that are now left out, as empty or repeated, would get instances of their own.".to_owned())
+        }
+        None => Ok(keys),
+    }
+}
+
+fn rewrite(
+    config: &Config,
+    subjects: &[Subject<'_>],
+    for_each: &Expr,
+    candidate: &Candidate,
+    keys: &KeyMap,
+) -> Result<Edits, Diagnostic> {
+    let (mut edits, mut local_uses) = (Edits::default(), 0);
+    let local = names::reference(for_each).filter(|it| it.steps.len() == 1);
+    let local = local.and_then(|it| names::local(subjects[0].module, it));
+    each_site(config, subjects, |site| {
+        let is_own = site.block.span() == *subjects[0].extent;
+        for reference in references(&site.argument.value).traversals {
+            let used = names::local(subjects[0].module, &reference);
+            local_uses += usize::from(used.zip(local).is_some_and(|(used, local)| used.name == local.name));
+            match (&*reference.root, reference.attribute(0).map(|it| &**it)) {
+                ("each", Some("key")) if is_own => edits.replace(&reference.span_through(1), &candidate.old_key),
+                ("each", Some("value")) if is_own => {
+                    candidate.old_value.iter().for_each(|text| edits.replace(&reference.span_through(1), text));
+                }
+                _ => index(&mut edits, subjects, &site, &reference, candidate, keys),
+            }
+        }
+    })?;
+    // A local that serves this block alone is changed where it is. Any other is left for what else uses it.
+    let is_loop = |expr: &Expr| {
+        matches!(
+            unwrapped(subjects[0].module, expr).kind(),
+            ExprKind::For(For { .. }) | ExprKind::Tuple(_) | ExprKind::Access(..) | ExprKind::Reference(_)
+        )
+    };
+    let place: &Span =
+        local.filter(|it| local_uses == 1 && is_loop(&it.expr)).map_or(for_each.span(), |it| it.expr.span());
+    edits.replace(place, &candidate.for_each);
+    Ok(edits)
+}
+
+/// Rewrites `SUBJECT[OLD_KEY]`, in the shortest form that is known to give the new key.
+fn index(
+    edits: &mut Edits,
+    subjects: &[Subject<'_>],
+    site: &Site<'_>,
+    reference: &Traversal,
+    candidate: &Candidate,
+    keys: &KeyMap,
+) {
+    let Some(step) = naming_steps(subjects, reference).and_then(|named| reference.steps.get(named)) else { return };
+    let Some(index) = step.index() else { return };
+    if let Some(Key::String(old)) = step.key() {
+        return literal_key(keys, &InstanceKey::Str(old.clone()))
+            .into_iter()
+            .for_each(|new| edits.replace(index.span(), quote(new)));
+    }
+    let spelt = spelling(index);
+    if site.role == Role::Trigger || (site.is_inside && spelt == "each.key") {
+        return;
+    }
+    let element = |old: &Option<String>| spelt.strip_suffix(old.as_deref()?);
+    let short = match &candidate.source {
+        Source::Field { old, new: Some(new) } => element(old).map(|element| format!("{element}{new}")),
+        Source::OwnKeys { collection, old } => element(old).and_then(|element| {
+            let own = site.block.body.as_native().and_then(|it| it.expr("for_each")).map(spelling);
+            if element == "each.value" && own.as_ref() == Some(collection) {
+                return Some("each.key".to_owned());
+            }
+            Some(element.strip_prefix(collection.as_str())?.strip_prefix('[')?.strip_suffix(']')?.to_owned())
+        }),
+        _ => None,
+    };
+    match short.filter(|_| names::reference(index).is_some()) {
+        Some(short) => edits.replace(index.span(), short),
+        None => {
+            edits.insert_before(index.span(), format!("{}[", candidate.translation));
+            edits.insert_after(index.span(), "]");
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! What `fix for-each` and `fix keys` share: giving the instances of blocks other keys, and moving their objects along.
+
+mod elements;
+mod for_each;
+mod keys;
+mod sites;
+
+use std::collections::HashMap;
+
+pub use for_each::for_each;
+pub use keys::keys;
+use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance};
+use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile};
+use terrane_engine::{Action, Casting, Change, Engine, Plan, Vantage};
+use terrane_syntax::parse_expression;
+use terrane_value::Value;
+
+use super::moving::{Move, Moving, Placing};
+use super::proof::{by_stored_addr, fate};
+use super::subject::{Slot, Subject};
+use super::workbench::stored_addr;
+use super::{Proposal, Trial, Workbench, declined, listed};
+use crate::rewrite::Edits;
+
+/// The new key of each instance.
+type KeyMap = HashMap<Slot, Name>;
+
+/// Every instance of the subject's module, with the objects as they are now.
+struct Places<'p, 'w, 'a>(Vec<(&'p ModuleInstance, Vantage<'w, 'a>)>);
+
+impl Places<'_, '_, '_> {
+    fn visit<T>(
+        bench: &Workbench<'_>,
+        subject: &Subject<'_>,
+        work: impl FnOnce(&Places<'_, '_, '_>) -> Result<T, Diagnostics>,
+    ) -> Result<T, Diagnostics> {
+        bench.engine.rehearse(bench.sound_baseline()?, &bench.options.variables, &mut AsTheyAre, |all| {
+            let own = all.iter().filter(|it| subject.paths.contains(it.path()));
+            work(&Places(own.filter_map(|it| Some((it.instance()?, *it))).collect()))
+        })?
+    }
+
+    /// The value of an expression in each place where it has one.
+    fn values(&self, text: &str) -> Vec<(&ModuleInstance, Value)> {
+        let Ok(expr) = parse_expression(&SourceFile::new("", format!("(\n{text}\n)"))) else { return Vec::new() };
+        self.0.iter().filter_map(|(addr, at)| Some((*addr, at.value(&expr)?))).collect()
+    }
+}
+
+struct AsTheyAre;
+
+impl Casting<'_> for AsTheyAre {
+    fn object(&self, change: &Change) -> Option<Value> {
+        let is_stored = change.addr.instance.resource.is_managed() && !change.before.is_null();
+        Some(if is_stored { &change.before } else { &change.after }.clone())
+    }
+}
+
+/// Whether a first plan would know the subject's keys after these edits.
+fn is_plannable(bench: &Workbench<'_>, subject: &Subject<'_>, edits: &Edits) -> Result<bool, Diagnostics> {
+    let config = edits.finish(&bench.engine.config)?.load(&bench.engine.config)?;
+    subject.has_known_keys(&Engine { config: config.into(), ..bench.engine.clone() }, &bench.options.variables)
+}
+
+/// Edits that change the keys of some blocks of one module, all in the same way.
+struct Rekeying<'a> {
+    bench: &'a Workbench<'a>,
+    subjects: &'a [Subject<'a>],
+    edits: Edits,
+    /// The edits without any move.
+    bare: Trial,
+}
+
+impl<'a> Rekeying<'a> {
+    /// `declared` has the new key of each instance that the configuration declares now.
+    fn new(
+        bench: &'a Workbench<'a>,
+        subjects: &'a [Subject<'a>],
+        mut edits: Edits,
+        declared: &KeyMap,
+    ) -> Result<Self, Diagnostics> {
+        for import in &bench.engine.config.root().imports {
+            let addr = import.to.span.text().parse::<InstanceAddr>().ok();
+            if let Some(to) = addr.and_then(|addr| rekeyed(subjects, declared, &addr)) {
+                edits.replace(&import.to.span, to.to_string());
+            }
+        }
+        let bare = bench.trial(edits.finish(&bench.engine.config)?)?;
+        Ok(Self { bench, subjects, edits, bare })
+    }
+
+    fn slot(&self, addr: &InstanceAddr) -> Option<Slot> {
+        self.subjects.iter().find_map(|it| it.slot(addr))
+    }
+
+    fn moving(&self, placing: Placing<'a>) -> Moving<'_> {
+        let Trial { engine, plan, .. } = &self.bare;
+        Moving { bench: self.bench, placing, edits: &self.edits, config: &engine.config, plan }
+    }
+
+    /// Moves the stored objects to their new keys, and plans the result.
+    fn trial(&self, placing: Placing<'a>, keys: &KeyMap) -> Result<(Trial, Vec<Move>), Diagnostics> {
+        let plan = &self.bare.plan;
+        let stored = plan.prior_state.instances().map(|(addr, _)| addr).filter(|addr| addr.resource.is_managed());
+        let moves = stored.filter_map(|from| {
+            let (to, change) = (rekeyed(self.subjects, keys, &from)?, plan.change(&from.current()));
+            let stored = change.map_or_else(|| from.clone(), |it| stored_addr(it).instance);
+            (to != from && change.is_none_or(|it| it.importing.is_none())).then_some(Move { stored, from, to })
+        });
+        let moves: Vec<_> = moves.collect();
+        Ok((self.moving(placing).trial(&moves)?, moves))
+    }
+
+    fn prove(
+        &self,
+        placing: Placing<'a>,
+        (trial, moves): (Trial, Vec<Move>),
+        is_meant: impl Fn(&Change) -> bool,
+    ) -> Result<Proposal, Diagnostics> {
+        self.moving(placing).prove(trial, &moves, is_meant, |addr| self.slot(addr).is_some())
+    }
+
+    /// For edits that keep every value: what the plan left alone before, it must leave alone. Gives a warning of
+    /// outputs that change, as one that shows the keys does.
+    fn check_unchanged(&self, plan: &Plan) -> Result<Option<Diagnostic>, Diagnostics> {
+        let baseline = &self.bench.baseline().plan;
+        let earlier = by_stored_addr(baseline);
+        let was_quiet =
+            |change: &&Change| earlier.get(&stored_addr(change)).is_some_and(|it| it.action == Action::NoOp);
+        let changed = plan.changes.iter().filter(|it| it.action == Action::Update || it.action.destroys());
+        let lines = listed(changed.filter(was_quiet).map(fate));
+        if !lines.is_empty() {
+            return Err(declined(
+                "The fix would change objects",
+                format!("With the new keys, a plan would do this:{lines}"),
+            )
+            .at(self.subjects[0].span)
+            .help("Those use the old keys, or their order. Make them use the values instead, and run this again.")
+            .into());
+        }
+        let is_quiet = |plan: &Plan, name: &Name| plan.outputs.get(name).is_some_and(|it| it.action == Action::NoOp);
+        let lines = listed(plan.outputs.keys().filter(|name| is_quiet(baseline, name) && !is_quiet(plan, name)));
+        Ok((!lines.is_empty()).then(|| {
+            Diagnostic::warning("fix-outputs", "Outputs change with the keys")
+                .detail(format!("These show the keys, or follow their order:{lines}"))
+                .help("Check what reads them before you apply.")
+        }))
+    }
+}
+
+fn rekeyed(subjects: &[Subject<'_>], keys: &KeyMap, addr: &InstanceAddr) -> Option<InstanceAddr> {
+    subjects.iter().find_map(|it| Some(it.with_key(addr, InstanceKey::Str(keys.get(&it.slot(addr)?)?.clone()))))
+}
+
+/// The new key for one that is written as a literal, if it is the same in every instance of the module.
+fn literal_key<'k>(keys: &'k KeyMap, old: &InstanceKey) -> Option<&'k Name> {
+    let mut found = keys.iter().filter(|((_, key), _)| key == old).map(|(_, new)| new);
+    found.next().filter(|first| found.all(|other| other == *first))
+}
