@@ -149,6 +149,21 @@ def policy_for_one_key(store: Store, key: str) -> None:
         ours.run("apply -auto-approve -var n=3", says="1 added")
 
 
+def policy_without_delete(store: Store, key: str) -> None:
+    """No journal is put where it could not be removed."""
+    relay = store.relay
+    assert relay
+
+    def strict(request: Request) -> Reply:
+        return DENIED if request.method == "DELETE" or "?delete" in request.target else relay.forward(request)
+
+    with relay.answering(strict):
+        ours = Directory("terrane", store, key).init()
+        assert ours.apply(2).count("journal is kept on this machine") == 1
+        assert "Warning" not in ours.run("plan -detailed-exitcode -var n=2")
+    assert aws(store, "s3").list_objects_v2(Bucket="states", Prefix=f"{key}/")["KeyCount"] == 1
+
+
 def without_if_match(store: Store, key: str) -> None:
     """A store that is compatible with S3 but for `If-Match` still works."""
     relay = store.relay
@@ -322,7 +337,7 @@ CHECKS: dict[str, list[Callable[[Store, str], None]]] = {
         *(vanishes, silent, silent_at_init, lost_replies, policy_for_one_key, without_if_match),
         *(grouped, aws_identities, endpoints_in_profiles, encrypted),
     ],
-    "dynamodb": [lost_replies, both_locks, late_digest],
+    "dynamodb": [lost_replies, both_locks, late_digest, policy_without_delete],
     "gcs": [lost_replies, google_identities],
     "azurerm": [lost_replies, azure_identities],
 }

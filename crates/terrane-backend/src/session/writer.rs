@@ -35,6 +35,8 @@ pub(super) struct Writer {
 
 #[derive(Clone, Copy, PartialEq)]
 enum ShelfUse {
+    /// It can be listed, and nothing has been put there yet.
+    Untried,
     Usable,
     /// The user has not been told yet.
     Refused,
@@ -58,7 +60,7 @@ impl Writer {
             unwritten: Vec::new(),
             inherited: loaded.journal,
             keep_inherited: loaded.keep_journal,
-            shelf: if loaded.shelf_usable { ShelfUse::Usable } else { ShelfUse::Refused },
+            shelf: if loaded.shelf_usable { ShelfUse::Untried } else { ShelfUse::Refused },
         }
     }
 
@@ -71,9 +73,19 @@ impl Writer {
         let log = format!("{JOURNAL}{}-{:06}", self.lock_id, self.snapshots);
         let workspace = self.workspace.clone();
         let mut outcome = Ok(());
-        if let Some(shelf) = workspace.store.shelf().filter(|_| self.shelf == ShelfUse::Usable) {
-            match workspace.awaiting("the journal", || shelf.append(&log, position.sequence, &bytes)) {
+        if let Some(shelf) =
+            workspace.store.shelf().filter(|_| matches!(self.shelf, ShelfUse::Untried | ShelfUse::Usable))
+        {
+            let append = || {
+                // Many policies allow writing but not deleting. Journals would then pile up, and each run would read them all.
+                if self.shelf == ShelfUse::Untried {
+                    shelf.remove(std::slice::from_ref(&log))?;
+                }
+                shelf.append(&log, position.sequence, &bytes)
+            };
+            match workspace.awaiting("the journal", append) {
                 Ok(name) => {
+                    self.shelf = ShelfUse::Usable;
                     self.appended(0, name, position);
                     return Ok(());
                 }
@@ -88,7 +100,7 @@ impl Writer {
                  work is recovered only by a run in this directory.",
                     workspace.store.place(),
                     workspace.spare.0.display()
-                )),
+                )).help("To keep it in the store, allow listing, reading, writing and deleting beside the state; docs/backends.md has the permissions."),
             );
         }
         match workspace.spare.append(&log, position.sequence, &bytes) {
