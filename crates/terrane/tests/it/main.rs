@@ -14,6 +14,7 @@ mod interrupts;
 mod misbehaving;
 mod planning;
 mod providers;
+mod readme;
 mod secrets;
 mod state;
 mod support;
