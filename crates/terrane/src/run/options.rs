@@ -96,6 +96,15 @@ fn addresses(args: &Args, flag: &str, diagnostics: &mut Diagnostics) -> Vec<Targ
     let mut targets: Vec<_> = args.values(flag).filter_map(|text| diagnostics.keep(parse(text))).collect();
     for path in args.values(&format!("{flag}-file")) {
         let Some(file) = diagnostics.keep(terrane_syntax::read_source(Path::new(path), path)) else { continue };
+        // A comment would swallow the addresses after it.
+        if file.text().lines().any(|line| line.trim_end().contains('\r')) {
+            diagnostics.push(
+                Diagnostic::error("line-endings", "Unsupported line endings")
+                    .detail(format!("{path} has lines that end in CR alone."))
+                    .help("Save the file with LF or CRLF endings."),
+            );
+            continue;
+        }
         let lines: Vec<_> = ((1..).map_while(|line| file.line_range(line)).map(|range| Span::new(&file, range)))
             .filter(|line| !line.text().trim().is_empty() && !line.text().trim().starts_with('#'))
             .collect();

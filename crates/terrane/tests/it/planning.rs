@@ -94,6 +94,7 @@ fn address_files_read_the_same_however_they_were_saved() {
         .says("terraform_data.a will be")
         .never_says("terraform_data.b will be");
     project.write("list", "terraform_data.a\nb\n").run("plan -target-file=list").exits(1).says("list:2");
+    project.write("list", "# spared\rterraform_data.a\r").run("destroy -exclude-file=list").exits(1).says("CR alone");
     project.write("list", "# nothing\n").run("destroy -auto-approve -target-file=list").exits(1).says("no address");
 }
 
