@@ -33,6 +33,7 @@ pub enum Type {
 pub struct TupleType {
     has_dynamic: bool,
     has_optional: bool,
+    size: usize,
     elements: Box<[Type]>,
 }
 
@@ -40,6 +41,7 @@ pub struct TupleType {
 pub struct ObjectType {
     has_dynamic: bool,
     has_optional: bool,
+    size: usize,
     /// Sorted, and shared by the objects of this type and by types derived from it.
     names: Arc<[Name]>,
     types: Box<[Type]>,
@@ -104,6 +106,7 @@ impl Type {
         Self::Tuple(Arc::new(TupleType {
             has_dynamic: elements.iter().any(Type::has_dynamic),
             has_optional: elements.iter().any(Type::has_optional),
+            size: size_of_all(&elements),
             elements,
         }))
     }
@@ -128,6 +131,7 @@ impl Type {
         Self::Object(Arc::new(ObjectType {
             has_dynamic: types.iter().any(Type::has_dynamic),
             has_optional: !optional.is_empty() || types.iter().any(Type::has_optional),
+            size: size_of_all(&types),
             names,
             types,
             optional,
@@ -205,6 +209,15 @@ impl Type {
         }
     }
 
+    /// Roughly the bytes that the type takes when it is written out. A null or an empty list can have a vast one.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Tuple(tuple) => tuple.size,
+            Self::Object(object) => object.size,
+            other => other.element().map_or(0, Type::size).saturating_add(KEYWORD_BYTES),
+        }
+    }
+
     /// The type with every attribute required, as the type of a value always is.
     #[must_use]
     pub fn without_optional(&self) -> Type {
@@ -267,6 +280,12 @@ impl Type {
             None => self.keyword().to_owned(),
         }
     }
+}
+
+const KEYWORD_BYTES: usize = 8;
+
+fn size_of_all(types: &[Type]) -> usize {
+    types.iter().map(Type::size).fold(KEYWORD_BYTES, usize::saturating_add)
 }
 
 impl Serialize for Type {

@@ -142,9 +142,10 @@ impl<'a> Evaluator<'a> {
 
     fn value(&mut self, expr: &Expr) -> Value {
         let value = self.unlimited_value(expr);
+        let size = value.size().max(value.ty().size());
         // What a name stands for exists already.
-        let fits = value.size() <= self.limits.value_bytes || matches!(expr.kind(), ExprKind::Reference(_));
-        if fits || self.holds(value.size(), expr) { value } else { Value::dynamic() }
+        let fits = size <= self.limits.value_bytes || matches!(expr.kind(), ExprKind::Reference(_));
+        if fits || self.holds(size, expr) { value } else { Value::dynamic() }
     }
 
     fn unlimited_value(&mut self, expr: &Expr) -> Value {
