@@ -352,10 +352,6 @@ impl Value {
     }
 
     /// Takes the marks off the value itself. Its parts keep theirs.
-    pub fn unmark(&self) -> (Value, Marks) {
-        (self.unmarked(), self.marks)
-    }
-
     #[must_use]
     pub fn unmarked(&self) -> Value {
         Self::new(self.repr.clone())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Kind, Marks, Origins, Path, PathError, PathStep, Value};
+use crate::{Kind, Marks, Path, PathError, PathStep, Value};
 
 impl Value {
     /// Visits the value and then its parts. `visit` returns whether to go into the part that it was given.
@@ -23,33 +23,17 @@ impl Value {
     /// Rebuilds the value from the leaves up: `change` sees each part after that part's children have changed.
     #[must_use]
     pub fn transform(&self, mut change: impl FnMut(&Path, Value) -> Value) -> Value {
-        self.transform_from(&mut Path::root(), |_| true, &mut change)
+        self.transform_from(&mut Path::root(), &mut change)
     }
 
-    fn transform_from(
-        &self,
-        path: &mut Path,
-        wanted: fn(&Value) -> bool,
-        change: &mut impl FnMut(&Path, Value) -> Value,
-    ) -> Value {
-        if !wanted(self) {
-            return self.clone();
-        }
+    fn transform_from(&self, path: &mut Path, change: &mut impl FnMut(&Path, Value) -> Value) -> Value {
         let mut children = Vec::with_capacity(self.children().len());
         for (step, child) in self.steps() {
             path.push(step);
-            children.push(child.transform_from(path, wanted, change));
+            children.push(child.transform_from(path, change));
             path.pop();
         }
         change(path, if children.is_empty() { self.clone() } else { self.with_children(children) })
-    }
-
-    /// Adds to each unknown the origins that are given for its path. Known parts are shared and not visited.
-    #[must_use]
-    pub fn with_origins_by(&self, mut origins: impl FnMut(&Path) -> Origins) -> Value {
-        let mut add =
-            |path: &Path, part: Value| if part.is_unknown() { part.with_origins(&origins(path)) } else { part };
-        self.transform_from(&mut Path::root(), Value::has_unknown, &mut add)
     }
 
     /// Applies `change` to each child. An error gains the step to the child.

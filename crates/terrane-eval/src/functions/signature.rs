@@ -88,11 +88,6 @@ impl Function {
         Self { impure: true, ..self }
     }
 
-    /// Whether the result differs from run to run.
-    pub fn is_impure(&self) -> bool {
-        self.impure
-    }
-
     /// Whether the function exists only in the console.
     pub fn is_console_only(&self) -> bool {
         self.name == "type"

@@ -15,26 +15,6 @@ pub fn check_compatible(block: &Block, planned: &Value, actual: &Value) -> Vec<F
     findings.found
 }
 
-/// The attributes whose values are not of the schema's types.
-pub fn check_conformance(block: &Block, value: &Value) -> Vec<Finding> {
-    let mut findings = Findings::default();
-    if value.ty().conforms_to(block.ty()) {
-        return findings.found;
-    }
-    for (name, ty) in block.ty().as_object().into_iter().flat_map(|object| object.iter()) {
-        if let Some(part) = value.get(name).filter(|part| !part.ty().conforms_to(ty)) {
-            let expected = Value::unknown(ty.clone());
-            findings.within(PathStep::Attribute(name.clone()), |findings| {
-                findings.add(Fault::WrongType, &expected, part, true)
-            });
-        }
-    }
-    if findings.found.is_empty() {
-        findings.add(Fault::WrongType, &Value::unknown(block.ty().clone()), value, true);
-    }
-    findings.found
-}
-
 /// Where a value is unknown. After an apply that is an error, and `Value::unknown_as_null` gives what to store.
 pub fn unknown_paths(value: &Value) -> Vec<Path> {
     let mut paths = Vec::new();

@@ -12,7 +12,7 @@ mod tests;
 
 use terrane_value::Value;
 
-pub use compatible::{check_compatible, check_conformance, unknown_paths};
+pub use compatible::{check_compatible, unknown_paths};
 pub use finding::{Fault, Finding};
 pub use normalize::{drop_undeclared, normalize_blocks};
 pub use plan_validity::check_plan;

@@ -135,13 +135,6 @@ fn findings_show_nothing_sensitive() {
 }
 
 #[test]
-fn conformance_names_the_attribute() {
-    let wrong = with_members(&value(json!({})), &[("name", true.into())]);
-    assert_eq!(faults(check_conformance(&schema(), &wrong)), ["name WrongType"]);
-    assert_eq!(check_conformance(&schema(), &value(json!({"list": [{}]}))), []);
-}
-
-#[test]
 fn only_paths_that_change_force_a_replacement() {
     let (prior, planned) =
         (value(json!({"name": "n", "zone": "a"})), value(json!({"name": "n", "zone": "b", "id": "?"})));

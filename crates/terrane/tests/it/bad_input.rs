@@ -127,7 +127,9 @@ fn what_would_exhaust_memory_is_refused_within_4_gb() {
 
 #[test]
 fn a_value_that_doubles_through_locals_is_refused_where_it_passes_the_limit() {
-    for double in ["[X, X]", "{ a = X, b = X }", "try([for i in [1, 2] : X], null)", "concat([X], [X])", "true ? null : [X, X]"] {
+    for double in
+        ["[X, X]", "{ a = X, b = X }", "try([for i in [1, 2] : X], null)", "concat([X], [X])", "true ? null : [X, X]"]
+    {
         let step = |n: usize| format!("  v{n} = {}\n", double.replace('X', &format!("local.v{}", n - 1)));
         let steps: String = (1..=60).map(step).collect();
         refused(&format!("locals {{\n  v0 = 1\n{steps}}}\noutput \"o\" {{ value = local.v60 }}\n"))

@@ -67,7 +67,8 @@ fn every_link_in_the_manual_leads_somewhere_and_the_readme_lists_every_page() {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
             assert!(target.exists(), "{name} links to {link}");
-            let has_heading = || fs::read_to_string(&target).unwrap().lines().filter_map(anchor).any(|it| it == heading);
+            let has_heading =
+                || fs::read_to_string(&target).unwrap().lines().filter_map(anchor).any(|it| it == heading);
             assert!(heading.is_empty() || has_heading(), "{name} links to {link}");
         }
     }

@@ -3,7 +3,9 @@
 use super::Flag;
 use crate::commands::COMMANDS;
 
-pub const SHELLS: [(&str, fn() -> String); 3] = [("bash", bash), ("zsh", zsh), ("fish", fish)];
+type Script = fn() -> String;
+
+pub const SHELLS: [(&str, Script); 3] = [("bash", bash), ("zsh", zsh), ("fish", fish)];
 
 /// What may follow some words of a command's name.
 struct Level {
