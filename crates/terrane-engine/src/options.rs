@@ -33,6 +33,8 @@ pub struct PlanOptions {
     pub restart: bool,
     /// Lets an `import` block lead to a resource that no block declares.
     pub generate_config: bool,
+    /// Whether other programs may read the plan. If not, it has relevant attributes only where there is drift.
+    pub exported: bool,
     /// Set by [`crate::Engine::search`] alone.
     pub search: Option<Arc<Search>>,
 }
@@ -49,6 +51,7 @@ impl Default for PlanOptions {
             defer: true,
             restart: false,
             generate_config: false,
+            exported: true,
             search: None,
         }
     }

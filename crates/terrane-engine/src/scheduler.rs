@@ -12,9 +12,6 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::dag::Dag;
 
-/// Evaluation recurses as deep as the parser's limit on nesting allows. Pages that are never touched cost nothing.
-const STACK_BYTES: usize = 64 << 20;
-
 pub(crate) trait Work: Sync {
     /// What the parts of one node share.
     type Batch: Send + Sync;
@@ -153,7 +150,7 @@ impl<W: Work> Pool<'_, W> {
         let task = queue.ready.pop().filter(|_| !queue.over)?;
         if !queue.ready.is_empty() && !self.wake.notify_one() && queue.idle == 0 && queue.threads < self.limit {
             // If the system has no thread to give, those that exist do all the work.
-            let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || self.serve(scope));
+            let spawned = terrane_base::roomy_thread().spawn_scoped(scope, || self.serve(scope));
             queue.threads += usize::from(spawned.is_ok());
         }
         Some(task)

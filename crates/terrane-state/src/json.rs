@@ -1,9 +1,12 @@
-//! JSON that is kept as text, and the layout that the peers give it.
+//! JSON that is kept as text, and the forms that the peers give to some fields.
 
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
+use terrane_value::{PathError, Type, Value};
+
+use crate::layout::Layout;
 
 /// One JSON value with no white space and with the peers' escapes, so that equal values have equal text.
 #[derive(Clone)]
@@ -14,13 +17,19 @@ impl RawJson {
         Self::normalised(RawValue::from_string(text.into())?)
     }
 
+    /// The value must be wholly known and unmarked.
+    pub fn encode(value: &Value, ty: &Type) -> Result<Self, PathError> {
+        let text = terrane_value::json::encode(value, ty)?;
+        RawValue::from_string(text).map(Self).map_err(|error| PathError::new(error.to_string()))
+    }
+
     pub fn as_str(&self) -> &str {
         self.0.get()
     }
 
     fn normalised(raw: Box<RawValue>) -> serde_json::Result<Self> {
-        let compact = lay_out(raw.get(), Layout::Compact);
-        if compact == raw.get() { Ok(Self(raw)) } else { RawValue::from_string(compact).map(Self) }
+        let compact = Layout::compact(raw.get());
+        if compact == raw.get().as_bytes() { Ok(Self(raw)) } else { serde_json::from_slice(&compact).map(Self) }
     }
 }
 
@@ -49,79 +58,6 @@ impl<'de> Deserialize<'de> for RawJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::normalised(Box::deserialize(deserializer)?).map_err(serde::de::Error::custom)
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Layout {
-    Compact,
-    Indented,
-}
-
-/// Indentation stops growing here, so that deep nesting cannot make the output quadratic.
-const DEEPEST_INDENT: usize = 200;
-
-/// Lays valid JSON out afresh, escaping `<`, `>`, `&` and the Unicode line separators as Go does.
-pub(crate) fn lay_out(json: &str, layout: Layout) -> String {
-    let indented = layout == Layout::Indented;
-    let mut out = String::with_capacity(if indented { json.len() * 2 } else { json.len() });
-    let spaces = if indented { "  ".repeat(DEEPEST_INDENT) } else { String::new() };
-    let new_line = |out: &mut String, depth: usize| {
-        if indented {
-            out.push('\n');
-            out.push_str(&spaces[..2 * depth.min(DEEPEST_INDENT)]);
-        }
-    };
-    let bytes = json.as_bytes();
-    let (mut at, mut depth, mut just_opened) = (0, 0usize, false);
-    while let Some(&byte) = bytes.get(at) {
-        at += 1;
-        if byte.is_ascii_whitespace() {
-            continue;
-        }
-        let closes = matches!(byte, b'}' | b']');
-        depth = depth.saturating_sub(usize::from(closes));
-        if closes != just_opened {
-            new_line(&mut out, depth);
-        }
-        out.push(char::from(byte));
-        just_opened = matches!(byte, b'{' | b'[');
-        depth += usize::from(just_opened);
-        match byte {
-            b'"' => at = copy_string(json, at, &mut out),
-            b',' => new_line(&mut out, depth),
-            b':' if indented => out.push(' '),
-            _ => {}
-        }
-    }
-    out
-}
-
-/// Copies a string from just after its opening quote, and returns the position after its closing one.
-fn copy_string(json: &str, start: usize, out: &mut String) -> usize {
-    let bytes = json.as_bytes();
-    let (mut copied, mut at) = (start, start);
-    while at < bytes.len() {
-        let (escape, width) = match bytes[at] {
-            b'"' => {
-                out.push_str(&json[copied..=at]);
-                return at + 1;
-            }
-            b'\\' => ("", 2),
-            b'<' => ("\\u003c", 1),
-            b'>' => ("\\u003e", 1),
-            b'&' => ("\\u0026", 1),
-            0xe2 if json[at..].starts_with('\u{2028}') => ("\\u2028", 3),
-            0xe2 if json[at..].starts_with('\u{2029}') => ("\\u2029", 3),
-            _ => ("", 1),
-        };
-        if !escape.is_empty() {
-            out.push_str(&json[copied..at]);
-            out.push_str(escape);
-            copied = at + width;
-        }
-        at += width;
-    }
-    at
 }
 
 /// A list that the peers write as `null` when it is empty.
@@ -162,11 +98,5 @@ mod tests {
         let spaced = RawJson::new("{ \"a b\" : [ 1,\n \"<é\\\"\u{2028}\\\\\" ] }").unwrap();
         assert_eq!(spaced.as_str(), r#"{"a b":[1,"\u003cé\"\u2028\\"]}"#);
         assert!(RawJson::new("1 2").is_err());
-    }
-
-    #[test]
-    fn empty_collections_stay_on_one_line() {
-        let indented = lay_out(r#"{"a":[],"b":[{},1]}"#, Layout::Indented);
-        assert_eq!(indented, "{\n  \"a\": [],\n  \"b\": [\n    {},\n    1\n  ]\n}");
     }
 }

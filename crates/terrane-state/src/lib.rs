@@ -10,6 +10,7 @@ pub mod encryption;
 pub mod file;
 pub mod journal;
 mod json;
+mod layout;
 mod notes;
 mod object;
 mod record;

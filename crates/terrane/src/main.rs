@@ -19,13 +19,10 @@ use cli::Exit;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Parsing and evaluation recurse as deep as their stated limits allow, which a default stack does not hold.
-const STACK_BYTES: usize = 64 << 20;
-
 fn main() -> ExitCode {
     std::panic::set_hook(Box::new(report_panic));
     logging::start().iter().for_each(|warning| ui::Ui::plain().eprintln(warning));
-    let main = std::thread::Builder::new().name("main".into()).stack_size(STACK_BYTES);
+    let main = terrane_base::roomy_thread().name("main".into());
     let exit = match main.spawn(|| cli::run(std::env::args_os().skip(1).collect())) {
         Ok(thread) => thread.join().unwrap_or(Exit::Bug),
         Err(error) => {

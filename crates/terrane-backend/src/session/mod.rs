@@ -127,8 +127,7 @@ impl Recorder for Session {
     fn append(&self, record: Record) -> Ticket {
         self.0.background.call_once(|| {
             let shared = self.0.clone();
-            // Outputs nest as deep as the language allows, and serialising them recurses.
-            let spawned = std::thread::Builder::new().stack_size(64 << 20).spawn(move || shared.run());
+            let spawned = terrane_base::roomy_thread().spawn(move || shared.run());
             if let Err(error) = spawned {
                 self.0.fail(
                     Diagnostic::error("journal-thread", "The journal cannot be started").detail(error.to_string()),

@@ -28,7 +28,7 @@ const UNMET_VERSION: &str = "required-version";
 /// Parses and decodes a module's files, which are in order of name.
 pub(crate) fn module(dir: &str, registry: &Name, files: Vec<Arc<SourceFile>>, out: &mut Diagnostics) -> Module {
     let mut decoder = Decoder::default();
-    let bodies: Vec<Body> = files.iter().map(|file| parse_file(file, &mut decoder.diagnostics)).collect();
+    let bodies = parse_files(&files, &mut decoder.diagnostics);
     decoder.module = Module { dir: dir.to_owned(), registry: registry.clone(), files, ..Module::default() };
     // What is missing from a file that did not parse would only give more errors.
     if !decoder.diagnostics.has_errors() {
@@ -42,6 +42,18 @@ pub(crate) fn module(dir: &str, registry: &Name, files: Vec<Arc<SourceFile>>, ou
     let too_new = decoder.diagnostics.iter().any(|diagnostic| diagnostic.code == UNMET_VERSION);
     out.extend(decoder.diagnostics.into_iter().filter(|diagnostic| !too_new || diagnostic.code == UNMET_VERSION));
     decoder.module
+}
+
+fn parse_files(files: &[Arc<SourceFile>], diagnostics: &mut Diagnostics) -> Vec<Body> {
+    const BYTES_WORTH_A_THREAD: usize = 32 << 10;
+    let bytes: usize = files.iter().map(|file| file.text().len()).sum();
+    let runs = terrane_base::map_runs(files, (files.len() * BYTES_WORTH_A_THREAD).div_ceil(bytes.max(1)), |files| {
+        let mut found = Diagnostics::new();
+        (files.iter().map(|file| parse_file(file, &mut found)).collect::<Vec<_>>(), found)
+    });
+    let (bodies, found): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
+    diagnostics.extend(found.into_iter().flatten());
+    bodies.concat()
 }
 
 #[derive(Default)]

@@ -31,14 +31,14 @@ enum Job {
     Undeclared(ObjectAddr),
 }
 
-/// What planning one object found.
+/// What planning one object found. A block holds one for each instance, so the large parts are boxed.
 #[derive(Default)]
 pub(super) struct Outcome {
     /// What references to the instance give.
     pub value: Option<Value>,
-    pub change: Option<Change>,
-    pub drift: Option<Change>,
-    pub stored: Option<Update>,
+    pub change: Option<Box<Change>>,
+    pub drift: Option<Box<Change>>,
+    pub stored: Option<Box<Update>>,
     pub diagnostics: Diagnostics,
     pub provider_failed: bool,
 }
@@ -50,7 +50,8 @@ pub(super) type Update = (ObjectAddr, Option<(Arc<Object>, ProviderInstance)>);
 pub(super) struct BlockPlan {
     pub keys: Vec<Keys>,
     /// In order of address.
-    pub changes: Vec<Change>,
+    #[expect(clippy::vec_box, reason = "they are sorted, and moving a change costs more than following a pointer")]
+    pub changes: Vec<Box<Change>>,
     pub drift: Vec<Change>,
     pub updates: Vec<Update>,
     /// The module instances in which something is about to change, each with whether that is an update or replacement.
@@ -198,8 +199,8 @@ impl<'a> Planner<'_, 'a> {
         let mut found = Diagnostics::new();
         for outcome in outcomes {
             block.changes.extend(outcome.change);
-            block.drift.extend(outcome.drift);
-            block.updates.extend(outcome.stored);
+            block.drift.extend(outcome.drift.map(|drift| *drift));
+            block.updates.extend(outcome.stored.map(|update| *update));
             found.extend(outcome.diagnostics);
         }
         block.changes.sort_by(|a, b| a.addr.cmp(&b.addr));

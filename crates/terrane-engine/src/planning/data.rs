@@ -52,8 +52,8 @@ impl Planner<'_, '_> {
             subject.validate(&*subject.provider(&instance)?, &config.unmarked_deep())?;
             subject.watch_read(&config);
             let planned = subject.unread(&config);
-            outcome.stored = self.state.current(addr).map(|_| (subject.addr.clone(), None));
-            (outcome.change, outcome.value) = (Some(read_later(reason, planned.clone())), Some(planned.clone()));
+            outcome.stored = self.state.current(addr).map(|_| Box::new((subject.addr.clone(), None)));
+            (outcome.change, outcome.value) = (Some(read_later(reason, planned.clone()).into()), Some(planned.clone()));
             return subject.conditions(Some(&planned));
         }
 
@@ -61,13 +61,13 @@ impl Planner<'_, '_> {
         let Some(value) = read else {
             subject.excuse_if_scoped();
             if !subject.has_errors() && self.goal.is(Mode::Normal) {
-                outcome.change = Some(read_later(Reason::ReadBecauseCheckNested, subject.unread(&config)));
+                outcome.change = Some(read_later(Reason::ReadBecauseCheckNested, subject.unread(&config)).into());
             }
             return None;
         };
         self.store(subject, &instance, &Prior::new(value.clone()), (Arc::default(), false), outcome)?;
         if subject.resource.is_scoped() && self.goal.is(Mode::Normal) {
-            outcome.change = Some(read_later(Reason::ReadBecauseCheckNested, value.clone()));
+            outcome.change = Some(read_later(Reason::ReadBecauseCheckNested, value.clone()).into());
         }
         subject.conditions(Some(outcome.value.insert(value)))
     }

@@ -123,12 +123,12 @@ impl<'a> Planner<'_, 'a> {
         let instance = subject.provider_instance(InstanceKey::None)?;
         let prior = self.import(subject, &*subject.provider(&instance)?, &request)?;
         self.store(subject, &instance, &prior, Default::default(), outcome)?;
-        outcome.change = Some(Change {
+        outcome.change = Some(Box::new(Change {
             importing: Some(request.importing(true)),
             before_identity: prior.identity.clone(),
             after_identity: prior.identity,
             ..Change::new(subject.addr.clone(), instance, Action::NoOp, prior.value.clone(), prior.value)
-        });
+        }));
         Some(())
     }
 

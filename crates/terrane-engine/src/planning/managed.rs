@@ -52,7 +52,6 @@ impl Planner<'_, '_> {
             (None, Some(request)) => self.import(subject, &*provider, request)?,
             (None, None) => Prior::new(subject.schema().null_value()),
         };
-        let mut dependencies = self.walk.graph.dependencies(subject.node).clone();
         let mut planned = Some(());
         if self.goal.is(Mode::Normal) {
             planned = self.plan_change(subject, (&*provider, &instance), &prior, outcome);
@@ -68,19 +67,14 @@ impl Planner<'_, '_> {
                 planned = subject.conditions(None).and(subject.conditions(Some(&prior.value)));
             }
         }
+        let is_kept = outcome.change.as_ref().is_some_and(|change| change.action == Action::NoOp);
         // An object that is about to change still has to be ordered by what it depended on before.
-        if let Some(stored) =
-            stored.filter(|_| outcome.change.as_ref().is_none_or(|change| change.action != Action::NoOp))
-        {
-            dependencies = if self.options.refresh {
-                self.merged_dependencies(subject.node, &stored.dependencies)
-            } else {
-                stored.dependencies.clone()
-            };
-        }
-        if matches!(self.goal, Goal::Import(_)) {
-            dependencies = Arc::default();
-        }
+        let dependencies = match stored.filter(|_| !is_kept) {
+            _ if prior.value.is_null() || matches!(self.goal, Goal::Import(_)) => Arc::default(),
+            Some(stored) if self.options.refresh => self.merged_dependencies(subject.node, &stored.dependencies),
+            Some(stored) => stored.dependencies.clone(),
+            None => self.walk.graph.dependencies(subject.node).clone(),
+        };
         self.store(subject, &instance, &prior, (dependencies, subject.resource.create_before_destroy), outcome)?;
         planned
     }
@@ -110,9 +104,9 @@ impl Planner<'_, '_> {
             depose_as: (proposal.action == Action::CreateThenDelete).then(|| self.state.unused_deposed_key(addr)),
             ..Change::new(subject.addr.clone(), instance.clone(), proposal.action, prior.value.clone(), after.clone())
         };
-        subject.watch_change(&change, outcome.drift.as_ref(), &config);
+        subject.watch_change(&change, outcome.drift.as_deref(), &config);
         let allowed = refuse_destroy(subject, &change);
-        (outcome.change, outcome.value) = (Some(change), Some(after.clone()));
+        (outcome.change, outcome.value) = (Some(change.into()), Some(after.clone()));
         allowed?;
         subject.conditions(Some(&after))
     }
@@ -169,12 +163,12 @@ impl Planner<'_, '_> {
         if (action != Action::NoOp || (moved_from.is_some() && self.goal.is(Mode::RefreshOnly)))
             && subject.addr.deposed.is_none()
         {
-            outcome.drift = Some(Change {
+            outcome.drift = Some(Box::new(Change {
                 moved_from,
                 before_identity: before.identity,
                 after_identity: now.identity.clone(),
                 ..Change::new(subject.addr.clone(), instance.clone(), action, before.value, now.value.clone())
-            });
+            }));
         }
         Some(now)
     }
@@ -190,14 +184,14 @@ impl Planner<'_, '_> {
     ) -> Option<()> {
         let stored = self.state.object(subject.addr);
         if prior.value.is_null() {
-            outcome.stored = stored.map(|_| (subject.addr.clone(), None));
+            outcome.stored = stored.map(|_| Box::new((subject.addr.clone(), None)));
             return Some(());
         }
         let object = subject.to_stored(prior, dependencies, create_before_destroy)?;
         if stored.is_none_or(|stored| **stored != object)
             || self.state.provider(&subject.addr.instance).as_ref() != Some(instance)
         {
-            outcome.stored = Some((subject.addr.clone(), Some((Arc::new(object), instance.clone()))));
+            outcome.stored = Some(Box::new((subject.addr.clone(), Some((Arc::new(object), instance.clone())))));
         }
         Some(())
     }

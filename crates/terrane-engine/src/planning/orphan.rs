@@ -28,7 +28,7 @@ impl Planner<'_, '_> {
             Goal::Import(_) | Goal::Look => false,
         };
         if !addr.instance.resource.is_managed() {
-            outcome.stored = (is_selected && !self.goal.is(Mode::Destroy)).then(|| (addr.clone(), None));
+            outcome.stored = (is_selected && !self.goal.is(Mode::Destroy)).then(|| Box::new((addr.clone(), None)));
             return Some(());
         } else if !is_selected {
             return Some(());
@@ -46,7 +46,7 @@ impl Planner<'_, '_> {
         if addr.deposed.is_none() && self.goal.is(Mode::Normal) {
             change.reason = Some(self.orphan_reason(subject, keys));
         }
-        refuse_destroy(subject, outcome.change.insert(change))
+        refuse_destroy(subject, outcome.change.insert(change.into()))
     }
 
     /// The change that takes an object out of the state; none at all if the object is gone already.

@@ -1,6 +1,7 @@
 //! Gathering a finished walk into a plan, and what can be said only of the whole.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use terrane_base::Diagnostic;
 use terrane_base::addr::{InstanceAddr, InstanceKey, Target};
@@ -19,7 +20,6 @@ impl Planner<'_, '_> {
         plan.owed_replacements = self.state.notes.owed_replacements.clone();
         for (node, resource) in graph.resources() {
             let Some(block) = self.blocks[node].get() else { continue };
-            plan.changes.extend(block.changes.iter().cloned());
             plan.drift.extend(block.drift.iter().cloned());
             for (addr, update) in &block.updates {
                 plan.state_changed |= addr.instance.resource.is_managed();
@@ -40,6 +40,10 @@ impl Planner<'_, '_> {
                 });
             }
         }
+        let mut changes: Vec<&Change> =
+            self.blocks.iter().filter_map(OnceLock::get).flat_map(|block| &block.changes).map(|it| &**it).collect();
+        changes.sort_by(|a, b| a.addr.cmp(&b.addr));
+        plan.changes = changes.into_iter().cloned().collect();
         self.drop_stale_data(plan);
         plan.changes.sort_by(|a, b| a.addr.cmp(&b.addr));
         plan.drift.sort_by(|a, b| a.addr.cmp(&b.addr));
@@ -66,7 +70,9 @@ impl Planner<'_, '_> {
             self.settle_deferred(plan);
             self.require_progress(plan);
         }
-        plan.relevant_attributes = super::relevant::relevant_attributes(graph, plan);
+        if self.options.exported || !plan.drift.is_empty() {
+            plan.relevant_attributes = super::relevant::relevant_attributes(graph, plan);
+        }
         self.check_targets(plan);
         self.check_replacements(plan);
         self.warn_of_forgetting(plan);

@@ -40,6 +40,7 @@ pub(crate) use named::{declared_marks, deprecation, root_inputs, settle};
 pub(crate) use propose::{Prior, Proposal};
 pub(crate) use providers::find_function;
 pub(crate) use scope::At;
+pub(crate) use stored::stored_form;
 pub(crate) use subject::Subject;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,19 +7,21 @@ use terrane_base::addr::{BlockAddr, ModuleInstance, ResourceAddr};
 use terrane_config::ResourceBlock;
 use terrane_provider::{Provider, Stored, rules};
 use terrane_state::{Object, RawJson};
-use terrane_value::{Marks, Origins, Value, json};
+use terrane_value::{Marks, Origins, PathError, Value, json};
 
 use super::{Keys, Prior, Subject, Walk};
 use crate::Activity;
 
+/// An object's attributes, as a provider takes them for an upgrade or a move.
+pub(crate) fn stored_form(object: &Object) -> Stored<'_> {
+    object.attributes.as_ref().map_or(Stored::Flatmap(&object.attributes_flat), |json| Stored::Json(json.as_str()))
+}
+
 impl Subject<'_, '_> {
     /// Has the provider bring a stored object to its current schema.
     pub fn upgrade(&self, provider: &dyn Provider, object: &Object) -> Option<Prior> {
-        let stored = object
-            .attributes
-            .as_ref()
-            .map_or(Stored::Flatmap(&object.attributes_flat), |json| Stored::Json(json.as_str()));
-        let value = self.local_reply(provider.upgrade_state(self.type_name(), object.schema_version, stored))?;
+        let value =
+            self.local_reply(provider.upgrade_state(self.type_name(), object.schema_version, stored_form(object)))?;
         let identity = match &object.identity {
             Some(json) => self.local_reply(provider.upgrade_identity(
                 self.type_name(),
@@ -117,8 +119,7 @@ impl Subject<'_, '_> {
     ) -> Option<Object> {
         let schema = &self.resource.schema;
         let encode = |value: &Value, ty| {
-            let text = json::encode(value, ty).map_err(|error| error.message);
-            text.and_then(|text| RawJson::new(text).map_err(|error| error.to_string())).map_err(|fault| {
+            RawJson::encode(value, ty).map_err(|PathError { message: fault, .. }| {
                 let error = Diagnostic::error("unstorable-object", "Failed to encode object for the state");
                 self.note(
                     error

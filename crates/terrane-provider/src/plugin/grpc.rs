@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
@@ -77,17 +78,19 @@ impl Connection {
             client.ready().await.map_err(|error| Status::from_error(error.into()))?;
             Ok(client.unary(Request::new(request), path, Raw).await?.into_inner())
         };
-        self.runtime.block_on(async {
-            let Some(interval) = interval else { return call.await };
-            let mut call = std::pin::pin!(call);
-            loop {
-                match tokio::time::timeout(interval, &mut call).await {
-                    Ok(reply) => return reply,
-                    Err(_) if goes_on() => {}
-                    Err(_) => return Err(Status::deadline_exceeded("no answer")),
+        // Polled on this thread, the call would wake it for the headers, the message and the trailers in turn.
+        let (answer, answered) = mpsc::sync_channel(1);
+        let task = self.runtime.spawn(async move { _ = answer.send(call.await) });
+        loop {
+            match answered.recv_timeout(interval.unwrap_or(Duration::MAX)) {
+                Ok(reply) => return reply,
+                Err(RecvTimeoutError::Timeout) if goes_on() => {}
+                Err(_) => {
+                    task.abort();
+                    return Err(Status::deadline_exceeded("no answer"));
                 }
             }
-        })
+        }
     }
 
     /// Hands each message of a stream to `receive`, in the background, until the stream ends for any reason.

@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::error::Category;
 use terrane_base::Diagnostic;
 
-use crate::State;
-use crate::json::{Layout, lay_out};
+use crate::layout::Layout;
+use crate::{Instance, Object, State};
 use wire::{NOTES_VERSION, WireState};
 
 /// The one format that terrane reads and writes.
@@ -18,13 +18,19 @@ pub const FORMAT_VERSION: u64 = 4;
 
 /// The bytes of the state's file.
 pub fn encode(state: &State) -> Result<Vec<u8>, Diagnostic> {
-    let compact = serde_json::to_string(state).map_err(|error| {
+    // A buffer that grows is copied, and room that is never used costs nothing.
+    let size = |object: &Object| {
+        512 + 64 * object.dependencies.len() + 4 * object.attributes.as_ref().map_or(0, |it| it.as_str().len())
+    };
+    let instances = state.resources().flat_map(|(_, resource)| resource.instances.values());
+    let mut layout = Layout::indented(instances.flat_map(Instance::objects).map(|(_, object)| size(object)).sum());
+    serde_json::to_writer(&mut layout, state).map_err(|error| {
         Diagnostic::error("state-encode", "Failed to serialize state")
             .detail(format!("The state holds something that its file cannot: {}.", describe(&error)))
     })?;
-    let mut text = lay_out(&compact, Layout::Indented);
-    text.push('\n');
-    Ok(text.into_bytes())
+    let mut bytes = layout.into_bytes();
+    bytes.push(b'\n');
+    Ok(bytes)
 }
 
 /// Reads a state file. `place` names it in errors.

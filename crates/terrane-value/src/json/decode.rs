@@ -1,6 +1,8 @@
 //! Reading values and types from JSON, one level at a time, so that numbers keep every digit.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -42,6 +44,8 @@ impl<'a> Level<'a> {
         let level = match json.trim_start().bytes().next() {
             Some(b'[') => serde_json::from_str(json).map(Self::Array),
             Some(b'{') => serde_json::from_str(json).map(|Members(members)| Self::Object(members)),
+            _ if json == "null" => Ok(Self::Null),
+            _ if let Some(text) = plain_string(json) => Ok(Self::String(Text(text.into()))),
             _ => serde_json::from_str(json).and_then(|raw: &RawValue| match raw.get() {
                 "null" => Ok(Self::Null),
                 word @ ("true" | "false") => Ok(Self::Bool(word == "true")),
@@ -51,6 +55,12 @@ impl<'a> Level<'a> {
         };
         level.map_err(invalid_json)
     }
+}
+
+/// The text of a string that has no escapes.
+fn plain_string(json: &str) -> Option<&str> {
+    let text = json.strip_prefix('"')?.strip_suffix('"')?;
+    text.bytes().all(|byte| !matches!(byte, ..b' ' | b'"' | b'\\')).then_some(text)
 }
 
 /// A string in which half a surrogate pair reads as U+FFFD, as it does in Go.
@@ -66,8 +76,8 @@ impl<'de> Deserialize<'de> for Text<'de> {
                 f.write_str("a string")
             }
 
-            fn visit_borrowed_bytes<E>(self, bytes: &'de [u8]) -> Result<Text<'de>, E> {
-                Ok(Text(String::from_utf8_lossy(bytes)))
+            fn visit_borrowed_bytes<E: serde::de::Error>(self, bytes: &'de [u8]) -> Result<Text<'de>, E> {
+                str::from_utf8(bytes).map_or_else(|_| self.visit_bytes(bytes), |text| Ok(Text(text.into())))
             }
 
             fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text<'de>, E> {
@@ -178,13 +188,28 @@ fn typed(json: &str, ty: &Type, depth: usize) -> Result<Value, PathError> {
             let (Some(json), Some(ty), 2) = (member("value"), member("type"), raw.len()) else {
                 return Err(PathError::new("an object with just \"value\" and \"type\" is required"));
             };
-            let ty = decode_type(ty)?.without_optional();
+            let ty = wrapped_type(ty)?;
             return if ty.is_dynamic() { inner(json, &ty) } else { typed(json, &ty, depth) };
         }
         (_, Type::Dynamic) => return Err(PathError::new("an object with just \"value\" and \"type\" is required")),
         _ => return Err(PathError::new(format!("{} required", ty.friendly_name()))),
     };
     value.of_kind(ty)
+}
+
+/// The type in a wrapper. The instances of a block repeat a few, so the latest are kept and shared.
+fn wrapped_type(json: &str) -> Result<Type, PathError> {
+    const KEPT: usize = 8;
+    thread_local!(static LATEST: RefCell<VecDeque<(String, Type)>> = RefCell::default());
+    LATEST.with_borrow_mut(|latest| {
+        if let Some((_, ty)) = latest.iter().find(|(text, _)| text == json) {
+            return Ok(ty.clone());
+        }
+        let ty = decode_type(json)?.without_optional();
+        latest.truncate(KEPT - 1);
+        latest.push_front((json.to_owned(), ty.clone()));
+        Ok(ty)
+    })
 }
 
 fn read_type(json: &str, depth: usize) -> Result<Type, PathError> {

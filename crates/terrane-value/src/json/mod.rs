@@ -15,7 +15,7 @@ use crate::{Kind, PathError, Type, Value, deeper};
 
 /// Gives the same bytes as the peers. The value must be wholly known and unmarked.
 pub fn encode(value: &Value, ty: &Type) -> Result<String, PathError> {
-    let mut out = String::new();
+    let mut out = String::with_capacity(256);
     write(&*conformed(value, ty)?, ty, 0, &mut out)?;
     Ok(out)
 }
@@ -27,7 +27,7 @@ pub fn encode_plain(value: &Value) -> Result<String, PathError> {
 /// Escapes in JSON text the characters that Go escapes for the sake of HTML.
 pub fn go_escape(json: &str) -> Cow<'_, str> {
     const ESCAPED: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
-    if !json.contains(ESCAPED) {
+    if !json.bytes().any(|byte| matches!(byte, b'<' | b'>' | b'&' | 0xe2)) {
         return json.into();
     }
     let mut out = String::with_capacity(json.len() + 16);
@@ -39,6 +39,14 @@ pub fn go_escape(json: &str) -> Cow<'_, str> {
 
 fn write_serialized(item: &(impl serde::Serialize + ?Sized), out: &mut String) -> Result<(), PathError> {
     out.push_str(&go_escape(&serde_json::to_string(item).map_err(|error| PathError::new(error.to_string()))?));
+    Ok(())
+}
+
+fn write_string(text: &str, out: &mut String) -> Result<(), PathError> {
+    if text.bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\' | b'<' | b'>' | b'&' | 0xe2)) {
+        return write_serialized(text, out);
+    }
+    out.extend(["\"", text, "\""]);
     Ok(())
 }
 
@@ -55,14 +63,14 @@ fn write(value: &Value, ty: &Type, depth: usize, out: &mut String) -> Result<(),
         Kind::Unknown(_) => return Err(PathError::new("an unknown value cannot be written as JSON")),
         Kind::Number(number) if number.is_infinite() => return Err(PathError::new("JSON has no infinite numbers")),
         Kind::Null | Kind::Bool(_) | Kind::Number(_) => _ = write!(out, "{value}"),
-        Kind::String(text) => write_serialized(&**text, out)?,
+        Kind::String(text) => write_string(text, out)?,
         _ => {
             let (depth, entries) = (deeper(depth)?, value.as_entries());
             out.push(if entries.is_some() { '{' } else { '[' });
             value.try_map_children(|index, child| {
                 out.extend((index > 0).then_some(','));
                 if let Some(entries) = entries {
-                    write_serialized(&*entries.keys()[index], out)?;
+                    write_string(&entries.keys()[index], out)?;
                     out.push(':');
                 }
                 write(child, ty.part(index), depth, out)

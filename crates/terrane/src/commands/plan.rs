@@ -62,6 +62,7 @@ fn run(cx: &Context, view: &View) -> Outcome {
     }
     let backend = project.backend()?;
     let mut runner = Runner::new(&mut project, &backend.keys, view)?;
+    runner.warm_providers(1);
     run::with_lock(&backend, "plan", |locked| plan(cx, &mut runner, &options, locked.state(), Some(&backend)))
 }
 
@@ -78,6 +79,8 @@ fn plan(cx: &Context, runner: &mut Runner, options: &PlanOptions, state: State, 
     // A failed plan is saved too, as in the peers: it can be shown, and it replaces an older one that could be applied.
     if let Some((path, backend)) = out_path(cx).zip(backend) {
         diagnostics.keep(SavedPlanFile::write(path, plan, state, options, engine, backend));
+    } else {
+        run::leave_to_exit((plan, state));
     }
     view.diagnostics(&diagnostics);
     if diagnostics.has_errors() {

@@ -6,7 +6,7 @@ use terrane_engine::{Ending, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds,
 use terrane_state::Recorder;
 
 use super::options::{incompatible, plan_options};
-use super::{Runner, View, load, with_lock};
+use super::{Runner, View, leave_to_exit, load, with_lock};
 use crate::cli::{Context, Exit, Flag, Outcome};
 use crate::project::SavedPlanFile;
 use crate::signals;
@@ -24,6 +24,7 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
     let (mut project, options) = load(cx, mode)?;
     let backend = project.backend()?;
     let mut runner = Runner::new(&mut project, &backend.keys, view)?;
+    runner.warm_providers(2);
     let applied = with_lock(&backend, "apply", |recorder| {
         let state = recorder.state();
         let planned = runner.plan(&state, &options);
@@ -37,7 +38,9 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
             return Ok(None);
         }
         let rounds = if cx.args.flag("converge") { Rounds::Converge } else { Rounds::All };
-        Ok(Some(review.run(&plan, &options, rounds, recorder)))
+        let applied = review.run(&plan, &options, rounds, recorder);
+        leave_to_exit((plan, applied.state.clone()));
+        Ok(Some(applied))
     })?;
     Ok(applied.map_or(Exit::Failure, |applied| applied.report(&runner, options.mode == Mode::Destroy)))
 }

@@ -56,6 +56,11 @@ pub fn with_lock<T>(
     }
 }
 
+/// For what is large and is needed until the command ends: the process's end frees it far faster than dropping does.
+pub fn leave_to_exit<T>(data: T) {
+    std::mem::forget(data);
+}
+
 /// An engine that reports to a view and heeds signals.
 pub struct Runner {
     pub engine: Engine,
@@ -69,6 +74,7 @@ impl Runner {
     pub fn new(project: &mut Project<'_>, keys: &Keys, view: &View) -> Result<Self, Diagnostics> {
         let engine = Engine { events: view.clone(), ..project.engine(keys)? };
         view.attach(&engine);
+        leave_to_exit(engine.config.clone());
         let (stop, notices) = (engine.stop.clone(), view.clone());
         let _on_signal = signals::listen(move |how| {
             stop.request();
@@ -85,6 +91,11 @@ impl Runner {
         let mut warnings = project.take_warnings();
         warnings.extend(project.installation.settings.dev_override_warning());
         Ok(Self { engine, view: view.clone(), warnings, _on_signal })
+    }
+
+    /// Has each provider start a process for so many walks, while the state is locked and read.
+    pub fn warm_providers(&self, walks: usize) {
+        self.engine.config.requirements().keys().for_each(|source| self.engine.providers.warm(source, walks));
     }
 
     /// Plans, with the warnings from loading among the diagnostics.
@@ -120,5 +131,5 @@ pub fn load(cx: &Context, mode: Option<Mode>) -> Result<(Project<'_>, PlanOption
             .into());
     }
     let variables = project.inputs(true)?;
-    Ok((project, PlanOptions { variables, ..options }))
+    Ok((project, PlanOptions { variables, exported: cx.args.value("out").is_some(), ..options }))
 }

@@ -53,7 +53,7 @@ fn drives_terminal(c: char) -> bool {
 
 /// The text with its control characters spelt out. Tabs and line ends stay.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    if !text.contains(drives_terminal) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(drives_terminal) {
         return text.into();
     }
     let spelt = |c: char| if drives_terminal(c) { c.escape_default().to_string() } else { c.to_string() };

@@ -7,9 +7,8 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{BlockAddr, InstanceAddr, ModuleInstance, Target};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_provider::{MoveRequest, Stored};
+use terrane_provider::MoveRequest;
 use terrane_state::{Object, ProviderInstance, RawJson, State};
-use terrane_value::json;
 
 use super::Planner;
 use crate::walk::{Deferral, Keys};
@@ -164,16 +163,13 @@ fn convert(engine: &Engine, state: &mut State, from: &InstanceAddr, to: &Instanc
             source_provider: &old.config.source,
             source_type: &from.resource.type_name,
             source_version: object.schema_version,
-            source_state: object
-                .attributes
-                .as_ref()
-                .map_or(Stored::Flatmap(&object.attributes_flat), |json| Stored::Json(json.as_str())),
+            source_state: crate::walk::stored_form(object),
             source_private: &object.private,
             source_identity: object.identity.as_ref().map(|json| (object.identity_schema_version, json.as_str())),
             target_type: type_name,
         };
         let converted = provider.move_state(request).into_result()?;
-        let encode = |value, ty| json::encode(value, ty).ok().and_then(|text| RawJson::new(text).ok());
+        let encode = |value, ty| RawJson::encode(value, ty).ok();
         let attributes =
             encode(&converted.value, schema.block.ty()).filter(|_| !converted.value.is_null()).ok_or_else(|| {
                 Diagnostic::error("provider-fault", "Provider produced invalid object")

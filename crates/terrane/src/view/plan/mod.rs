@@ -5,6 +5,7 @@ pub mod deferred;
 pub mod drift;
 pub mod recap;
 
+use terrane_base::map_runs;
 use terrane_engine::{Action, Change, Mode, Plan};
 use terrane_provider::Providers;
 
@@ -13,6 +14,8 @@ use super::style::{Ink, Palette, put};
 
 /// A plan of more lines than this is followed by a list of what it destroys.
 const LONG: usize = 50;
+/// The fewest changes that are laid out on a thread of their own.
+const WORTH_A_THREAD: usize = 200;
 
 pub fn render(plan: &Plan, providers: &dyn Providers, palette: Palette) -> String {
     let mut out = String::new();
@@ -97,10 +100,16 @@ fn actions(out: &mut String, plan: &Plan, changes: &[&Change], providers: &dyn P
         true => "\nterrane planned the following actions, but then encountered a problem:\n",
         false => "\nterrane will perform the following actions:\n",
     });
-    for change in changes {
-        out.push('\n');
-        change::write(out, change, providers, palette);
-    }
+    let written = map_runs(changes, WORTH_A_THREAD, |changes| {
+        let mut text = String::new();
+        for change in changes {
+            text.push('\n');
+            change::write(&mut text, change, providers, palette);
+        }
+        text
+    });
+    out.reserve(written.iter().map(String::len).sum::<usize>() + 1024);
+    out.extend(written);
     for block in &plan.deferred {
         put!(
             out,

@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use terrane_base::addr::ObjectAddr;
 use terrane_base::{Diagnostic, plural};
-use terrane_engine::{Ending, Event, Events, Phase, Plan, Run};
+use terrane_engine::{Activity, Ending, Event, Events, Phase, Plan, Run};
 use terrane_provider::Providers;
 use terrane_state::State;
 
@@ -51,8 +51,10 @@ impl Terminal {
         let erase = if screen.status_shown { ERASE_LINE } else { "" };
         let status = if self.live { self.status(screen) } else { String::new() };
         screen.status_shown = !status.is_empty();
-        if !(erase.is_empty() && lines.is_empty() && status.is_empty()) {
+        if !(erase.is_empty() && status.is_empty()) {
             self.ui.print(format_args!("{erase}{lines}{status}"));
+        } else if !lines.is_empty() {
+            self.ui.write(lines.as_bytes());
         }
     }
 
@@ -102,6 +104,11 @@ impl Terminal {
 
 impl Events for Terminal {
     fn emit(&self, event: &Event<'_>) {
+        if let Event::Started { activity: Activity::Plan, .. } | Event::Finished { activity: Activity::Plan, .. } =
+            event
+        {
+            return;
+        }
         let screen = &mut *self.screen.lock();
         if let Event::Phase(phase) = event {
             screen.applying = *phase == Phase::Apply;
