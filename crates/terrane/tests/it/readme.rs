@@ -2,49 +2,27 @@
 
 use std::fs;
 
-use crate::support::{Project, Ran, TERRANE, repository};
+use crate::support::{Project, repository};
 
 fn readme() -> String {
     fs::read_to_string(repository().join("README.md")).unwrap()
 }
 
-/// The text of each fenced block in a language.
-fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
-    page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
-}
-
-/// Runs a line as a shell would in a clone, with the program under test for `terrane` and for `cargo run`.
-fn run(clone: &Project, line: &str) -> Ran {
-    let script = format!("terrane() {{ \"$0\" \"$@\"; }}; {}", line.replace("cargo run -q --", "terrane"));
-    Ran::of(clone.program("sh").args(["-c", &script, TERRANE]))
-}
-
-fn clone() -> Project {
-    let (clone, example) = (Project::new(""), "examples/rounds/main.tf");
-    clone.write(example, fs::read(repository().join(example)).unwrap());
-    clone
-}
-
 #[test]
 fn the_transcript_is_what_the_program_prints() {
-    let (page, clone) = (readme(), clone());
-    let transcript = format!("\n{}", blocks(&page, "console").next().unwrap());
-    for step in transcript.split("\n$ ").skip(1) {
-        let (command, shown) = step.split_once('\n').unwrap();
-        let printed = run(&clone, command).exits(0).stdout;
-        let mut rest = printed.as_str();
-        for part in shown.split("...\n").map(str::trim) {
-            rest = rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is not in its place in:\n{printed}")).1;
-        }
-    }
+    crate::transcript::run("README.md");
 }
 
 #[test]
 fn each_command_works() {
-    let page = readme();
-    for line in blocks(&page, "sh").flat_map(str::lines) {
+    let (page, clone, example) = (readme(), Project::new(""), "examples/rounds/main.tf");
+    clone.write(example, fs::read(repository().join(example)).unwrap());
+    let scripts = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
+    for line in scripts.flat_map(str::lines) {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["cargo", "run", ..] => _ = run(&clone(), line).exits(0).says("Apply complete!"),
+            ["cargo", "run", "-q", "--", ref arguments @ ..] => {
+                clone.run(&arguments.join(" ")).exits(0).says("Apply complete!");
+            }
             // `scripts/full/installed` installs, and `scripts/test` is what runs this test.
             ["cargo", "install", "--locked", "--path", path, ..] | [path @ "scripts/test", ..] => {
                 assert!(repository().join(path).exists(), "{line}");

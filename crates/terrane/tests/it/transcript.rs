@@ -1,6 +1,7 @@
 //! Running a Markdown page. Each `##` section is a new project, and its fenced blocks are the steps:
 //!
 //! - `hcl` is a file: the one that a first line such as `# modules/net/main.tf` names, or else `main.tf`.
+//! - A link to a `.tf` file in `examples/` copies that file.
 //! - `diff` edits `main.tf`.
 //! - `console` has shell commands after `$ `. Below each are pieces of its output, in order and with any spacing, or
 //!   after `never: ` what it must not print. It must exit with 1 if a piece starts with `Error:`, and otherwise 0 or 2.
@@ -29,6 +30,10 @@ struct Scene {
 impl Scene {
     fn play(section: &str) -> Result<(), String> {
         let scene = Self { project: Project::new(""), emulator: section.contains("\"aws_").then(Emulator::start) };
+        let links = section.split("](").filter_map(|rest| rest.split(')').next());
+        for example in links.filter(|link| link.starts_with("examples/") && link.ends_with(".tf")) {
+            scene.project.write(example, std::fs::read(repository().join(example)).unwrap());
+        }
         for block in section.split("\n```").skip(1).step_by(2) {
             let (kind, body) = block.split_once('\n').unwrap();
             match kind {
