@@ -3,9 +3,10 @@
 import json
 import re
 import signal
+import subprocess
 
 from .directory import HELD, PEERS, Directory
-from .servers import Store
+from .servers import Store, installed
 
 
 def with_peer(store: Store, key: str, peer: str) -> None:
@@ -152,4 +153,17 @@ def migration(store: Store, key: str) -> None:
     assert (ours.path / "terraform.tfstate").exists() and ours.instances("item") == made
 
 
-CHECKS = [terraform, tofu, arguments, killed, paused, peers_dead_lock, history, migration]
+def doctor_makes_no_table(store: Store, key: str) -> bool:
+    if store.kind != "pg":
+        return False
+    ours = Directory("terrane", store, key).init()
+    psql = [installed("postgresql") / "bin/psql", store.arguments(key)["conn_str"], "-Atc"]
+    subprocess.run([*psql, "DROP SCHEMA terraform_remote_state CASCADE"], check=True, capture_output=True)
+    ours.run("doctor")
+    assert not subprocess.check_output([*psql, "SELECT to_regnamespace('terraform_remote_state')"]).strip()
+    ours.run("apply -auto-approve -lock=false -var n=2")
+    ours.agrees(2)
+    return True
+
+
+CHECKS = [terraform, tofu, arguments, killed, paused, peers_dead_lock, history, migration, doctor_makes_no_table]

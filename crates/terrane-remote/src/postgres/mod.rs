@@ -5,6 +5,7 @@
 mod connection;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use connection::{Target, failure};
@@ -96,12 +97,8 @@ impl Layout {
         })
     }
 
-    fn connect(&self) -> Result<Client> {
-        let mut client = self.target.connect()?;
-        for (statement, finder, name) in &self.creation {
-            create(&mut client, statement, finder, name).map_err(|error| failure(&self.target.place(), &error))?;
-        }
-        Ok(client)
+    fn create_missing(&self, client: &mut Client) -> Result<(), postgres::Error> {
+        self.creation.iter().try_for_each(|(statement, finder, name)| create(client, statement, finder, name))
     }
 }
 
@@ -118,11 +115,12 @@ struct Postgres(Arc<Layout>);
 impl Backend for Postgres {
     fn workspaces(&self) -> Result<Vec<String>> {
         let names = |client: &mut Client| {
+            self.0.create_missing(client)?;
             let rows =
                 client.query(&format!("SELECT name::text FROM {} WHERE name IS NOT NULL", self.0.states), &[])?;
             rows.iter().map(|row| row.try_get(0)).collect::<Result<_, _>>()
         };
-        names(&mut self.0.connect()?).map_err(|error| failure(&self.0.target.place(), &error))
+        names(&mut self.0.target.connect()?).map_err(|error| failure(&self.0.target.place(), &error))
     }
 
     fn store(&self, workspace: &str) -> Result<Arc<dyn Store>> {
@@ -130,6 +128,7 @@ impl Backend for Postgres {
             layout: self.0.clone(),
             name: workspace.into(),
             client: Mutex::default(),
+            is_prepared: AtomicBool::default(),
             seen: Mutex::default(),
             held: Mutex::default(),
             checked: Mutex::default(),
@@ -141,6 +140,8 @@ struct PgStore {
     layout: Arc<Layout>,
     name: String,
     client: Mutex<Option<Client>>,
+    /// Whether the schema, table and index have been seen to.
+    is_prepared: AtomicBool,
     /// The transaction that wrote the row as it was last read. Nothing while there is no row.
     seen: Mutex<Option<String>>,
     /// The advisory locks that this connection holds.
@@ -152,10 +153,29 @@ struct PgStore {
 type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 impl PgStore {
-    fn with<T>(&self, work: impl FnOnce(&mut Client) -> Result<T, postgres::Error>) -> Result<T> {
+    fn connected<T>(&self, work: impl FnOnce(&mut Client) -> Result<T, postgres::Error>) -> Result<T> {
         let mut slot = self.client.lock();
-        let client = slot.take().map_or_else(|| self.layout.connect(), Ok)?;
+        let client = slot.take().map_or_else(|| self.layout.target.connect(), Ok)?;
         work(slot.insert(client)).map_err(|error| failure(&self.place(), &error))
+    }
+
+    /// For work that locks or writes.
+    fn with<T>(&self, work: impl FnOnce(&mut Client) -> Result<T, postgres::Error>) -> Result<T> {
+        self.connected(|client| {
+            if !self.is_prepared.load(Ordering::Relaxed) {
+                self.layout.create_missing(client)?;
+                self.is_prepared.store(true, Ordering::Relaxed);
+            }
+            work(client)
+        })
+    }
+
+    /// For work that only reads, and so finds nothing in a table that a writer would make.
+    fn look<T>(&self, work: impl FnOnce(&mut Client) -> Result<Option<T>, postgres::Error>) -> Result<Option<T>> {
+        self.connected(|client| match work(client) {
+            Err(error) if self.layout.creates_tables && error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(None),
+            found => found,
+        })
     }
 
     /// What the lock on this workspace consists of just now.
@@ -167,7 +187,7 @@ impl PgStore {
 
     /// A query of the table of files, which holds nothing until it exists.
     fn files(&self, statement: &str, parameters: Parameters<'_>) -> Result<Vec<Row>> {
-        self.with(|client| match client.query(statement, parameters) {
+        self.connected(|client| match client.query(statement, parameters) {
             Err(error) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => Ok(Vec::new()),
             rows => rows,
         })
@@ -188,7 +208,7 @@ impl Store for PgStore {
             format!("SELECT coalesce(data::text, ''), xmin::text FROM {} WHERE name = $1", self.layout.states);
         let columns = |row: Row| Ok((row.try_get::<_, String>(0)?, row.try_get(1)?));
         let (data, version) =
-            self.with(|client| client.query_opt(&statement, &[&self.name])?.map(columns).transpose())?.unzip();
+            self.look(|client| client.query_opt(&statement, &[&self.name])?.map(columns).transpose())?.unzip();
         *self.seen.lock() = version;
         Ok(data.map(String::into_bytes))
     }
@@ -271,7 +291,7 @@ impl Store for PgStore {
               AND l.database = (SELECT oid FROM pg_database WHERE datname = current_database())
               AND (l.classid::bigint << 32 | l.objid::bigint) = ANY ($1) LIMIT 1"#;
         let path = self.place();
-        self.with(|client| {
+        self.look(|client| {
             let keys = self.lock_keys(client)?;
             let Some(row) = client.query_opt(HOLDER, &[&keys])? else { return Ok(None) };
             let (id, who, info, created) = (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
