@@ -1,5 +1,6 @@
 //! Finding the arguments that come from a call whose result differs on every run.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
@@ -17,6 +18,8 @@ use crate::walk::Subject;
 
 /// The one impure function whose result is known in the plan, and so carries no origin.
 const PLAN_TIME: &str = "plantimestamp";
+/// Tracing one instance can cost as much as its whole block, so past this many the others are taken to be like them.
+const MOST_TRACED: usize = 20;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Call {
@@ -31,6 +34,14 @@ pub(super) struct Calls {
     mentions_plan_time: OnceLock<bool>,
     /// For each block, the arguments that hold the plan's time in some instance.
     timed: Mutex<FxHashMap<NodeId, Vec<Path>>>,
+    traced: Mutex<FxHashMap<NodeId, Traced>>,
+}
+
+/// How many of a block's instances have been traced, and the parts that held the plan's time in any of them.
+#[derive(Default)]
+struct Traced {
+    instances: usize,
+    parts: BTreeMap<String, Call>,
 }
 
 impl Subject<'_, '_> {
@@ -49,11 +60,27 @@ impl Subject<'_, '_> {
     pub(super) fn impure_arguments(&self, config: &Value) -> Vec<(Path, Call)> {
         let unknown = rules::unknown_paths(config).into_iter();
         let unknown = unknown.filter_map(|path| Some((nameable(config, &path), self.call_behind(config.at(&path)?)?)));
-        let timed = self.timed_arguments().into_iter().flat_map(|argument| leaves(config, &argument));
-        let timed = timed.filter_map(|path| Some((path.clone(), plan_time(self.sources(&path))?)));
-        let mut found: Vec<_> = unknown.chain(timed).filter(|(path, _)| !self.ignores(path)).collect();
+        let mut found: Vec<_> =
+            unknown.chain(self.timed_parts(config)).filter(|(path, _)| !self.ignores(path)).collect();
         found.dedup();
         found
+    }
+
+    fn timed_parts(&self, config: &Value) -> Vec<(Path, Call)> {
+        let paths: Vec<_> = self.timed_arguments().iter().flat_map(|argument| leaves(config, argument)).collect();
+        if paths.is_empty() {
+            return Vec::new();
+        }
+        let mut all = self.walk.watch.impure.traced.lock();
+        let traced = all.entry(self.node).or_default();
+        traced.instances += 1;
+        let mut call_in = |path: &Path| match traced.instances {
+            ..=MOST_TRACED => {
+                plan_time(self.sources(path)).inspect(|call| _ = traced.parts.insert(path.to_string(), call.clone()))
+            }
+            _ => traced.parts.get(&path.to_string()).cloned(),
+        };
+        paths.into_iter().filter_map(|path| call_in(&path).map(|call| (path, call))).collect()
     }
 
     fn ignores(&self, path: &Path) -> bool {

@@ -142,6 +142,13 @@ fn the_time_of_the_plan_is_impure_only_in_the_instances_that_use_it() {
 }
 
 #[test]
+fn instances_past_those_that_are_traced_hold_the_time_of_the_plan_too() {
+    let mut world = World::new("resource \"test_thing\" \"a\" {\ncount = 30\nvalue = plantimestamp()\n}");
+    world.apply();
+    assert_eq!(world.state.notes.last_changes.len(), 30);
+}
+
+#[test]
 fn an_edit_never_comes_back() {
     let mut world = after_one_drift("value = \"mine\"", "value", "theirs");
     world.edit("mine", "edited");

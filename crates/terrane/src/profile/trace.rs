@@ -1,7 +1,7 @@
 //! A timeline in the JSON form of the Trace Event format, which Perfetto opens: a row of phases, and one for each thread.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -10,8 +10,9 @@ use terrane_base::Diagnostic;
 
 use super::timeline::Timeline;
 
-/// A name with one of these endings is taken for a slip, since the file would be emptied.
+/// A name with one of these endings is taken for a slip, even if there is no such file yet.
 const PRECIOUS: &[&str] = &[".tfstate", ".tf", ".tofu", ".tfvars", ".tf.json", ".tofu.json", ".tfvars.json", ".hcl"];
+const OPENING: &str = r#"{"displayTimeUnit":"ms","traceEvents":["#;
 
 pub fn create(path: &str) -> Result<File, Diagnostic> {
     let failed = |cause: &dyn std::fmt::Display| {
@@ -22,7 +23,17 @@ pub fn create(path: &str) -> Result<File, Diagnostic> {
     if PRECIOUS.iter().any(|ending| path.ends_with(ending)) {
         return Err(failed(&"that is the name of a state or configuration file"));
     }
+    if holds_something_else(path) {
+        return Err(failed(&"the file exists, and is not a trace"));
+    }
     File::create(path).map_err(|error| failed(&error))
+}
+
+fn holds_something_else(path: &str) -> bool {
+    let mut opening = [0; OPENING.len()];
+    std::fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0)
+        && (File::open(path).and_then(|mut file| file.read_exact(&mut opening)).is_err()
+            || opening != OPENING.as_bytes())
 }
 
 pub fn write(file: impl Write, timeline: &Timeline) -> io::Result<()> {
@@ -38,7 +49,7 @@ pub fn write(file: impl Write, timeline: &Timeline) -> io::Result<()> {
 
     let mut out = BufWriter::new(file);
     let process = json!({"ph": "M", "name": "process_name", "pid": 1, "args": {"name": "terrane"}});
-    write!(out, "{{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{process}")?;
+    write!(out, "{OPENING}\n{process}")?;
     rows.chain(phases).chain(calls).try_for_each(|event| write!(out, ",\n{event}"))?;
     writeln!(out, "\n]}}")?;
     out.flush()

@@ -90,6 +90,14 @@ fn a_file_and_a_data_source_are_each_blamed_for_their_own_instance() {
 }
 
 #[test]
+fn an_apply_from_another_directory_is_blamed_on_that() {
+    let project = Project::new("resource \"null_resource\" \"a\" {\n  triggers = { at = path.cwd }\n}\n");
+    project.write("other/file", "").init().run("plan -out=saved").exits(0);
+    let ran = Ran::of(project.command("-chdir=.. apply saved").current_dir(project.path("other"))).exits(1);
+    ran.says("Input changed since the plan").says("path.cwd, which depends on where").never_says("init -upgrade");
+}
+
+#[test]
 fn verification_keeps_to_the_targets_and_repeats_no_replacement() {
     let project = Project::new(
         r#"resource "terraform_data" "a" {}
@@ -145,7 +153,9 @@ fn a_profile_is_an_event_of_the_stream_and_its_trace_nests() {
 #[test]
 fn a_trace_that_cannot_be_written_stops_the_run_before_it_acts() {
     let project = Project::new("resource \"terraform_data\" \"a\" {}");
-    for path in ["missing/trace.json", "main.tf", "terraform.tfstate"] {
+    project.run("plan -out=saved -profile=trace.json").exits(0);
+    project.run("plan -profile=trace.json").exits(0);
+    for path in ["missing/trace.json", "main.tf", "terraform.tfstate", "saved"] {
         project.run(&format!("apply -auto-approve -profile={path}")).exits(1).says("Failed to write the trace");
     }
     assert!(project.read("main.tf").contains("terraform_data") && !project.path("terraform.tfstate").exists());
