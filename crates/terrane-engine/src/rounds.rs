@@ -117,11 +117,13 @@ impl std::ops::AddAssign for Tally {
 }
 
 impl Plan {
-    /// The variables that the plan was made with, and the ephemeral ones from `given`.
+    /// The variables that the plan was made with, and the ephemeral ones from `given`. A plan holds no marks, so a
+    /// value that a test gives with some comes from there too.
     pub fn inputs(&self, given: &crate::Inputs) -> crate::Inputs {
         let stored = self
             .variables
             .iter()
+            .filter(|(name, _)| !given.get(*name).is_some_and(|input| input.value.has_marks()))
             .map(|(name, value)| (name.clone(), crate::Input { value: value.clone(), span: None }));
         given.clone().into_iter().chain(stored).collect()
     }

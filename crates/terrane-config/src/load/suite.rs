@@ -159,9 +159,11 @@ impl Suite {
     pub fn check(&self, config: &Config, diagnostics: &mut Diagnostics) {
         let all: Vec<_> = [config].into_iter().chain(self.helpers().map(|helper| &**helper)).collect();
         for file in &self.files {
-            for target in
-                file.overrides.iter().chain(file.runs.iter().flat_map(|run| &run.overrides)).map(|it| &it.target)
-            {
+            // A mock's own files may serve other modules too.
+            let mocks = file.providers.values().filter_map(|provider| provider.mock.as_ref());
+            let in_mocks = mocks.flat_map(|it| &it.overrides).filter(|it| it.target.span.file().name() == file.path);
+            let in_runs = file.runs.iter().flat_map(|run| &run.overrides);
+            for target in file.overrides.iter().chain(in_runs).chain(in_mocks).map(|it| &it.target) {
                 let is_declared = |config: &&Config| {
                     let module = config.module(&target.value.module().path());
                     module.is_some_and(|module| {

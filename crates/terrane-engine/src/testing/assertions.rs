@@ -59,6 +59,6 @@ fn explained(at: &At<'_, '_>, rule: &Condition, command: TestStep, error: Diagno
             .help("Assert on what comes before any expected failure, and is within any `target`.");
     }
     error.detail(format!("The run only plans, and the condition waits for {}.", waits_for.join(", "))).help(
-        "Use `command = apply`. If the resource is mocked, `override_during = plan` gives its values in the plan.",
+        "Use `command = apply`. Or give it a `mock_resource` or `override_resource` block with `override_during = plan`.",
     )
 }

@@ -9,6 +9,7 @@ use terrane_config::{TestFile, TestStep};
 use terrane_state::{Output, Recorder, State};
 use terrane_value::{Marks, Value};
 
+use super::mock::CANNOT_DESTROY;
 use super::names::RunNames;
 use super::setup::Setup;
 use super::states::TestState;
@@ -18,6 +19,8 @@ use crate::{Engine, Mode, PlanOptions, Planned};
 /// The output of a kept state that says which test made it. Each `run.POSITION.NAME` is an earlier run's.
 const HEADER: &str = "terrane_test";
 const VERSION: u32 = 1;
+const SET_UP_AGAIN: &str = "The clean-up needs the variables that the test had. Ephemeral outputs of earlier runs are \
+                            not kept: in the test file, put a variable in the place of each.";
 
 /// What is needed to set a state's runs up again.
 #[derive(Serialize, Deserialize)]
@@ -94,7 +97,7 @@ impl Tester<'_> {
             let mut found = Diagnostics::new();
             let setup = session
                 .set_up(*position, TestStep::Apply, &mut RunNames::new(&session, *position), &mut found)
-                .ok_or(found)?;
+                .ok_or_else(|| found.into_iter().map(|found| found.help(SET_UP_AGAIN)).collect::<Diagnostics>())?;
             recorder.get_or_insert_with(|| session.state_of(*position)).begin(name, *position, setup, &origin.outputs);
         }
         recorder.map(|recorder| recorder.resume(state)).transpose()?;
@@ -113,8 +116,15 @@ impl Session<'_> {
         let clean_up = |(position, state): (usize, &TestState<'_>)| {
             let run = &self.file.runs[position];
             self.tester.host.cleaning_up(self.file, Some(run));
-            let setup = last_real(&state.history.lock().setups);
-            let diagnostics = setup.map(|setup| self.destroy(state, &setup)).unwrap_or_default();
+            let (mut setups, mut diagnostics) = (state.history.lock().setups.clone(), Diagnostics::new());
+            while let Some(setup) = last_real(&setups) {
+                diagnostics = self.destroy(state, &setup);
+                if diagnostics.iter().all(|error| error.code != CANNOT_DESTROY) {
+                    break;
+                }
+                // Another module made real objects in this state, and only its runs have the real provider.
+                setups.retain(|other| other.config.root().dir != setup.config.root().dir);
+            }
             CleanUp { state_key: state.key.to_owned(), run: run.name.clone(), diagnostics, left: state.left() }
         };
         by_last_run.into_iter().rev().map(clean_up).collect()
@@ -132,10 +142,12 @@ impl Session<'_> {
                 restart: true,
                 ..PlanOptions::default()
             };
-            let Planned { mut plan, diagnostics: found } = engine.plan(&state, &options);
+            // One object that cannot be read must not keep all the others alive.
+            let unrefreshed = || engine.plan(&state, &PlanOptions { refresh: false, ..options.clone() });
+            let Planned { plan, diagnostics: found } =
+                Some(engine.plan(&state, &options)).filter(|first| !first.plan.errored).unwrap_or_else(unrefreshed);
             diagnostics = found;
             if !plan.errored {
-                setup.restore_marks(&mut plan);
                 diagnostics = engine.apply(&plan, &options.variables, recorder).diagnostics;
             }
         }

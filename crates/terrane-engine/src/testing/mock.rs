@@ -63,8 +63,10 @@ impl MockProvider {
     }
 }
 
+pub(super) const CANNOT_DESTROY: &str = "mock-destroys-real";
+
 fn cannot_destroy() -> Diagnostic {
-    Diagnostic::error("mock-destroys-real", "A mock cannot destroy a real object")
+    Diagnostic::error(CANNOT_DESTROY, "A mock cannot destroy a real object")
         .detail("An earlier run made this object with a real provider, which this run mocks.")
         .help("Give one of the two runs a `state_key` of its own.")
 }

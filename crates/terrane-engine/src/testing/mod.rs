@@ -8,6 +8,7 @@ mod invent;
 mod mock;
 mod names;
 mod order;
+mod ownership;
 mod providers;
 mod run;
 mod setup;
@@ -23,7 +24,7 @@ use parking_lot::Mutex;
 use terrane_base::addr::ObjectAddr;
 use terrane_base::{Diagnostic, Diagnostics, Name};
 use terrane_config::{TestFile, TestRun, TestStep, Variable};
-use terrane_state::State;
+use terrane_state::{Record, State};
 use terrane_value::Value;
 
 use crate::scheduler::{self, Progress, Work};
@@ -62,6 +63,9 @@ pub trait Host: Sync {
 
     /// Durably keeps the real objects of a state, in place of what was kept under its key. `None` ends that.
     fn keep(&self, key: &str, state: Option<&State>) -> Result<(), Diagnostic>;
+
+    /// Durably adds to what is kept under a key.
+    fn keep_records(&self, key: &str, records: &[Record]) -> Result<(), Diagnostic>;
 }
 
 /// From best to worst.

@@ -7,7 +7,10 @@ use terrane_value::Value;
 
 use super::expected::{self, Expected};
 use super::names::RunNames;
+use super::ownership::identity;
 use super::setup::Setup;
+use super::stand_ins::StandIns;
+use super::states::TestState;
 use super::{Outcome, Product, Session, Status, assertions};
 use crate::planning::Goal;
 use crate::walk::{Rule, Walk};
@@ -50,7 +53,8 @@ impl Session<'_> {
             Diagnostic::warning("mocks-in-plan", "Mock values were given in the plan")
                 .detail("The run cannot be judged without them. OpenTofu gives them there, and Terraform does not.")
                 .at(&run.span)
-                .help("Give the mocks `override_during = plan`, or name the file .tofutest.hcl for OpenTofu alone."),
+                .help("For Terraform, add `mock_resource` or `override_resource` blocks with `override_during = plan`.")
+                .help("For OpenTofu alone, name the file .tofutest.hcl."),
         );
         if second.status == Status::Error { first } else { second }
     }
@@ -76,7 +80,10 @@ impl Session<'_> {
             TestStep::Plan => trial.plan(outcome),
             TestStep::Apply => trial.apply(setup, outcome),
         };
-        outcome.diagnostics.iter_mut().for_each(|found| trial.place_at_value(found));
+        for found in outcome.diagnostics.iter_mut() {
+            trial.place_at_value(found);
+            advise_for_test(found);
+        }
         let (status, found) = judgement?;
         outcome.diagnostics.extend(found);
         Some(status)
@@ -116,14 +123,17 @@ impl Trial<'_> {
 
     fn apply(&self, setup: Setup, outcome: &mut Outcome) -> Option<Judgement> {
         let (recorder, mut expected) = (self.session.state_of(self.position), self.expected());
-        let Planned { mut plan, diagnostics } = self.engine.plan(&recorder.state(), &self.options);
+        let Planned { plan, diagnostics } = self.engine.plan(&recorder.state(), &self.options);
         outcome.diagnostics.extend(expected.before_apply(diagnostics, &plan.checks));
         if plan.errored {
             return None;
         }
-        setup.restore_marks(&mut plan);
-        outcome.diagnostics.extend(recorder.prepare(&plan, &setup.stand_ins));
-        recorder.begin(&self.session.file.runs[self.position].name, self.position, setup, &self.session.outputs.lock());
+        let mut gate = Gate { trial: self, stand_ins: &setup.stand_ins, diagnostics: &mut outcome.diagnostics };
+        if !gate.approve(&plan) {
+            return None;
+        }
+        let name = &self.session.file.runs[self.position].name;
+        recorder.begin(name, self.position, setup.clone(), &self.session.outputs.lock());
         let mut judgement = None;
         let found = if plan.deferred.is_empty() {
             // After a failure or with targets, only the state has a value for every object.
@@ -132,7 +142,7 @@ impl Trial<'_> {
             };
             self.engine.apply_and(&plan, &self.options.variables, recorder, &mut judge).diagnostics
         } else {
-            self.engine.run(&plan, &self.options, Rounds::All, recorder, &mut Approving).diagnostics
+            self.engine.run(&plan, &self.options, Rounds::All, recorder, &mut gate).diagnostics
         };
         let state = recorder.end();
         outcome.diagnostics.extend(expected.sift(found, &state.check_results));
@@ -165,13 +175,35 @@ impl Trial<'_> {
     }
 }
 
-/// A test's objects are its own, so every round is approved.
-struct Approving;
+/// Corrects the advice that was written for a plain `plan` or `apply`.
+fn advise_for_test(found: &mut Diagnostic) {
+    match found.code {
+        "missing-variable" => found.help.insert(0, "Set it in a `variables` block of the run or of its file.".into()),
+        "interrupted" => found.help.clear(),
+        _ => {}
+    }
+}
 
-impl Reviewer for Approving {
+/// Approves each plan of an apply run that destroys only what the test made.
+struct Gate<'a> {
+    trial: &'a Trial<'a>,
+    stand_ins: &'a StandIns,
+    diagnostics: &'a mut Diagnostics,
+}
+
+impl Reviewer for Gate<'_> {
     fn show(&mut self, _: &Planned) {}
 
-    fn approve(&mut self, _: &Plan) -> bool {
-        true
+    fn approve(&mut self, plan: &Plan) -> bool {
+        let Trial { session, position, .. } = self.trial;
+        let (own, imports) = (session.state_of(*position), plan.changes.iter().any(|it| it.importing.is_some()));
+        let others = session.states.values().filter(|other| imports && other.key != own.key).map(TestState::own_part);
+        let made_elsewhere = others
+            .flat_map(|other| other.objects().filter_map(|(addr, _)| identity(&other, &addr)).collect::<Vec<_>>())
+            .collect();
+        let found = own.ownership.lock().admit(plan, &own.state(), self.stand_ins, &made_elsewhere);
+        let is_approved = !found.has_errors();
+        self.diagnostics.extend(found.into_iter().map(|found| found.or_at(&session.file.runs[*position].span)));
+        is_approved
     }
 }

@@ -15,7 +15,7 @@ use super::stand_ins::{Mocked, Replacement, Script, StandIns};
 use crate::decode::decode_body;
 use crate::graph::Graph;
 use crate::walk::{At, Settings, Stage, UnknownKeys, Walk};
-use crate::{Engine, Input, Inputs, Plan};
+use crate::{Engine, Input, Inputs};
 
 #[derive(Clone)]
 pub(super) struct Setup {
@@ -30,13 +30,6 @@ impl Setup {
         let blocks = self.stand_ins.providers.iter().map(|(addr, replacement)| (addr, &replacement.block));
         let config = Arc::new(under_test(&self.config, blocks));
         Engine { config, stand_ins: Some(Arc::new(self.stand_ins.clone())), ..like.clone() }
-    }
-
-    /// A plan holds its variables without marks, and only in a test can a value that is given have any.
-    pub fn restore_marks(&self, plan: &mut Plan) {
-        for (name, value) in &mut plan.variables {
-            self.inputs.get(name).iter().for_each(|input| value.clone_from(&input.value));
-        }
     }
 }
 
@@ -150,7 +143,8 @@ impl Reader<'_, '_, '_> {
         Arc::new(Mocked {
             types: mock.types.iter().map(|(key, values)| (key.clone(), self.script(values, mock.during))).collect(),
             overrides: self.overrides(mock.overrides.iter(), mock.during),
-            otherwise: Script::empty(mock.during.unwrap_or(self.during)),
+            // As in Terraform, the provider's `override_during = plan` reaches only the types that have a block.
+            otherwise: Script::empty(mock.during.filter(|it| *it == TestStep::Apply).unwrap_or(self.during)),
         })
     }
 

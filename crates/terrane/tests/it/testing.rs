@@ -47,8 +47,29 @@ fn what_could_not_be_destroyed_is_listed_with_a_state_that_finishes_the_job() {
 
     project.run("apply -auto-approve -var name=real").exits(0);
     project.run("test -clean-up=terraform.tfstate").exits(1).says("Not the state of a test");
+    project.write("a.tftest.hcl", STUBBORN_TEST.replace("run.setup.name", "run.setup.token"));
+    project
+        .run("test -clean-up=errored_test.2.tfstate")
+        .exits(1)
+        .says("Ephemeral outputs of earlier runs are not kept");
     project.write("a.tftest.hcl", r#"run "other" {}"#);
     project.run("test -clean-up=errored_test.2.tfstate").exits(1).says("The test file has changed");
+}
+
+#[test]
+fn an_object_that_cannot_be_read_does_not_stop_the_clean_up() {
+    let project = Project::new(
+        r#"
+        resource "local_file" "page" {
+          for_each = toset(["sound", "spoilt"])
+          filename = each.key
+          content  = "text"
+          provisioner "local-exec" { command = "test ${each.key} = sound || { rm spoilt && mkdir spoilt; }" }
+        }"#,
+    );
+    project.write("a.tftest.hcl", "run \"a\" {}\nrun \"b\" {}").init();
+    project.run("test").exits(1).says(r#"run "a"... pass run "b"... fail"#).never_says("left these objects");
+    assert!(!project.path("sound").exists());
 }
 
 #[test]
@@ -97,6 +118,10 @@ fn a_second_interrupt_or_a_kill_leaves_a_state_to_clean_up() {
         let mut test = Running::start(&project, "test");
         project.wait_for("started");
         project.run("test -filter=none").exits(0).never_says("left objects behind");
+        // An operation costs a record, and not a write of the whole state.
+        let kept = project.path(".terraform/tests").read_dir().unwrap().next().unwrap().unwrap().path();
+        let read = |name| std::fs::read_to_string(kept.join(name)).unwrap();
+        assert!(read("1.tfstate.journal").contains("content_md5") && !read("1.tfstate").contains("content_md5"));
         test.signal(if killed { "KILL" } else { "INT" });
         if !killed {
             test.read_until("Interrupt received");
@@ -111,8 +136,8 @@ fn a_second_interrupt_or_a_kill_leaves_a_state_to_clean_up() {
             flag = warned.split(' ').find(|word| word.starts_with("-clean-up=")).unwrap().to_owned();
         }
         assert!(project.path("made").exists());
-        project.run(&format!("test {flag}")).exits(0);
-        assert!(!project.path("made").exists());
+        project.run(&format!("test {flag}")).exits(0).never_says("Objects may exist");
+        assert!(!project.path("made").exists() && kept.read_dir().unwrap().next().is_none());
     }
 }
 
@@ -181,6 +206,80 @@ fn what_a_test_imports_is_not_destroyed() {
 }
 
 #[test]
+fn an_imported_object_is_followed_through_moves_and_rounds_and_never_replaced() {
+    let import = |name: &str, min: &str| {
+        format!(
+            r#"
+            variable "min" {{ default = 1 }}
+            resource "terraform_data" "first" {{}}
+            resource "random_integer" "{name}" {{
+              min = {min}
+              max = 5
+              provisioner "local-exec" {{
+                when    = destroy
+                command = "touch destroyed"
+              }}
+            }}"#
+        )
+    };
+    let block = "\nimport {\nto = random_integer.port\nid = \"3,1,5\"\n}";
+    let project = Project::new(&(import("port", "var.min") + block));
+    project
+        .write("new/main.tf", import("new", "1") + "\nmoved {\nfrom = random_integer.port\nto = random_integer.new\n}");
+    let late = block.replace("\"3,1,5\"", "terraform_data.first.id == \"\" ? \"\" : \"3,1,5\"");
+    project.write("late/main.tf", import("port", "1") + &late);
+    let test = |runs: &str, code| {
+        let ran = project.write("a.tftest.hcl", runs).init().run("test -defer").exits(code);
+        assert!(!project.path("destroyed").exists(), "{runs}");
+        ran
+    };
+    let replacing = "run \"replaces\" {\nvariables { min = 2 }\n}";
+    for runs in [replacing, &format!("run \"imports\" {{}}\n{replacing}")] {
+        test(runs, 1).says("would destroy objects that it did not make").says("random_integer.port");
+    }
+    test("run \"a\" { state_key = \"s\" }\nrun \"b\" {\nstate_key = \"s\"\nmodule { source = \"./new\" }\n}", 0);
+    test("run \"a\" {\nmodule { source = \"./late\" }\n}", 0).says("imports real objects");
+
+    // What a helper has made is the test's own.
+    project.write("setup/main.tf", "resource \"random_integer\" \"made\" {\nmin = 3\nmax = 3\n}");
+    project.write("a.tftest.hcl", format!("run \"setup\" {{\nmodule {{ source = \"./setup\" }}\n}}\n{replacing}"));
+    project.init().run("test").exits(0).never_says("imports real objects");
+    assert!(project.path("destroyed").exists());
+}
+
+#[test]
+fn another_modules_real_objects_are_destroyed_and_those_that_vanish_are_named() {
+    let main = "resource \"local_file\" \"page\" {\nfilename = \"ours\"\ncontent = \"text\"\n}";
+    let project = Project::new(main);
+    let old = "run \"old\" {\nstate_key = \"s\"\nmodule { source = \"./old\" }\n}\n";
+    let mocked = "mock_provider \"local\" { alias = \"fake\" }\n\
+                  run \"new\" {\nstate_key = \"s\"\nproviders = { local = local.fake }\n}";
+    project.write("old/main.tf", main).write("a.tftest.hcl", [old, mocked].concat()).init();
+    project.run("test").exits(0).never_says("were not found");
+    assert!(!project.path("ours").exists());
+
+    let removes = "resource \"terraform_data\" \"a\" {\nprovisioner \"local-exec\" { command = \"rm ours\" }\n}";
+    let runs = "run \"removes\" {\nmodule { source = \"./removes\" }\n}\nrun \"new\" { state_key = \"s\" }";
+    project.write("removes/main.tf", removes).write("a.tftest.hcl", [old, runs].concat()).init();
+    project.run("test").exits(0).says("Objects of an earlier run were not found").says("local_file.page");
+}
+
+#[test]
+fn a_secret_stays_marked_in_later_rounds() {
+    let project = Project::new(
+        r#"
+        variable "passed" {}
+        resource "terraform_data" "zone" {}
+        resource "null_resource" "record" {
+          for_each = toset([terraform_data.zone.id])
+          triggers = { token = var.passed }
+        }"#,
+    );
+    project.write("a.tftest.hcl", "run \"a\" {\nvariables { passed = sensitive(\"MARKER\") }\n}").init();
+    project.run("test -defer -verbose").exits(0).says("null_resource.record").never_says("MARKER");
+}
+
+#[test]
 fn unknown_keys_fail_with_their_chain_even_if_mocked() {
     let project = Project::new(
         r#"
@@ -196,6 +295,25 @@ fn unknown_keys_fail_with_their_chain_even_if_mocked() {
     project.run("test").exits(1).says("Invalid for_each argument").says("local.names").says("terraform_data.zone.id");
     project.run("test -defer").exits(0);
     project.run("test -override-during=plan").exits(0);
+}
+
+#[test]
+fn a_mock_providers_timing_reaches_only_the_types_that_it_has_blocks_for() {
+    let project = Project::new("resource \"random_pet\" \"named\" {}\nresource \"random_uuid\" \"other\" {}");
+    let run = |name: &str, addr: &str| {
+        format!(
+            "run \"{name}\" {{\ncommand = plan\nassert {{\ncondition = {addr}.id != \"\"\nerror_message = \"No.\"\n}}\n}}\n"
+        )
+    };
+    let mock = r#"mock_provider "random" {
+          override_during = plan
+          mock_resource "random_pet" {}
+          override_resource { target = random_pet.slip }
+        }
+        "#;
+    project.write("a.tftest.hcl", [mock, &run("a", "random_pet.named"), &run("b", "random_uuid.other")].concat());
+    let ran = project.init().run("test").exits(1).says(r#"run "a"... pass run "b"... fail"#);
+    ran.says("Unknown condition value").says("No module under test declares random_pet.slip");
 }
 
 #[test]

@@ -8,11 +8,11 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use terrane_backend::write_private;
 use terrane_base::Diagnostic;
-use terrane_state::State;
 use terrane_state::encryption::Encryption;
+use terrane_state::{Record, State};
 
+use super::state_file::{StateFile, failed};
 use crate::view::test::clean_up_command;
 
 pub struct Kept {
@@ -26,7 +26,7 @@ struct Files {
     /// This process's directory, once it has one, and the handle that locks it.
     own: Option<(PathBuf, File)>,
     /// By state key.
-    paths: BTreeMap<String, PathBuf>,
+    states: BTreeMap<String, StateFile>,
     made: usize,
     /// The file that `-clean-up` names, which stays where it is.
     resumed: Option<PathBuf>,
@@ -38,24 +38,24 @@ impl Kept {
     }
 
     pub fn resume(&self, path: &str) -> Result<State, Diagnostic> {
-        let bytes = fs::read(path).map_err(failed("read", Path::new(path)))?;
         self.files.lock().resumed = Some(path.into());
-        Ok(self.encryption.open_state(&bytes, path)?.0)
+        StateFile::at(path.into()).read(&self.encryption)
     }
 
     pub fn keep(&self, key: &str, state: Option<&State>) -> Result<(), Diagnostic> {
         let files = &mut *self.files.lock();
-        let path = match files.resumed.as_ref().or(files.paths.get(key)) {
-            Some(path) => path.clone(),
-            None => self.new_path(files)?,
+        let mut file = match files.states.get(key) {
+            Some(file) => file.clone(),
+            None => StateFile::at(files.resumed.clone().map_or_else(|| self.new_path(files), Ok)?),
         };
-        let Some(state) = state else {
-            files.paths.remove(key);
-            return fs::remove_file(&path).map_err(failed("remove", &path));
-        };
-        write_private(&path, &self.encryption.seal_state(state)?)?;
-        files.paths.insert(key.to_owned(), path);
-        Ok(())
+        match state {
+            Some(state) => file.write(state, &self.encryption).map(|()| _ = files.states.insert(key.to_owned(), file)),
+            None => file.remove().map(|()| _ = files.states.remove(key)),
+        }
+    }
+
+    pub fn keep_records(&self, key: &str, records: &[Record]) -> Result<(), Diagnostic> {
+        self.files.lock().states.get_mut(key).map_or(Ok(()), |file| file.append(records, &self.encryption))
     }
 
     fn new_path(&self, files: &mut Files) -> Result<PathBuf, Diagnostic> {
@@ -76,17 +76,27 @@ impl Kept {
 
     /// Gives a state that still holds objects to the user, and says where it is.
     pub fn hand_over(&self, key: &str) -> Option<PathBuf> {
-        self.files.lock().hand_over(key)
+        let files = &mut *self.files.lock();
+        let Some(mut file) = files.states.remove(key) else { return files.resumed.clone() };
+        Some(self.bring_out(&mut file, files.resumed.is_some()))
     }
 
     /// Hands every state over, as the process is about to end.
     pub fn abandon(&self) -> Vec<PathBuf> {
-        let files = &mut *self.files.lock();
-        let keys: Vec<_> = files.paths.keys().cloned().collect();
-        // An operation that ends in the meantime is still stored in the same file.
-        keys.into_iter()
-            .filter_map(|key| files.hand_over(&key).inspect(|path| _ = files.paths.insert(key, path.clone())))
-            .collect()
+        let Files { states, resumed, .. } = &mut *self.files.lock();
+        // An operation that ends in the meantime is still stored with the same file.
+        let paths: Vec<_> = states.values_mut().map(|file| self.bring_out(file, resumed.is_some())).collect();
+        if paths.is_empty() { Vec::from_iter(resumed.clone()) } else { paths }
+    }
+
+    /// Makes a state one file, in the working directory unless it `stays`. Where that fails, it is as good as it was.
+    fn bring_out(&self, file: &mut StateFile, stays: bool) -> PathBuf {
+        let folded = file.read(&self.encryption).and_then(|state| file.write(&state, &self.encryption));
+        if folded.is_ok() && !stays {
+            let numbered = (2..).map(|number| format!("errored_test.{number}.tfstate"));
+            file.move_to_first_free(["errored_test.tfstate".to_owned()].into_iter().chain(numbered));
+        }
+        file.path.clone()
     }
 
     /// A warning of the states of tests that were killed.
@@ -108,41 +118,9 @@ impl Kept {
     }
 }
 
-impl Files {
-    fn hand_over(&mut self, key: &str) -> Option<PathBuf> {
-        let path = self.paths.remove(key)?;
-        if self.resumed.is_some() {
-            return Some(path);
-        }
-        let numbered = (2..).map(|number| format!("errored_test.{number}.tfstate"));
-        let mut names = ["errored_test.tfstate".to_owned()].into_iter().chain(numbered);
-        // A link replaces no file. Where none can be made, the state is as good in the place that it has.
-        let is_taken = |error: &std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists;
-        let linked = names.find_map(|name| {
-            Some(fs::hard_link(&path, &name).map(|()| name)).filter(|it| !it.as_ref().is_err_and(is_taken))
-        });
-        Some(match linked {
-            Some(Ok(name)) => {
-                _ = fs::remove_file(&path);
-                name.into()
-            }
-            _ => path,
-        })
-    }
-}
-
 impl Drop for Files {
     fn drop(&mut self) {
         // This fails, as it should, if a state is still there.
         _ = self.own.as_ref().map(|(dir, _)| fs::remove_dir(dir));
-    }
-}
-
-fn failed(action: &str, path: &Path) -> impl FnOnce(std::io::Error) -> Diagnostic {
-    let what = format!("terrane could not {action} {}", path.display());
-    move |error| {
-        Diagnostic::error("test-state-file", "Cannot use a test's state file")
-            .detail(format!("{what}: {error}."))
-            .help("Check the path and its permissions. TF_DATA_DIR sets where a running test keeps its states.")
     }
 }

@@ -1,6 +1,7 @@
 //! `terrane test`.
 
 mod kept;
+mod state_file;
 
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Suite, TestFile, TestRun, TestStep, Variable, join_path};
 use terrane_engine::testing::{CleanUp, Host, Origin, Outcome as RunOutcome, Status, Tester};
 use terrane_engine::{Engine, Input};
-use terrane_state::State;
+use terrane_state::{Record, State};
 
 use self::kept::Kept;
 use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
@@ -216,5 +217,9 @@ impl Host for Surroundings<'_> {
 
     fn keep(&self, key: &str, state: Option<&State>) -> Result<(), Diagnostic> {
         self.kept.keep(key, state)
+    }
+
+    fn keep_records(&self, key: &str, records: &[Record]) -> Result<(), Diagnostic> {
+        self.kept.keep_records(key, records)
     }
 }
