@@ -1,6 +1,8 @@
 //! Work grows with the instances, and no faster.
 
+use terrane_engine::{Engine, Rounds};
 use terrane_provider::testing::Method;
+use terrane_state::file;
 
 use crate::world::World;
 
@@ -19,7 +21,7 @@ fn work(instances: usize) -> (usize, usize, usize) {
           value    = test_thing.a[each.key].id
         }}"#
     ));
-    world.run(terrane_engine::Rounds::All);
+    world.run(Rounds::All);
     let calls = world.cloud.take_calls();
     (calls.iter().filter(|call| call.method == Method::Function).count(), calls.len(), world.records.len())
 }
@@ -30,6 +32,102 @@ fn keys_are_evaluated_once_a_walk_and_calls_and_records_are_linear() {
     assert_eq!(small.0, large.0);
     assert_eq!(large.1 - small.1, 19 * (middle.1 - small.1));
     assert_eq!(large.2 - small.2, 19 * (middle.2 - small.2));
+}
+
+/// The bytes allocated by a plan, its apply, and a second plan from the state's file; and that file's size.
+fn allocated(mut world: World) -> ([u64; 3], u64) {
+    // With no other thread, this one's count is the whole.
+    let engine = Engine { parallelism: 1, ..world.engine() };
+    let bytes = |work: &mut dyn FnMut()| allocation_counter::measure(work).bytes_total;
+    let (mut plan, mut stored) = (None, Vec::new());
+    let planning = bytes(&mut || plan = Some(engine.plan(&world.state, &world.options).plan));
+    let applying = bytes(&mut || {
+        let run = world.run_with(&engine, plan.as_ref().unwrap(), Rounds::All, usize::MAX);
+        assert!(!run.diagnostics.has_errors(), "{}", run.diagnostics);
+        stored = file::encode(&world.state).unwrap();
+    });
+    let replanning = bytes(&mut || {
+        let plan = engine.plan(&file::decode(&stored, "the state").unwrap(), &world.options).plan;
+        assert!(!plan.errored && !plan.has_changes());
+    });
+    ([planning, applying, replanning], stored.len() as u64)
+}
+
+/// Eight times the instances may cost twelve times the bytes, since buffers grow by doubling. A square would be 64.
+#[track_caller]
+fn assert_linear(shape: impl Fn(usize) -> World) {
+    let [(small, _), (large, _)] = [100, 800].map(|size| allocated(shape(size)));
+    assert!(small.iter().zip(large).all(|(small, large)| large < 12 * small), "{small:?} grew to {large:?}");
+}
+
+fn keys(count: usize) -> String {
+    format!("toset([for index in range({count}) : \"k${{index}}\"])")
+}
+
+#[test]
+fn count_and_for_each_are_linear() {
+    assert_linear(|size| World::new(&format!("resource \"test_thing\" \"a\" {{ count = {size} }}")));
+    assert_linear(|size| World::new(&format!("resource \"test_thing\" \"a\" {{ for_each = {} }}", keys(size))));
+}
+
+#[test]
+fn references_to_whole_blocks_are_linear() {
+    assert_linear(|size| {
+        World::new(&format!(
+            r#"resource "test_thing" "a" {{ for_each = {0} }}
+            resource "test_thing" "b" {{
+              for_each = {0}
+              value    = test_thing.a[each.key].id
+            }}
+            locals {{ all = [for b in test_thing.b : b.id] }}
+            resource "test_thing" "c" {{
+              count = {size}
+              value = "${{element(local.all, count.index)}} of ${{length(local.all)}}"
+            }}"#,
+            keys(size)
+        ))
+    });
+}
+
+#[test]
+fn module_instances_are_linear() {
+    assert_linear(|size| {
+        let mut world = World::new(&format!(
+            r#"module "m" {{
+              source   = "./m"
+              for_each = {}
+              name     = each.key
+            }}
+            output "all" {{ value = {{ for name, it in module.m : name => it.id }} }}"#,
+            keys(size)
+        ));
+        let module = r#"variable "name" {}
+            resource "test_thing" "a" { value = var.name }
+            resource "test_thing" "b" { value = test_thing.a.id }
+            output "id" { value = test_thing.b.id }"#;
+        world.write("m/main.tf", module);
+        world
+    });
+}
+
+#[test]
+fn rounds_are_linear() {
+    assert_linear(|size| {
+        World::new(&format!(
+            r#"resource "test_thing" "a" {{ count = {size} }}
+            resource "test_thing" "b" {{ for_each = toset(test_thing.a[*].id) }}"#
+        ))
+    });
+}
+
+/// Each object lists all the blocks before it, so the state of a chain grows with the square of its length.
+#[test]
+fn blocks_cost_no_more_than_the_state_that_they_make() {
+    let link = |at: usize| format!("resource \"test_thing\" \"r{}\" {{ value = test_thing.r{at}.id }}\n", at + 1);
+    let chain = |size| format!("resource \"test_thing\" \"r0\" {{}}\n{}", (0..size).map(link).collect::<String>());
+    let [(small, small_state), (large, large_state)] = [50, 400].map(|size| allocated(World::new(&chain(size))));
+    let is_within = |(small, large): (&u64, u64)| large * small_state <= small * large_state;
+    assert!(small.iter().zip(large).all(is_within), "{small:?} for {small_state} grew to {large:?} for {large_state}");
 }
 
 #[test]
