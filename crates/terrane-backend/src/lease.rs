@@ -36,7 +36,7 @@ struct Heart {
     lease: Option<Duration>,
     /// Held for the length of a request. Nothing once the lock is released.
     info: Mutex<Option<LockInfo>>,
-    /// When the last successful renewal was sent. Nothing once the lock is known to be lost.
+    /// When the last successful renewal was sent. Nothing once the lock is known to be lost, or is released.
     renewed: Mutex<Option<Moment>>,
 }
 
@@ -58,25 +58,22 @@ impl HeldLock {
         Self { heart, beating: Mutex::new(Some(beating)) }
     }
 
-    /// An error unless no other run can have taken the lock over.
-    pub fn check(&self) -> Result<()> {
+    /// An error unless no other run can have taken the lock over by that time.
+    pub fn check(&self, since: Instant) -> Result<()> {
         if self.heart.lease.is_none() {
             return self.heart.store.still_locked().map_err(|error| self.lost(&error.detail));
         }
-
-        // A renewal is conditional, so a late one that succeeds proves that nobody took over.
-        for _ in 0..BEATS_IN_A_LEASE {
-            if self.is_leased() {
-                return Ok(());
-            }
-            if self.is_lost() {
-                return Err(self.lost("Another run has taken it over, or it was removed with force-unlock."));
-            }
-            self.heart
-                .beat()
-                .map_err(|error| self.lost(&format!("Its lease could not be renewed. {}", error.detail)))?;
+        // A renewal is conditional, so one that succeeds proves that nobody had taken over when it was sent, however
+        // slow its answer.
+        let is_proved = self.heart.renewed.lock().is_some_and(|renewed| renewed.0 >= since);
+        if !is_proved && !self.is_leased() {
+            let renewal = self.heart.beat();
+            renewal.map_err(|error| self.lost(&format!("Its lease could not be renewed. {}", error.detail)))?;
         }
-        Err(self.lost("The store answers too slowly to renew its lease.").help("Raise TERRANE_LOCK_LEASE."))
+        match self.is_lost() {
+            true => Err(self.lost("Another run has taken it over, or it was removed with force-unlock.")),
+            false => Ok(()),
+        }
     }
 
     /// Whether the last renewal still covers this moment, so that no request is needed to be sure of the lock.
@@ -98,7 +95,8 @@ impl HeldLock {
     pub fn release(&self) -> Result<()> {
         self.beating.lock().take();
         let mut info = self.heart.info.lock();
-        let Some(LockInfo { id, .. }) = info.take().filter(|_| !self.is_lost()) else { return Ok(()) };
+        let held = self.heart.renewed.lock().take().is_some();
+        let Some(LockInfo { id, .. }) = info.take().filter(|_| held) else { return Ok(()) };
         self.heart.store.unlock().map_err(|error| {
             let next = match self.heart.lease {
                 Some(_) => "The next terrane run takes it over once its lease has passed. To remove it sooner:",

@@ -32,6 +32,8 @@ pub struct Session(Arc<Shared>);
 struct Shared {
     workspace: Workspace,
     lock: Option<HeldLock>,
+    /// Callers that doubt the lock ask in turn, so that one request and one notice serve them all.
+    checking: Mutex<()>,
     journal: bool,
     /// Taken before `queue` where both are.
     writer: Mutex<Writer>,
@@ -190,6 +192,7 @@ impl Shared {
         Self {
             workspace,
             lock,
+            checking: Mutex::new(()),
             journal,
             writer: Mutex::new(writer),
             queue: Mutex::new(Queue { base: Some(state.clone()), state, ..Queue::default() }),
@@ -293,8 +296,10 @@ impl Shared {
     }
 
     fn check_lock(&self) -> Result<()> {
-        let unsure = self.lock.as_ref().filter(|lock| !lock.is_leased());
-        unsure.map_or(Ok(()), |lock| self.workspace.awaiting("the state lock", || lock.check()))
+        let Some(lock) = self.lock.as_ref().filter(|lock| !lock.is_leased()) else { return Ok(()) };
+        let since = Instant::now();
+        let _turn = self.checking.lock();
+        self.workspace.awaiting("the state lock", || lock.check(since))
     }
 
     fn fail(&self, error: Diagnostic) {

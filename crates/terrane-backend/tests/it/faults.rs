@@ -63,6 +63,17 @@ fn a_holder_that_wakes_after_a_takeover_starts_nothing_and_overwrites_nothing() 
 }
 
 #[test]
+fn a_store_that_is_slower_than_the_lease_does_not_stop_a_run_that_nobody_took_over() {
+    let (server, machine) = (Shared::default(), Machine::new());
+    server.lock().lag = SHORT * 2;
+    let (session, _) = open(&machine, &server, SHORT).unwrap();
+    std::thread::sleep(SHORT);
+    record(&session, created("a")).unwrap();
+    session.close().unwrap();
+    assert_eq!(stored(&server), "a");
+}
+
+#[test]
 fn a_takeover_changes_the_stored_bytes_but_not_the_serial() {
     let (server, machine) = (Shared::default(), Machine::new());
     record(&open(&machine, &server, LONG).unwrap().0, created("a")).unwrap();

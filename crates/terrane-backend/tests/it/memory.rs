@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use terrane_backend::{DENIED, Entry, Holder, LockInfo, Locking, Result, Shelf, Store, conflict};
@@ -16,6 +17,8 @@ pub struct Server {
     pub files_put: usize,
     pub denies_files: bool,
     pub denies_writes: bool,
+    /// How long the answer to a renewal takes.
+    pub lag: Duration,
 }
 
 pub struct Connection {
@@ -101,7 +104,8 @@ impl Store for Connection {
     }
 
     fn renew(&self, info: &LockInfo) -> Result<bool> {
-        self.swap(|now| now.is_some_and(|now| now.id == info.id), Some(info))
+        let lag = self.server()?.lag;
+        self.swap(|now| now.is_some_and(|now| now.id == info.id), Some(info)).inspect(|_| std::thread::sleep(lag))
     }
 
     fn take_over(&self, holder: &Holder, info: &LockInfo) -> Result<bool> {
