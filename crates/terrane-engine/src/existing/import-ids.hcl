@@ -78,7 +78,7 @@ unique {
   aws_ses_email_identity          = email
   aws_sfn_state_machine           = "arn:${local.partition}:states:${local.region}:${local.account}:stateMachine:${name}"
   aws_sns_topic                   = "arn:${local.partition}:sns:${local.region}:${local.account}:${name}"
-  aws_sqs_queue                   = provider::data::aws_sqs_queue({ name = name }).url
+  aws_sqs_queue                   = "https://sqs.${local.region}.${local.domain}/${local.account}/${basename(provider::data::aws_sqs_queue({ name = name }).url)}"
   aws_subnet                      = provider::data::aws_subnet({ vpc_id = vpc_id, cidr_block = cidr_block }).id
 
   aws_cloudwatch_log_metric_filter       = "${log_group_name}:${name}"
@@ -126,6 +126,7 @@ likely {
 locals {
   account    = provider::data::aws_caller_identity({}).account_id
   partition  = provider::data::aws_partition({}).partition
+  domain     = provider::data::aws_partition({}).dns_suffix
   region     = provider::data::aws_region({}).name
   event_bus  = coalesce(event_bus_name, "default")
   vpc_id     = vpc_id != null ? vpc_id : provider::data::aws_vpc({ default = true }).id
