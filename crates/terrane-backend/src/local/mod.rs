@@ -76,7 +76,7 @@ impl LocalStore {
             .is_symlink()
             .then(|| fs::canonicalize(path).or_else(|_| fs::read_link(path).map(|to| parent(path).join(to))));
         let path = target.and_then(Result::ok).unwrap_or_else(|| path.to_owned());
-        let shelf = Directory(with_suffix(&path, ".terrane"));
+        let shelf = Directory(shelf_for(&path));
         Self { path, source: Mutex::new(None), shelf, locked: Mutex::new(None), owns_directory: false }
     }
 
@@ -94,6 +94,16 @@ impl LocalStore {
     fn described_holder(&self) -> Holder {
         Holder::parse(&fs::read(self.info_path()).unwrap_or_default(), String::new())
     }
+}
+
+/// `.terrane/STATE.files` beside the state, where patterns such as `terraform.tfstate*` and `*.tfstate` do not find it.
+fn shelf_for(state: &Path) -> PathBuf {
+    // The first release used this one, and it may hold a journal.
+    let earlier = with_suffix(state, ".terrane");
+    if earlier.is_dir() {
+        return earlier;
+    }
+    with_suffix(&state.with_file_name(".terrane").join(state.file_name().unwrap_or_default()), ".files")
 }
 
 impl Store for LocalStore {

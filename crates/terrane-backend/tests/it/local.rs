@@ -9,6 +9,7 @@ use terrane_state::Recorder;
 use crate::{Machine, apply, created, intent, names, record};
 
 const STATE: &str = "terraform.tfstate";
+const SHELF: &str = ".terrane/terraform.tfstate.files";
 
 fn local(machine: &Machine) -> Workspace {
     machine.workspace(LocalStore::new(&machine.path(STATE)))
@@ -76,7 +77,7 @@ fn the_serial_rises_only_with_the_content_and_the_history_keeps_twenty() {
         local(&machine).history().unwrap().map(|snapshot| snapshot.unwrap().state.unwrap().serial).collect();
     assert_eq!(serials, (7..=26).rev().collect::<Vec<_>>());
     assert_eq!(terrane_state::file::decode(&fs::read(machine.path("backup")).unwrap(), "").unwrap().serial, 25);
-    let copies = fs::read_dir(machine.path("terraform.tfstate.terrane")).unwrap().map(|entry| entry.unwrap().path());
+    let copies = fs::read_dir(machine.path(SHELF)).unwrap().map(|entry| entry.unwrap().path());
     for path in copies.filter(|path| !path.ends_with(".gitignore")).chain([machine.path("backup")]) {
         assert_eq!(fs::metadata(path).unwrap().mode() & 0o077, 0);
     }
@@ -91,6 +92,16 @@ fn a_reader_replays_the_journal_to_the_state_that_the_next_session_stores() {
     assert_eq!((names(&read), fs::read(machine.path(STATE)).unwrap()), ("a b?".into(), before));
     drop(local(&machine).open(&apply()).unwrap());
     assert_eq!(local(&machine).read_snapshot().unwrap(), Some(read));
+}
+
+#[test]
+fn a_journal_where_the_first_release_kept_it_is_recovered() {
+    let machine = Machine::new();
+    crash(&machine);
+    fs::rename(machine.path(SHELF), machine.path("terraform.tfstate.terrane")).unwrap();
+    drop(local(&machine).open(&apply()).unwrap());
+    assert_eq!(names(&local(&machine).read_snapshot().unwrap().unwrap()), "a b?");
+    assert!(!machine.path(SHELF).exists());
 }
 
 #[test]
