@@ -11,6 +11,8 @@ pub fn decode(bytes: &[u8], ty: &Type) -> Result<Value, PathError> {
     Reader(bytes).value(&ty.without_optional(), 0)
 }
 
+const LONGEST_CLAIMED_LIST: usize = 16;
+
 struct Reader<'a>(&'a [u8]);
 
 /// Maps any failure to read something to an error that names what was expected.
@@ -138,6 +140,11 @@ impl<'a> Reader<'a> {
                 // Refinements are only hints, so from a key of a later version on, all can be dropped.
                 _ => break,
             }
+        }
+        // An exact length becomes that many elements. A sender does that itself, so only a faulty one leaves it to us.
+        let is_long = |length: &usize| *length == refinements.min_length && *length > LONGEST_CLAIMED_LIST;
+        if refinements.not_null && matches!(ty, Type::List(_)) {
+            refinements.max_length = refinements.max_length.filter(|length| !is_long(length));
         }
         Ok(Value::refined(ty.clone(), refinements, Origins::none()))
     }

@@ -45,6 +45,13 @@ fn damaged_msgpack_gives_an_error_or_a_value_of_the_type() {
 }
 
 #[test]
+fn a_length_that_an_unknown_claims_in_msgpack_allocates_nothing() {
+    let exactly_a_million = b"\xc7\x0f\x0c\x83\x01\xc2\x05\xce\x00\x0f\x42\x40\x06\xce\x00\x0f\x42\x40";
+    let value = msgpack::decode(exactly_a_million, &Type::list(Type::String)).unwrap();
+    assert_eq!(value.as_unknown().unwrap().refinements.min_length, 1_000_000);
+}
+
+#[test]
 fn marks_come_off_and_go_back() {
     for_random_values(Extras::Marks, |value, ty, _| {
         let (bare, marks) = value.unmark_deep();
