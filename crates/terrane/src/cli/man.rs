@@ -11,7 +11,7 @@ const DESCRIPTION: &str = "terrane plans and applies infrastructure from the sam
 const EXIT_CODES: [(&str, &str); 5] = [
     ("0", "Success."),
     ("1", "An error, an interrupt, or a refusal of the first plan."),
-    ("2", "There are changes (plan -detailed-exitcode, apply -verify) or findings."),
+    ("2", "There are changes (plan -detailed-exitcode, apply -verify) or findings, or fmt cannot parse a file."),
     ("3", "apply: rounds are left, so plan again. fmt -check: files are not formatted."),
     ("11", "terrane crashed, which is a bug."),
 ];

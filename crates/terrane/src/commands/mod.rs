@@ -18,9 +18,6 @@ mod metadata;
 mod output;
 mod plan;
 mod providers;
-mod providers_lock;
-mod providers_mirror;
-mod providers_schema;
 mod refresh;
 mod show;
 mod state;
@@ -63,9 +60,9 @@ pub const COMMANDS: &[&Command] = &[
     // Modules and providers.
     &get::COMMAND,
     &providers::COMMAND,
-    &providers_lock::COMMAND,
-    &providers_mirror::COMMAND,
-    &providers_schema::COMMAND,
+    &providers::lock::COMMAND,
+    &providers::mirror::COMMAND,
+    &providers::schema::COMMAND,
     // State.
     &import::COMMAND,
     &refresh::COMMAND,

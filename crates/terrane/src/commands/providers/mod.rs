@@ -1,5 +1,9 @@
 //! `terrane providers`: which module needs which provider.
 
+pub mod lock;
+pub mod mirror;
+pub mod schema;
+
 use terrane_base::addr::ModulePath;
 use terrane_config::{Config, Constraints};
 
