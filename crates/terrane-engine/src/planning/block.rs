@@ -101,6 +101,7 @@ impl<'a> Planner<'_, 'a> {
         let keys = frames.iter().enumerate().map(|(index, frame)| {
             match walk.at(node, index).keys(&block.repetition, found)? {
                 Keys::Unknown(origins) if walk.settings.unknown_keys == UnknownKeys::UseStored => {
+                    walk.note_borrowed_keys(node);
                     Some(walk.stored_keys(&frame.addr, block, origins))
                 }
                 Keys::Unknown(origins) => {

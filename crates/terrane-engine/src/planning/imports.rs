@@ -91,7 +91,6 @@ impl<'a> Planner<'_, 'a> {
         keys: &[Keys],
     ) -> impl Iterator<Item = ObjectAddr> {
         let mut targets: Vec<_> = match self.goal {
-            // The command needs no keys: it takes the user's word for one that is not known yet.
             Goal::Import(request) if request.addr.block() == resource.addr => vec![request.addr.clone()],
             _ if resource.imports.is_empty() => Vec::new(),
             _ => self.imports.lock().get(&node).into_iter().flat_map(|requests| requests.keys()).cloned().collect(),
@@ -100,25 +99,39 @@ impl<'a> Planner<'_, 'a> {
         targets.into_iter().map(|addr| addr.current())
     }
 
-    pub(super) fn plan_undeclared_import(&self, subject: &Subject<'_, '_>, outcome: &mut Outcome) -> Option<()> {
+    pub(super) fn plan_undeclared_import(
+        &self,
+        subject: &Subject<'_, '_>,
+        keys: &[Keys],
+        outcome: &mut Outcome,
+    ) -> Option<()> {
         let (addr, request) = (&subject.addr.instance, self.import_request(subject)?);
         if !self.selection.has_instance(subject.node, addr) {
             return Some(());
         }
         let can_generate = subject.resource.config.is_none() && addr.module.is_root() && addr.key.is_none();
-        if let Some((_, to)) = request.spans.as_ref().filter(|_| !(can_generate && self.options.generate_config)) {
+        let is_allowed = match request.spans {
+            Some(_) => can_generate && self.options.generate_config,
+            // The command takes the user's word for a key that is not known yet.
+            None => !self.walk.has_final_keys(subject.node),
+        };
+        if !is_allowed {
+            let to = request.spans.as_ref().map(|(_, to)| to);
+            let correct = if to.is_some() { "Correct the address in `to`" } else { "Correct the address" };
             let error = Diagnostic::error("import-target-missing", "Configuration for import target does not exist")
                 .detail(format!(
                     "The configuration declares no {addr}, so the object would be destroyed as soon as it was imported."
                 ))
+                .suggest(&addr.to_string(), self.vacancies(subject, keys).iter().map(ToString::to_string))
                 .help(match subject.resource.config {
-                    Some(_) => "Correct the address in `to`, or add the key to the block's `count` or `for_each`.",
+                    Some(_) => format!("{correct}, or add the key to the `count` or `for_each`."),
                     None if can_generate => {
                         "Add the resource block, or have it written:\n  terrane plan -generate-config-out=generated.tf"
+                            .into()
                     }
-                    None => "Correct the address in `to`, or add the resource block.",
+                    None => format!("{correct}, or add the resource block."),
                 });
-            return subject.fail(error.at(to));
+            return subject.fail(error.or_at(to));
         }
         let instance = subject.provider_instance(InstanceKey::None)?;
         let prior = self.import(subject, &*subject.provider(&instance)?, &request)?;
@@ -130,6 +143,20 @@ impl<'a> Planner<'_, 'a> {
             ..Change::new(subject.addr.clone(), instance, Action::NoOp, prior.value.clone(), prior.value)
         }));
         Some(())
+    }
+
+    /// Some of the block's declared instances that have no object. Each wrong import asks, so the search is bounded.
+    fn vacancies(&self, subject: &Subject<'_, '_>, keys: &[Keys]) -> Vec<InstanceAddr> {
+        const SEARCHED: usize = 200;
+        let frames = self.walk.frames(subject.at.module).into_iter().flat_map(|frames| &frames.all);
+        let declared = frames.zip(keys).flat_map(|(frame, keys)| {
+            (0..keys.len()).map(|position| InstanceAddr {
+                module: frame.addr.clone(),
+                resource: subject.resource.addr.resource.clone(),
+                key: keys.key(position),
+            })
+        });
+        declared.take(SEARCHED).filter(|addr| self.state.current(addr).is_none()).collect()
     }
 
     /// Two addresses for one object: destroying either takes it from the other.
@@ -148,21 +175,31 @@ impl<'a> Planner<'_, 'a> {
             ))
         };
         let imported: BTreeMap<_, _> = imported.into_iter().filter_map(|addr| Some((identity(&addr)?, addr))).collect();
-        let is_forgotten = |addr: &ObjectAddr| {
-            plan.changes
-                .binary_search_by(|it| it.addr.cmp(addr))
-                .is_ok_and(|found| plan.changes[found].action == Action::Forget)
+        let action = |addr: &ObjectAddr| {
+            plan.changes.binary_search_by(|it| it.addr.cmp(addr)).map_or(Action::NoOp, |at| plan.changes[at].action)
         };
         for (other, _) in
             state.objects().take_while(|_| !imported.is_empty()).filter(|(addr, _)| addr.instance.resource.is_managed())
         {
-            if let Some(new) =
-                identity(&other).and_then(|it| imported.get(&it)).filter(|new| **new != other && !is_forgotten(&other))
+            if let Some(new) = identity(&other)
+                .and_then(|it| imported.get(&it))
+                .filter(|new| **new != other && action(&other) != Action::Forget)
             {
                 let block = self.walk.engine.config.resource(&new.instance.block());
-                let warning = Diagnostic::warning("already-managed", "Object is already managed")
-                    .detail(format!("{new} is imported with the same id as {other}. If they are one object, destroying either destroys both."))
-                    .help("To give an object a new address, use a `moved` block rather than an import.");
+                let (summary, risk) = if action(&other).destroys() {
+                    (
+                        "Imported object is destroyed by this plan",
+                        ", which this plan destroys. If they are one object, it will be gone after the apply",
+                    )
+                } else {
+                    ("Object is already managed", ". If they are one object, destroying either destroys both")
+                };
+                let warning = Diagnostic::warning("already-managed", summary)
+                    .detail(format!("{new} is imported with the same id as {other}{risk}."))
+                    .help(format!(
+                        "To give an object a new address, move it rather than import it:\n  moved {{\n    from = {}\n    to   = {}\n  }}",
+                        other.instance, new.instance
+                    ));
                 self.walk.report(warning.or_at(block.map(|block| &block.span)));
             }
         }

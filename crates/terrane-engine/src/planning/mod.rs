@@ -10,8 +10,11 @@ mod managed;
 mod moves;
 mod orphan;
 mod outputs;
+mod owed;
 mod relevant;
 mod report;
+mod requests;
+mod risks;
 mod triggers;
 
 use std::collections::BTreeMap;

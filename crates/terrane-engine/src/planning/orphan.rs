@@ -1,5 +1,6 @@
 //! Planning a stored object that no declared instance claims: an orphan, a deposed object, or anything in a destroy.
 
+use terrane_base::Diagnostic;
 use terrane_base::addr::InstanceKey;
 use terrane_provider::Provider;
 use terrane_state::ProviderInstance;
@@ -8,7 +9,7 @@ use super::block::Outcome;
 use super::managed::refuse_destroy;
 use super::{Goal, Planner};
 use crate::walk::{Keys, Prior, Subject};
-use crate::{Action, Change, Mode, Reason};
+use crate::{Action, Change, Mode, Plan, Reason};
 
 impl Planner<'_, '_> {
     pub(super) fn plan_undeclared(
@@ -18,7 +19,7 @@ impl Planner<'_, '_> {
         outcome: &mut Outcome,
     ) -> Option<()> {
         let addr = subject.addr;
-        let Some(stored) = self.state.object(addr) else { return self.plan_undeclared_import(subject, outcome) };
+        let Some(stored) = self.state.object(addr) else { return self.plan_undeclared_import(subject, keys, outcome) };
         let is_selected = match self.goal {
             Goal::Plan(Mode::Destroy) => self.doomed.contains(&addr.instance),
             Goal::Plan(_) => {
@@ -83,6 +84,38 @@ impl Planner<'_, '_> {
             (Some(Keys::ForEach(_)), InstanceKey::Str(_)) => Reason::DeleteBecauseEachKey,
             (Some(Keys::Disabled), InstanceKey::None) => Reason::DeleteBecauseEnabledFalse,
             _ => Reason::DeleteBecauseWrongRepetition,
+        }
+    }
+
+    pub(super) fn warn_of_forgetting(&self, plan: &Plan) {
+        let graph = self.walk.graph;
+        for (node, resource) in graph.resources().filter(|_| self.goal.is(Mode::Destroy)) {
+            let is_doomed = self.blocks[node].get().is_some_and(|block| !block.changes.is_empty());
+            if let Some((_, removed)) = resource.removed.filter(|(_, removed)| is_doomed && !removed.destroy) {
+                let warning =
+                    Diagnostic::warning("destroying-removed", "Objects that were to be kept will be destroyed")
+                        .detail(format!(
+                            "{} is still in the state, so a destroy takes it despite `destroy = false`.",
+                            resource.addr
+                        ))
+                        .help("To keep it, apply the `removed` block first.");
+                self.walk.report(warning.at(&removed.span));
+            }
+        }
+        let forgotten: String = plan
+            .changes
+            .iter()
+            .filter(|change| change.action == Action::Forget)
+            .map(|change| format!("\n  {}", change.addr))
+            .collect();
+        if !forgotten.is_empty() {
+            self.walk.report(
+                Diagnostic::warning("forgetting", "Some objects will no longer be managed")
+                    .detail(format!(
+                        "Applying this plan takes these out of the state, and leaves them running:{forgotten}"
+                    ))
+                    .help("To manage one again, import it."),
+            );
         }
     }
 }

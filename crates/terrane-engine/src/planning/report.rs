@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use terrane_base::Diagnostic;
-use terrane_base::addr::{InstanceAddr, InstanceKey, Target};
 use terrane_state::State;
 use terrane_value::{Type, Value};
 
@@ -67,7 +66,7 @@ impl Planner<'_, '_> {
             return;
         }
         if !plan.deferred.is_empty() {
-            self.settle_deferred(plan);
+            self.protect_deferred(plan);
             self.require_progress(plan);
         }
         if self.options.exported || !plan.drift.is_empty() {
@@ -153,126 +152,5 @@ impl Planner<'_, '_> {
                 first.block
             ));
         self.walk.report(error.or_at(span));
-    }
-
-    fn check_targets(&self, plan: &Plan) {
-        if plan.targets.is_empty() && plan.excludes.is_empty() {
-            return;
-        } else if plan.round.earlier > 0 {
-            let flag = if plan.targets.is_empty() { "-exclude" } else { "-target" };
-            let flags: String =
-                plan.targets.iter().chain(&plan.excludes).map(|addr| format!("\n  {flag}='{addr}'")).collect();
-            let warning = Diagnostic::warning("targeting", "Resource targeting is in effect")
-                .detail(format!("This round continues a run that began with:{flags}"))
-                .help("Plan again once it has ended, or give -restart to plan everything now.");
-            self.walk.report(warning);
-            return;
-        }
-        let (walk, graph) = (self.walk, self.walk.graph);
-        walk.report(
-            Diagnostic::warning("targeting", "Resource targeting is in effect")
-                .detail("With -target or -exclude, the plan may leave out changes that the configuration calls for.")
-                .help("Plan without them afterwards. Keys that are not known yet need neither: they are deferred to a later round."),
-        );
-        let is_known = |target: &Target| match target.resource() {
-            Some(resource) => graph.blocks.contains_key(&terrane_base::addr::BlockAddr {
-                module: target.module().path(),
-                resource: resource.clone(),
-            }),
-            None => {
-                graph.module_ids.contains_key(&target.module().path())
-                    || graph.blocks.keys().any(|block| target.touches(block))
-            }
-        };
-        for target in plan.targets.iter().chain(&plan.excludes).filter(|target| !is_known(target)) {
-            let names =
-                graph.blocks.keys().map(ToString::to_string).chain(graph.module_ids.keys().map(ToString::to_string));
-            let warning = Diagnostic::warning("unknown-target", "Address matches nothing")
-                .detail(format!("Neither the configuration nor the state has {target}."));
-            walk.report(warning.suggest(&target.to_string(), names));
-        }
-        let is_covered = |addr: &InstanceAddr| self.selection.has_stray(addr);
-        let left_out: BTreeSet<_> = self
-            .moves
-            .all()
-            .flat_map(|(to, from)| [to, from])
-            .filter(|addr| !is_covered(addr))
-            .map(InstanceAddr::resource_addr)
-            .collect();
-        if !left_out.is_empty() {
-            let flags: String = left_out.iter().map(|addr| format!("\n  -target='{addr}'")).collect();
-            walk.report(
-                Diagnostic::error("move-not-targeted", "Moved resource instances excluded by targeting")
-                    .detail("Some instances have moved to new addresses, and a plan cannot record a move that it leaves out.")
-                    .help(if plan.targets.is_empty() { "Apply the moves first, without -exclude.".to_owned() } else { format!("Plan without -target, or add:{flags}") }),
-            );
-        }
-    }
-
-    fn check_replacements(&self, plan: &Plan) {
-        let is_deferred = |addr: &InstanceAddr| {
-            let is_stored = self.state.current(addr).is_some() || self.moves.postponed.iter().any(|(_, to)| to == addr);
-            plan.deferred.binary_search_by(|deferred| deferred.block.cmp(&addr.block())).is_ok()
-                && (is_stored || addr.key.is_none())
-        };
-        let is_planned =
-            |addr: &InstanceAddr| plan.changes.binary_search_by(|change| change.addr.cmp(&addr.current())).is_ok();
-        for addr in self
-            .options
-            .replace
-            .iter()
-            .filter(|addr| self.replace.contains(addr) && !is_planned(addr) && !is_deferred(addr))
-        {
-            let siblings = plan
-                .changes
-                .iter()
-                .map(|change| &change.addr.instance)
-                .find(|it| it.resource == addr.resource && it.module == addr.module);
-            let warning = match siblings.filter(|_| addr.key == InstanceKey::None) {
-                Some(first) => {
-                    Diagnostic::warning("replace-unmatched", "Incompletely-matched force-replace resource instance")
-                        .detail(format!(
-                            "-replace={addr} names no instance, since the block has `count` or `for_each`."
-                        ))
-                        .help(format!("Name each instance with its key: -replace='{first}'"))
-                }
-                None => Diagnostic::warning("replace-unmatched", "Address matches nothing")
-                    .detail(format!("-replace={addr} names no instance in this plan, so it replaces nothing."))
-                    .suggest(&addr.to_string(), plan.changes.iter().map(|change| change.addr.instance.to_string())),
-            };
-            self.walk.report(warning);
-        }
-    }
-
-    fn warn_of_forgetting(&self, plan: &Plan) {
-        let graph = self.walk.graph;
-        for (node, resource) in graph.resources().filter(|_| self.goal.is(Mode::Destroy)) {
-            let is_doomed = self.blocks[node].get().is_some_and(|block| !block.changes.is_empty());
-            if let Some((_, removed)) = resource.removed.filter(|(_, removed)| is_doomed && !removed.destroy) {
-                let warning =
-                    Diagnostic::warning("destroying-removed", "Objects that were to be kept will be destroyed")
-                        .detail(format!(
-                            "{} is still in the state, so a destroy takes it despite `destroy = false`.",
-                            resource.addr
-                        ))
-                        .help("To keep it, apply the `removed` block first.");
-                self.walk.report(warning.at(&removed.span));
-            }
-        }
-        let forgotten: String = plan
-            .changes
-            .iter()
-            .filter(|change| change.action == Action::Forget)
-            .map(|change| format!("\n  {}", change.addr))
-            .collect();
-        if !forgotten.is_empty() {
-            self.walk.report(
-                Diagnostic::warning("forgetting", "Some objects will no longer be managed")
-                    .detail(format!(
-                        "Applying this plan takes these out of the state, and leaves them running:{forgotten}"
-                    ))
-                    .help("To manage one again, import it."),
-            );
-        }
     }
 }

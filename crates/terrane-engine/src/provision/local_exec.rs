@@ -1,6 +1,7 @@
 //! `local-exec`: a command on this machine.
 
 use std::io::{self, Read};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,6 +13,9 @@ use terrane_base::Diagnostic;
 use terrane_value::{Value, go_quote};
 
 use super::{Report, STOP_CHECK, text, texts};
+
+/// A command shares terrane's terminal, so that it can prompt there, and so Ctrl-C reaches it too.
+const SIGINT: i32 = 2;
 
 pub fn run(config: &Value, report: &mut Report<'_>, stop: &AtomicBool) -> Result<(), Diagnostic> {
     let script = text(config, "command").ok_or_else(|| {
@@ -57,6 +61,7 @@ pub fn run(config: &Value, report: &mut Report<'_>, stop: &AtomicBool) -> Result
     report.flush();
     match ended {
         Ok(Some(status)) if status.success() => Ok(()),
+        Ok(Some(status)) if status.signal() == Some(SIGINT) => Err(report.interrupted()),
         Ok(Some(status)) => {
             let how = status.code().map_or_else(|| status.to_string(), |code| format!("exit status {code}"));
             Err(report.command_failed(script, &how))

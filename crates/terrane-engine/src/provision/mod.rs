@@ -14,6 +14,7 @@ use std::time::Duration;
 use terrane_base::Diagnostic;
 use terrane_value::Value;
 
+pub use report::INTERRUPTED;
 use report::Report;
 pub use schema::{KINDS, connection_schema, schema};
 

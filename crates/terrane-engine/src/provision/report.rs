@@ -4,6 +4,9 @@ use std::collections::VecDeque;
 
 use terrane_base::Diagnostic;
 
+/// The code of the one failure that `on_failure = continue` does not excuse.
+pub const INTERRUPTED: &str = "provisioner-interrupted";
+
 /// How much of the latest output an error repeats.
 const KEPT_BYTES: usize = 8 << 10;
 /// Longer lines are split, so that output with no line breaks takes bounded memory.
@@ -71,6 +74,8 @@ impl<'a> Report<'a> {
     }
 
     pub fn interrupted(&self) -> Diagnostic {
-        self.error("The provisioner was interrupted before it finished.").help("Apply again to run it from its start.")
+        Diagnostic::error(INTERRUPTED, format!("{} provisioner error", self.kind))
+            .detail("The provisioner was interrupted before it finished.")
+            .help("Apply again to run it from its start.")
     }
 }

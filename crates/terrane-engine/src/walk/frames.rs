@@ -81,6 +81,7 @@ impl Walk<'_> {
                 Keys::Single if self.settings.stage == Stage::Validate => keys,
                 _ if self.settings.stage == Stage::Validate => Keys::Unknown(Origins::none()),
                 Keys::Unknown(origins) if self.settings.unknown_keys == UnknownKeys::UseStored => {
+                    self.note_borrowed_keys(node);
                     self.stored_module_keys(&outer.addr, call, origins)
                 }
                 Keys::Unknown(origins) => {

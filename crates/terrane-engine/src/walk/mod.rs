@@ -87,6 +87,8 @@ pub(crate) struct Walk<'a> {
     pub watch: Watch,
     frames: Vec<OnceLock<Frames>>,
     stored_calls: OnceLock<frames::StoredCalls>,
+    /// The blocks and module entries whose keys are not known, and were taken from the state.
+    borrowed_keys: Mutex<FxHashSet<NodeId>>,
     values: Vec<Slots>,
     /// For an output, its module call with only that output in it, in each instance of the calling module.
     narrowed: Vec<Slots>,
@@ -117,6 +119,7 @@ impl<'a> Walk<'a> {
             watch: Watch::default(),
             frames: each(graph.modules.len()),
             stored_calls: OnceLock::new(),
+            borrowed_keys: Mutex::default(),
             values: each(nodes),
             narrowed: each(nodes),
             early: Mutex::default(),

@@ -52,7 +52,7 @@ impl<'w> Subject<'w, '_> {
         }
     }
 
-    /// Gives nothing if one failed that does not have `on_failure = continue`.
+    /// Gives nothing if one failed that does not have `on_failure = continue`, or was interrupted.
     pub fn provision(&self, when: ProvisionerWhen, this: &Value) -> Option<()> {
         let own = self.resource.config.and_then(|block| block.connection.as_ref());
         let shared = own.or(self.resource.removed.and_then(|(_, removed)| removed.connection.as_ref()));
@@ -85,7 +85,9 @@ impl<'w> Subject<'w, '_> {
                 result.map_err(|error| failure = Some(error)).ok().map(|()| this.clone())
             };
             self.activity(Activity::Provision(kind), this, run, |this| this);
-            if let Some(error) = failure.filter(|_| provisioner.on_failure == OnFailure::Fail) {
+            let counts =
+                |error: &Diagnostic| provisioner.on_failure == OnFailure::Fail || error.code == provision::INTERRUPTED;
+            if let Some(error) = failure.filter(counts) {
                 return self.fail(error.or_at(&provisioner.span));
             }
         }

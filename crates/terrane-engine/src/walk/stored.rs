@@ -11,6 +11,7 @@ use terrane_value::{Marks, Origins, PathError, Value, json};
 
 use super::{Keys, Prior, Subject, Walk};
 use crate::Activity;
+use crate::graph::NodeId;
 
 /// An object's attributes, as a provider takes them for an upgrade or a move.
 pub(crate) fn stored_form(object: &Object) -> Stored<'_> {
@@ -149,5 +150,15 @@ impl Walk<'_> {
         let stored =
             self.settings.state.resource(&ResourceAddr { module: module.clone(), resource: block.addr.clone() });
         Keys::stored(&block.repetition, stored.into_iter().flat_map(|stored| stored.instances.keys()), origins)
+    }
+
+    pub fn note_borrowed_keys(&self, node: NodeId) {
+        self.borrowed_keys.lock().insert(node);
+    }
+
+    /// Whether the block's keys are all that it will have: none of them, or of those upstream, came from the state.
+    pub fn has_final_keys(&self, node: NodeId) -> bool {
+        let feeding = self.graph.with_ancestors([node]);
+        !self.borrowed_keys.lock().iter().any(|&borrower| feeding[borrower])
     }
 }

@@ -122,3 +122,29 @@ fn a_block_that_is_not_targeted_spreads_no_create_before_destroy() {
     world.options.targets = vec!["test_thing.a".parse().unwrap()];
     assert_eq!(summary(&world.plan()), ["DeleteThenCreate test_thing.a"]);
 }
+
+#[test]
+fn an_interrupted_provisioner_is_not_excused() {
+    let mut world = World::new(
+        r#"
+        resource "terraform_data" "a" {
+          provisioner "local-exec" {
+            command    = "kill -s INT $$"
+            on_failure = continue
+          }
+        }
+        "#,
+    );
+    let is_interrupted = |world: &mut World| {
+        world.run(Rounds::All).diagnostics.iter().any(|found| found.code == "provisioner-interrupted")
+    };
+    assert!(is_interrupted(&mut world));
+    assert!(world.state.objects().all(|(_, object)| object.tainted));
+
+    world.state = Default::default();
+    world.edit("on_failure", "when = destroy\non_failure");
+    world.apply();
+    world.options.mode = terrane_engine::Mode::Destroy;
+    assert!(is_interrupted(&mut world));
+    assert_eq!(world.stored(), ["terraform_data.a"]);
+}

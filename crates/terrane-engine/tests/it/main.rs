@@ -8,6 +8,7 @@ mod model;
 mod properties;
 mod providers;
 mod recurrence;
+mod requests;
 mod rounds;
 mod scaling;
 mod split;

@@ -10,8 +10,6 @@ use terrane_base::Diagnostic;
 
 use super::timeline::Timeline;
 
-/// A name with one of these endings is taken for a slip, even if there is no such file yet.
-const PRECIOUS: &[&str] = &[".tfstate", ".tf", ".tofu", ".tfvars", ".tf.json", ".tofu.json", ".tfvars.json", ".hcl"];
 const OPENING: &str = r#"{"displayTimeUnit":"ms","traceEvents":["#;
 
 pub fn create(path: &str) -> Result<File, Diagnostic> {
@@ -20,7 +18,7 @@ pub fn create(path: &str) -> Result<File, Diagnostic> {
             .detail(format!("{path}: {cause}."))
             .help("Give -profile another name, such as trace.json.")
     };
-    if PRECIOUS.iter().any(|ending| path.ends_with(ending)) {
+    if crate::project::is_precious(path) {
         return Err(failed(&"that is the name of a state or configuration file"));
     }
     if holds_something_else(path) {

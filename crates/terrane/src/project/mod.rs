@@ -21,6 +21,12 @@ use self::variables::Variables;
 use crate::backend::{self, Backend, Keys};
 use crate::cli::{Args, Context};
 
+/// Whether this names a state or configuration file, and so is taken for a slip where something is to be written.
+pub fn is_precious(path: &str) -> bool {
+    const ENDINGS: &[&str] = &[".tfstate", ".tf", ".tofu", ".tfvars", ".tf.json", ".tofu.json", ".tfvars.json", ".hcl"];
+    ENDINGS.iter().any(|ending| path.ends_with(ending))
+}
+
 /// The root module: enough to reach the state. It needs no installed module or provider, and no file at all.
 pub struct Root<'a> {
     cx: &'a Context,

@@ -50,8 +50,10 @@ impl<'a> SavedPlanFile<'a> {
         let failed = |cause: &dyn std::fmt::Display| {
             Diagnostic::error("plan-unwritable", "Failed to write plan file").detail(format!("{path}: {cause}."))
         };
-        if path.ends_with(".tfstate") {
-            return Err(failed(&"that is the name of a state file").help("Give -out another name, such as tfplan."));
+        let holds_no_plan = || std::fs::read(path).is_ok_and(|bytes| !SavedPlan::is_plan(&bytes));
+        if path.ends_with(".tfstate") || (super::is_precious(path) && holds_no_plan()) {
+            let error = failed(&"that is the name of a state or configuration file");
+            return Err(error.help("Give -out another name, such as tfplan."));
         }
         let stored = previous_state.resources().map(|(_, resource)| resource.provider.source.clone());
         let sources = engine.config.requirements().into_keys().chain(stored);
@@ -68,7 +70,13 @@ impl<'a> SavedPlanFile<'a> {
         if std::fs::metadata(path).is_ok_and(|found| !found.is_file()) {
             return std::fs::write(path, bytes).map_err(|error| failed(&error));
         }
-        terrane_backend::write_private(&std::fs::canonicalize(path).unwrap_or_else(|_| path.into()), &bytes)
+        terrane_backend::write_private(&std::fs::canonicalize(path).unwrap_or_else(|_| path.into()), &bytes).map_err(
+            |error| {
+                Diagnostic::error("plan-unwritable", "Failed to write plan file")
+                    .detail(error.detail.clone())
+                    .help("Check that the directory exists, can be written to and has room.")
+            },
+        )
     }
 }
 

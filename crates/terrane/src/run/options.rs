@@ -90,7 +90,7 @@ fn addresses(args: &Args, flag: &str, diagnostics: &mut Diagnostics) -> Vec<Targ
         text.parse::<Target>().map_err(|error| {
             Diagnostic::error("invalid-target", format!("Invalid {flag} {text:?}"))
                 .detail(format!("It is not an address: {}.", error.reason))
-                .help(quoting_help(flag))
+                .help(address_help(flag, text))
         })
     };
     let mut targets: Vec<_> = args.values(flag).filter_map(|text| diagnostics.keep(parse(text))).collect();
@@ -127,10 +127,14 @@ fn replaceable(text: &str) -> Result<InstanceAddr, Diagnostic> {
         Ok(_) => Err(invalid.detail("-replace works only on managed resources.")),
         Err(error) => Err(invalid
             .detail(format!("It is not an instance's address: {}.", error.reason))
-            .help(quoting_help("replace"))),
+            .help(address_help("replace", text))),
     }
 }
 
-fn quoting_help(flag: &str) -> String {
-    format!("A key's quotes must be kept from the shell:\n  -{flag}='aws_instance.web[\"blue\"]'")
+fn address_help(flag: &str, text: &str) -> String {
+    if text.contains('[') {
+        format!("A key's quotes must be kept from the shell:\n  -{flag}='aws_instance.web[\"blue\"]'")
+    } else {
+        "To see the addresses in the state:\n  terrane state list".into()
+    }
 }

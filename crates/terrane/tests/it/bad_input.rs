@@ -99,6 +99,21 @@ fn bad_requests_leave_the_state_alone() {
 }
 
 #[test]
+fn a_plan_is_not_saved_over_the_configuration() {
+    let project = Project::new(ONE);
+    project.run("plan -out=main.tf").exits(1).says("configuration file");
+    assert_eq!(project.read("main.tf"), ONE);
+    project.run("plan -out=absent/tfplan").exits(1).says("Failed to write plan file").says("absent/tfplan");
+}
+
+#[test]
+fn an_address_that_lacks_its_key_is_told_so() {
+    let project = Project::new(&format!("{ONE}resource \"terraform_data\" \"b\" {{ count = 1 }}"));
+    project.run("apply -auto-approve").exits(0);
+    project.run("taint terraform_data.b").exits(1).says("'terraform_data.b[0]'").never_says("terraform_data.a");
+}
+
+#[test]
 fn what_would_exhaust_memory_is_refused_within_4_gb() {
     let output = |value: &str| format!("output \"o\" {{\n  value = {value}\n}}\n");
     let within_limit = |project: &Project, command: &str| {

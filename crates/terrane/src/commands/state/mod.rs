@@ -40,10 +40,13 @@ pub fn no_state() -> Diagnostic {
 
 /// The error for an address that selects nothing.
 pub fn not_in_state(summary: &str, given: &str, state: &State) -> Diagnostic {
-    Diagnostic::error("not-in-state", summary)
-        .detail(format!("The state holds nothing at {given}."))
-        .suggest(given, state.instances().map(|(addr, _)| addr.to_string()))
-        .help("To see what it holds:\n  terrane state list")
+    let error = Diagnostic::error("not-in-state", summary).detail(format!("The state holds nothing at {given}."));
+    let stored = || state.instances().map(|(addr, _)| addr.to_string());
+    let error = match stored().find(|addr| addr.strip_prefix(given).is_some_and(|rest| rest.starts_with('['))) {
+        Some(keyed) => error.help(format!("Name one instance with its key, such as '{keyed}'.")),
+        None => error.suggest(given, stored()),
+    };
+    error.help("To see what it holds:\n  terrane state list")
 }
 
 /// The locked state, which must exist.

@@ -1,0 +1,87 @@
+//! Destroys that cannot be held, although deferred objects still depend on what they take.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use terrane_base::Diagnostic;
+use terrane_base::addr::BlockAddr;
+
+use super::Planner;
+use super::holds::{Dependents, Needs, goes_first};
+use crate::{Action, Cause, Change, Owner, Plan};
+
+impl Planner<'_, '_> {
+    pub(super) fn refuse_early_destroys(&self, plan: &Plan, dependents: &Dependents) {
+        let early: BTreeSet<_> =
+            plan.changes.iter().filter(|it| goes_first(it)).map(|it| it.addr.instance.block()).collect();
+        for (block, users) in early.iter().filter_map(|block| Some((block, dependents.get(block)?))) {
+            let error = Diagnostic::error("risky-replacement", "Deferred object cannot be destroyed first")
+                .detail(format!("-replace would destroy {block} while other deferred objects still depend on it."))
+                .help(format!("To destroy those first too, add:\n {}", self.replace_flags(users)));
+            self.walk.report(error.about(block));
+        }
+    }
+
+    /// The flags that name every stored instance of the blocks.
+    fn replace_flags(&self, blocks: &BTreeSet<BlockAddr>) -> String {
+        let stored = blocks.iter().filter_map(|block| self.stored.get(self.walk.graph.blocks.get(block)?)).flatten();
+        stored.map(|(addr, _)| format!(" -replace='{addr}'")).collect()
+    }
+
+    /// A destroy-then-create replacement cannot wait, and its destroy may fail on the objects that still use it.
+    pub(super) fn warn_of_risks(&self, plan: &Plan, dependents: &Dependents, needs: &Needs<'_>) {
+        let mut replaced = BTreeMap::<BlockAddr, Vec<&Change>>::new();
+        let mut destroyed_for = Dependents::new();
+        for change in plan.changes.iter().filter(|change| change.action == Action::DeleteThenCreate) {
+            needs.note(&change.addr, &mut destroyed_for);
+            replaced.entry(change.addr.instance.block()).or_default().push(change);
+        }
+        let list =
+            |blocks: &BTreeSet<BlockAddr>| blocks.iter().map(BlockAddr::to_string).collect::<Vec<_>>().join(", ");
+        for (block, changes) in &replaced {
+            let Some(users) = dependents.get(block) else { continue };
+            let risk = format!(
+                "{block} is to be destroyed and made again, while objects of {} still depend on it and wait for a later round. The destroy may fail because of them.",
+                list(users)
+            );
+            let unaccepted: Vec<_> =
+                changes.iter().filter(|change| !self.replace.contains(&change.addr.instance)).collect();
+            let accepting: String = unaccepted.iter().map(|it| format!(" -replace='{}'", it.addr.instance)).collect();
+            let dependents_first = format!(
+                "To destroy those objects first, and make them again in a later round, add:\n {}",
+                self.replace_flags(users)
+            );
+            let diagnostic = match destroyed_for.get(block).filter(|_| !unaccepted.is_empty()) {
+                None => Diagnostic::warning("risky-replacement", "Replacement under deferred objects")
+                    .detail(risk)
+                    .help(dependents_first),
+                Some(others) => {
+                    Diagnostic::error("risky-replacement", "Replacement may be blocked by deferred objects")
+                        .detail(format!(
+                            "{risk} {} would be destroyed first for its sake, and would then stay destroyed.",
+                            list(others)
+                        ))
+                        .help(format!(
+                            "Add `create_before_destroy = true` to {block}, so that the old object goes last."
+                        ))
+                        .help(rekeying(plan))
+                        .help(dependents_first)
+                        .help(format!("To accept the risk, add:\n {accepting}"))
+                }
+            };
+            let span = self.walk.graph.blocks.get(block).and_then(|&node| self.walk.graph.resource(node)?.span());
+            self.walk.report(diagnostic.or_at(span).about(block));
+        }
+    }
+}
+
+/// The advice to re-key the blocks and module calls whose own keys are not known.
+fn rekeying(plan: &Plan) -> String {
+    let owners = plan.deferred.iter().filter_map(|it| match &it.cause {
+        Cause::Unknown { owner: Owner::Resource, .. } => Some(it.block.to_string()),
+        Cause::Unknown { owner: Owner::Module(call), .. } => Some(call.clone()),
+        _ => None,
+    });
+    let commands: BTreeSet<_> = owners.map(|addr| format!("\n  terrane fix keys {addr}")).collect();
+    let end = if commands.is_empty() { "." } else { ":" };
+    format!("Or make the keys of the deferred blocks known at plan time{end}{}", String::from_iter(commands))
+}
