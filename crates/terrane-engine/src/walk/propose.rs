@@ -80,7 +80,7 @@ impl Subject<'_, '_> {
             create_before_destroy: self.resource.create_before_destroy,
         };
         let mut replace_paths = Vec::new();
-        let mut private = Vec::new();
+        let (mut private, mut identity) = (Vec::new(), None);
         if facts.exists && !facts.tainted {
             let (old, kept) =
                 (prior.for_provider(), ignore::in_config(&lifecycle.ignore_changes, schema, &prior.value, config));
@@ -103,9 +103,12 @@ impl Subject<'_, '_> {
             if !action.is_replace() {
                 return Some(Proposal { action, reason, planned: planned.object, after, replace_paths });
             }
-            private = planned.object.private;
+            (private, identity) = (planned.object.private, planned.object.identity);
         }
-        let planned = self.ask_plan(provider, &Object { private, ..Object::new(schema.null_value()) }, config)?.object;
+        let mut planned =
+            self.ask_plan(provider, &Object { private, ..Object::new(schema.null_value()) }, config)?.object;
+        // Terraform's plan shows a replacement under the old identity. The apply plans the new object afresh.
+        planned.identity = identity.or(planned.identity);
         let (action, reason) = facts.decide();
         Some(Proposal { action, reason, after: self.marked(&planned.value, config), planned, replace_paths })
     }

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance, ProviderConfigAddr};
 use terrane_base::{Diagnostic, Name, TERRAFORM_VERSION};
 use terrane_config::Config;
-use terrane_engine::{Action, Cause, Change, Deferred, Importing, OutputChange, Owner, Plan, Reason};
+use terrane_engine::{Action, Cause, Change, Deferred, OutputChange, Owner, Plan, Reason};
 use terrane_provider::Providers;
 use terrane_state::Output;
 use terrane_value::{Path, PathStep, Type, Value};
@@ -236,7 +236,7 @@ impl ResourceChange {
             deposed: change.addr.deposed.clone(),
             change: ValueChange {
                 replace_paths: change.replace_paths.iter().map(steps).collect(),
-                importing: change.importing.as_ref().map(importing),
+                importing: importing(change),
                 ..ValueChange::new(change.action, &change.before, &change.after)
             },
             action_reason: change.reason,
@@ -282,12 +282,13 @@ impl ValueChange {
     }
 }
 
-pub fn importing(import: &Importing) -> Json {
-    match (&import.id, &import.identity) {
-        (Some(id), _) => json!({"id": id}),
-        (None, Some(identity)) => json!({"identity": Known(identity.clone())}),
-        (None, None) => json!({}),
-    }
+/// An identity is given whole, as the provider completed it.
+pub fn importing(change: &Change) -> Option<Json> {
+    let import = change.importing.as_ref()?;
+    Some(match &import.id {
+        Some(id) => json!({"id": id}),
+        None => json!({"identity": identity(&change.before_identity).or_else(|| identity(&import.identity))}),
+    })
 }
 
 fn identity(identity: &Option<Value>) -> Option<Known> {

@@ -225,8 +225,8 @@ fn change(change: &Change) -> Json {
     if let Some(from) = &change.moved_from {
         entry["previous_resource"] = resource(from);
     }
-    if let Some(import) = &change.importing {
-        entry["importing"] = importing(import);
+    if let Some(import) = importing(change) {
+        entry["importing"] = import;
     }
     if let Some(reason) = change.reason {
         entry["reason"] = match reason {
