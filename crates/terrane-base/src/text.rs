@@ -13,6 +13,11 @@ pub fn is_identifier(text: &str) -> bool {
         && chars.all(|c| c == '-' || unicode_ident::is_xid_continue(c))
 }
 
+/// The text as the key of an HCL object. A bare `for` would start a `for` expression.
+pub fn object_key(text: &str) -> String {
+    if is_identifier(text) && text != "for" { text.to_owned() } else { quote(text) }
+}
+
 /// The text as an HCL string literal that means exactly that text: `${` and `%{` are escaped too.
 pub fn quote(text: &str) -> String {
     let mut quoted = String::with_capacity(text.len() + 2);

@@ -1,5 +1,6 @@
 //! Threads with room for recursion, and work that is spread over the cores.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 /// Parsing, evaluating and printing recurse as deep as their stated limits allow, which a default stack does not
@@ -30,15 +31,35 @@ pub fn map_runs<'a, T: Sync, R: Send>(items: &'a [T], shortest: usize, work: imp
     })
 }
 
+/// For work that mostly waits: does it for a few items at a time, and gives the results in the items' order.
+pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    const THREADS: usize = 8;
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let claims = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        claims.map_while(|at| Some((at, work(items.get(at)?)))).collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = thread::scope(|scope| {
+        let start = |_| roomy_thread().spawn_scoped(scope, worker).ok();
+        let others: Vec<_> = (1..items.len().min(THREADS)).filter_map(start).collect();
+        let joined =
+            others.into_iter().flat_map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        worker().into_iter().chain(joined).collect()
+    });
+    results.sort_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn runs_hold_every_item_once_and_in_order() {
+    fn results_hold_every_item_once_and_in_order() {
         for (length, shortest) in [(0, 0), (1, 1), (2, 1), (7, 2), (100, 3), (100, 51)] {
             let items: Vec<usize> = (0..length).collect();
             assert_eq!(map_runs(&items, shortest, <[usize]>::to_vec).concat(), items);
+            assert_eq!(in_parallel(&items, usize::clone), items);
         }
     }
 }

@@ -273,6 +273,10 @@ impl Plan {
         find_change(&self.changes, addr)
     }
 
+    pub fn defers(&self, block: &BlockAddr) -> bool {
+        self.deferred.binary_search_by(|deferred| deferred.block.cmp(block)).is_ok()
+    }
+
     /// Whether there is anything to apply: what `-detailed-exitcode` reports as 2.
     ///
     /// A plan that continues a run always has, since only applying it ends the run.

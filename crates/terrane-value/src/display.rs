@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use terrane_base::{is_identifier, quote};
+use terrane_base::{object_key, quote};
 
 use crate::{Kind, Value};
 
@@ -26,8 +26,7 @@ impl fmt::Display for Value {
             Kind::Map(entries) | Kind::Object(entries) if entries.is_empty() => f.write_str("{}"),
             Kind::Map(entries) | Kind::Object(entries) => {
                 for (index, (key, item)) in entries.iter().enumerate() {
-                    // A bare `for` would start a `for` expression.
-                    let key = if is_identifier(key) && &**key != "for" { key.to_string() } else { quote(key) };
+                    let key = object_key(key);
                     write!(f, "{}{key} = {item}", if index == 0 { "{ " } else { ", " })?;
                 }
                 f.write_str(" }")

@@ -20,7 +20,7 @@ pub use convert::{Defaults, can_convert, convert, unify};
 pub use entries::Entries;
 pub use marks::Marks;
 pub use number::{Notation, Number, NumberError};
-pub use path::{Path, PathError, PathStep};
+pub use path::{Path, PathError, PathStep, arguments_of};
 pub use text::{go_quote, normalize, safe_prefix};
 pub use types::{ObjectType, TupleType, Type};
 pub use unknown::{Bound, Origin, Origins, Refinements, Unknown};

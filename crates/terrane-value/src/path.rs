@@ -50,6 +50,15 @@ impl Path {
     }
 }
 
+/// The distinct names that the paths start with, sorted. A message gives only these, since a key further down may be
+/// sensitive.
+pub fn arguments_of(paths: &[Path]) -> Vec<&str> {
+    let mut names: Vec<&str> = paths.iter().filter_map(|path| Some(&**path.first()?.name()?)).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
 impl PathStep {
     /// The name of an attribute or the key of a map's element.
     pub fn name(&self) -> Option<&Name> {

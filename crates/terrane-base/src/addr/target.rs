@@ -30,6 +30,11 @@ impl Target {
         }
     }
 
+    /// Nothing for a module.
+    pub fn block(&self) -> Option<BlockAddr> {
+        Some(BlockAddr { module: self.module().path(), resource: self.resource()?.clone() })
+    }
+
     pub fn contains(&self, addr: &InstanceAddr) -> bool {
         match self {
             Self::Instance(own) => own == addr,

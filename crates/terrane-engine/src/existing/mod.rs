@@ -74,6 +74,8 @@ pub enum Obstacle {
         waits_for: Vec<String>,
     },
     Secret(Name),
+    /// The state holds another object at the address, which is gone. An `import` block would be passed over.
+    Occupied,
     /// The provider's error.
     Failed(String),
 }
@@ -266,6 +268,9 @@ impl std::fmt::Display for Obstacle {
             }
             Self::Unknown { argument, waits_for } => write!(f, "its `{argument}` waits for {}", waits_for.join(", ")),
             Self::Secret(argument) => write!(f, "its `{argument}` is sensitive, and an import block would show it"),
+            Self::Occupied => f.write_str(
+                "the state still holds an earlier object there, which is gone; `terrane apply -refresh-only` drops it",
+            ),
             Self::Failed(error) => write!(f, "the lookup failed: {error}"),
         }
     }

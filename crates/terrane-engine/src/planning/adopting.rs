@@ -22,6 +22,10 @@ impl Planner<'_, '_> {
         let (config, planned) = (subject.config()?, outcome.value.as_ref()?);
         let located = subject.locate(provider, [&config, planned], effort, search.reads());
         let Located { key, object } = located.map_err(|lookup| search.note(addr, lookup)).ok()?;
+        if self.state.current(addr).is_some() {
+            search.note(addr, Obstacle::Occupied.into());
+            return None;
+        }
 
         let mut trial = Outcome::default();
         let planned = subject.quietly(|| self.plan_change(subject, provider, &object, &mut trial));

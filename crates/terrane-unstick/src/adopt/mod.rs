@@ -8,7 +8,7 @@ use terrane_base::{Diagnostic, Diagnostics, quote};
 use terrane_engine::{Effort, Engine, Lookup, Plan, Searched};
 use terrane_state::Action;
 
-use crate::fix::{Proposal, Workbench};
+use crate::fix::{Proposal, Workbench, declined, listed};
 use crate::rewrite::{Edits, Rewrite};
 
 /// How many states the configuration serves. With several, an import is confined to its own workspace: in another,
@@ -109,5 +109,17 @@ pub(crate) fn with_imports(
 /// The rewrite that saves an adoption, proved by a plan of the text as it would be saved.
 pub fn proposal(bench: &Workbench<'_>, adoption: &Adoption, workspaces: Workspaces) -> Result<Proposal, Diagnostics> {
     let rewrite = with_imports(bench.engine, &adoption.lookups, workspaces)?;
-    if rewrite.is_empty() { Ok(Proposal::default()) } else { bench.prove(bench.trial(rewrite)?) }
+    if rewrite.is_empty() {
+        return Ok(Proposal::default());
+    }
+    let trial = bench.trial(rewrite)?;
+    let adopted = adoption.lookups.iter().filter(|(_, lookup)| matches!(lookup, Lookup::Adopted(_)));
+    let is_created = |addr: &InstanceAddr| trial.plan.change(&addr.current()).is_some_and(|it| it.importing.is_none());
+    let missed: Vec<_> =
+        adopted.map(|(addr, _)| addr).filter(|addr| is_created(addr)).map(ToString::to_string).collect();
+    if !missed.is_empty() {
+        let reason = format!("With the new blocks, a plan would still not import these:{}", listed(missed));
+        return Err(declined("The imports would have no effect", reason).help("Use `terrane import` for each.").into());
+    }
+    bench.prove(trial)
 }

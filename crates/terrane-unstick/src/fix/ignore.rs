@@ -1,6 +1,6 @@
 //! `fix ignore`: adding an attribute to `ignore_changes`.
 
-use terrane_base::addr::{BlockAddr, Target};
+use terrane_base::addr::Target;
 use terrane_base::{Diagnostic, Diagnostics, SourceFile};
 use terrane_config::{IgnoreChanges, ResourceBlock};
 use terrane_provider::Block;
@@ -14,8 +14,7 @@ use crate::rewrite::Edits;
 pub fn ignore(bench: &Workbench<'_>, target: &Target, attribute: &str) -> Result<Proposal, Diagnostics> {
     let config = &bench.engine.config;
     let subject = Subject::find(config, target)?;
-    let addr = target.resource().filter(|it| it.is_managed()).cloned();
-    let addr = addr.map(|resource| BlockAddr { module: target.module().path(), resource });
+    let addr = target.block().filter(|it| it.resource.is_managed());
     let Some((block, addr)) = addr.and_then(|addr| Some((config.resource(&addr)?, addr))) else {
         let reason = format!("{target} is not a managed resource, and only those have `ignore_changes`.");
         return Err(declined("Cannot ignore changes here", reason)

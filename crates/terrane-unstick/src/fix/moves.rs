@@ -52,8 +52,7 @@ impl Search {
 
     fn drop_unproved(&mut self, plan: &Plan) -> bool {
         let count = self.moves.len();
-        let is_deferred =
-            |addr: &InstanceAddr| plan.deferred.binary_search_by(|it| it.block.cmp(&addr.block())).is_ok();
+        let is_deferred = |addr: &InstanceAddr| plan.defers(&addr.block());
         self.moves.retain(|to, (it, ground)| {
             let change = plan.change(&to.current()).filter(|change| change.moved_from.as_ref() == Some(&it.stored));
             let verdict = match change.map(|change| (change.action, change)) {

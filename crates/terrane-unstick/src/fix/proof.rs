@@ -1,11 +1,12 @@
 //! The proof that a rewrite costs no object: whatever its plan destroys, the plan without it destroys too.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use terrane_base::Diagnostics;
-use terrane_base::addr::ObjectAddr;
+use terrane_base::addr::{BlockAddr, ObjectAddr};
+use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::{Action, Change, Plan, Reason, Tally};
+use terrane_value::arguments_of;
 
 use super::workbench::stored_addr;
 use super::{Proposal, Trial, Workbench, declined, listed};
@@ -14,7 +15,8 @@ impl Workbench<'_> {
     /// Declines a trial whose plan destroys or replaces anything that the user did not remove.
     pub fn prove(&self, trial: Trial) -> Result<Proposal, Diagnostics> {
         self.check_losses(&trial.plan, |_| false)?;
-        Ok(Proposal { tally: tally(&trial.plan), rewrite: trial.rewrite, ..Proposal::default() })
+        let notes = self.unproved(&trial.plan).into_iter().collect();
+        Ok(Proposal { tally: tally(&trial.plan), rewrite: trial.rewrite, notes, ..Proposal::default() })
     }
 
     /// `is_meant` picks destroys that the caller has shown to be the user's own doing.
@@ -45,11 +47,9 @@ impl Workbench<'_> {
 
     /// Nothing is proved of the objects of a block that the rewrite leaves for a later round.
     fn check_deferrals(&self, plan: &Plan) -> Result<(), Diagnostics> {
-        let is_deferred = |plan: &Plan, block: &_| plan.deferred.binary_search_by(|it| it.block.cmp(block)).is_ok();
-        let stored = plan.prior_state.resources().filter(|(addr, _)| addr.resource.is_managed());
-        let newly_deferred = stored.map(|(addr, _)| addr.block()).find(|block| {
-            is_deferred(plan, block) && !self.baseline().plan.errored && !is_deferred(&self.baseline().plan, block)
-        });
+        let newly_deferred = waiting(plan)
+            .into_iter()
+            .find(|block| !self.baseline().plan.errored && !self.baseline().plan.defers(block));
         newly_deferred.map_or(Ok(()), |block| {
             let reason = format!("After the rewrite, {block} would wait for a later round, so its fate is not known.");
             Err(declined("The fix cannot be proved", reason)
@@ -58,6 +58,21 @@ impl Workbench<'_> {
                 .into())
         })
     }
+
+    /// Where no plan could be made before the rewrite, it is not known whether the rewrite is what defers a block.
+    fn unproved(&self, plan: &Plan) -> Option<Diagnostic> {
+        let blocks = Some(waiting(plan)).filter(|blocks| !blocks.is_empty() && self.baseline().plan.errored)?;
+        let blocks = listed(blocks.iter().map(ToString::to_string));
+        let warning = Diagnostic::warning("fix-unproved", "Some objects are left out of the proof")
+            .detail(format!("These wait for a later round, so the plan does not say what becomes of them:{blocks}"));
+        Some(warning.help("Review that round's plan before you approve it."))
+    }
+}
+
+/// The deferred blocks that have objects.
+fn waiting(plan: &Plan) -> BTreeSet<BlockAddr> {
+    let stored = plan.prior_state.resources().filter(|(addr, _)| addr.resource.is_managed());
+    stored.map(|(addr, _)| addr.block()).filter(|block| plan.defers(block)).collect()
 }
 
 /// A destroy that is held for a later round counts too.
@@ -74,9 +89,7 @@ pub(super) fn by_stored_addr(plan: &Plan) -> HashMap<ObjectAddr, &Change> {
 /// `replace ADDRESS, because of name`.
 pub(super) fn fate(change: &Change) -> String {
     let addr = stored_addr(change);
-    let mut causes: Vec<_> =
-        change.replace_paths.iter().filter_map(|path| path.first()?.name()).map(|it| &**it).collect();
-    causes.dedup();
+    let causes = arguments_of(&change.replace_paths);
     match change.action {
         Action::Delete => format!("destroy {addr}"),
         Action::Update => format!("change {addr}"),

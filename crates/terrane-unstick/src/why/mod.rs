@@ -4,7 +4,7 @@ mod question;
 
 use std::collections::BTreeSet;
 
-use terrane_base::addr::{BlockAddr, InstanceAddr, ModuleInstance, ModulePath, Target};
+use terrane_base::addr::{InstanceAddr, ModuleInstance, ModulePath, Target};
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::Config;
 use terrane_engine::{Action, Chain, Change, Engine, Hop, HopKind, Inputs, Plan, Replay};
@@ -160,8 +160,8 @@ impl Asked<'_, '_> {
     }
 
     fn without_changes(&self, target: &Target, is_meant: impl Fn(&InstanceAddr) -> bool) -> Result<Answer, Diagnostic> {
-        let (plan, block) = (self.plan, block_of(target));
-        let is_stored = stored_instances(&plan.prior_state).any(|addr| is_meant(&addr));
+        let (plan, block) = (self.plan, target.block());
+        let is_stored = plan.prior_state.instances().any(|(addr, _)| is_meant(&addr));
         let is_declared = block
             .as_ref()
             .map_or(self.config.module(&target.module().path()).is_some(), |it| self.config.resource(it).is_some());
@@ -194,7 +194,7 @@ impl Asked<'_, '_> {
     }
 
     fn headline(&self, target: &Target, statement: String) -> Hop {
-        let span = match block_of(target) {
+        let span = match target.block() {
             Some(block) => self.config.resource(&block).map(|it| &it.span),
             None => self.config.call(&target.module().path()).map(|it| &it.span),
         };
@@ -211,7 +211,7 @@ impl Asked<'_, '_> {
                 .flat_map(|(path, it)| it.outputs.keys().map(move |name| format!("{}output.{name}", path.prefix()))),
         );
         known.extend(self.plan.changes.iter().map(|change| change.addr.instance.to_string()));
-        known.extend(stored_instances(&self.plan.prior_state).map(|addr| addr.to_string()));
+        known.extend(self.plan.prior_state.instances().map(|(addr, _)| addr.to_string()));
         let error = Diagnostic::error("unknown-address", "Address matches nothing")
             .detail(format!("Neither the configuration, the plan nor the state has {given}."));
         // The module, or the word `data`, is as easily left out as a letter.
@@ -222,12 +222,4 @@ impl Asked<'_, '_> {
         };
         error.help("To see the addresses that there are:\n  terrane state list")
     }
-}
-
-fn block_of(target: &Target) -> Option<BlockAddr> {
-    target.resource().map(|resource| BlockAddr { module: target.module().path(), resource: resource.clone() })
-}
-
-fn stored_instances(state: &State) -> impl Iterator<Item = InstanceAddr> {
-    state.resources().flat_map(|(addr, stored)| stored.instances.keys().map(|key| addr.instance(key.clone())))
 }

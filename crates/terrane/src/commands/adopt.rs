@@ -91,9 +91,14 @@ fn look(cx: &Context) -> Result<Report, Diagnostics> {
     Ok(Report { text: view::adopt::render(&adoption, &blocks, &*engine.providers), adoption, blocks, written })
 }
 
-/// A store that may not be listed could hold several.
+/// A store that may not be listed could hold several, and the current workspace is not listed until it has a state.
 pub fn workspaces(backend: &Backend) -> Workspaces {
-    if backend.workspaces().is_ok_and(|names| names.len() <= 1) { Workspaces::One } else { Workspaces::Several }
+    let is_current = |name: &String| *name == backend.description.workspace;
+    if backend.workspaces().is_ok_and(|names| names.iter().all(is_current)) {
+        Workspaces::One
+    } else {
+        Workspaces::Several
+    }
 }
 
 fn address(text: &str) -> Result<Target, Diagnostic> {

@@ -41,6 +41,10 @@ pub fn cycle(bench: &Workbench<'_>, workspaces: Workspaces) -> Result<Proposal, 
         let loops = loops(bench.engine);
         return if loops.is_empty() { Ok(Proposal::default()) } else { Err(other_loops(loops)) };
     }
+    if !bench.options.refresh {
+        let reason = "Only a refresh shows whether a group has a live rule that no inline rule stands for.";
+        return Err(declined("The fix cannot be proved", reason).help("Leave out -refresh=false.").into());
+    }
     let untied =
         untie(bench, &knots, Keying::Content).or_else(|errors| untie(bench, &knots, Keying::Position).or(Err(errors)));
     let Untied { rewrite, engine, searched: Searched { lookups, .. } } = untied?;

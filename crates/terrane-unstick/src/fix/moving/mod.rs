@@ -13,7 +13,7 @@ use terrane_state::State;
 
 use super::proof::tally;
 use super::workbench::{plan_unguarded, stored_addr};
-use super::{Proposal, Trial, Workbench};
+use super::{Proposal, Trial, Workbench, declined};
 use crate::rewrite::Edits;
 
 const FILE: &str = "moved.tf";
@@ -66,9 +66,10 @@ impl Moving<'_> {
     pub fn trial(&self, moves: &[Move]) -> Result<Trial, Diagnostics> {
         let (bench, mut edits) = (self.bench, self.edits.clone());
         if let Placing::InState = self.placing {
+            let (state, options) = bench.starting_point();
+            let state = moved(state, moves)?;
             return bench.trial_by(edits.finish(&bench.engine.config)?, |engine| {
-                let (state, options) = bench.starting_point();
-                let mut planned = plan_unguarded(engine, &moved(state, moves), &options);
+                let mut planned = plan_unguarded(engine, &state, &options);
                 let origins: HashMap<_, _> = moves.iter().map(|it| (&it.to, &it.stored)).collect();
                 for change in &mut planned.plan.changes {
                     let origin = origins.get(&stored_addr(change).instance).map(|&it| it.clone());
@@ -102,7 +103,7 @@ impl Moving<'_> {
         let mut proposal = Proposal { tally: tally(&trial.plan), ..Proposal::default() };
         match self.placing {
             Placing::InState if moves.is_empty() => {}
-            Placing::InState => proposal.state = Some(moved(self.bench.state, moves)),
+            Placing::InState => proposal.state = Some(moved(self.bench.state, moves)?),
             Placing::Blocks(others) => {
                 let statements = statements::fewest(self.config, self.plan, moves);
                 if !self.edits.is_empty() || !statements.iter().all(|it| statements::holds_anywhere(self.config, it)) {
@@ -126,7 +127,7 @@ impl Moving<'_> {
 }
 
 /// Objects may change places, so each first steps aside to a name that no block can have.
-fn moved(state: &State, moves: &[Move]) -> State {
+fn moved(state: &State, moves: &[Move]) -> Result<State, Diagnostic> {
     let mut state = state.clone();
     let aside = |addr: &InstanceAddr| {
         let mut addr = addr.clone();
@@ -135,7 +136,14 @@ fn moved(state: &State, moves: &[Move]) -> State {
     };
     moves.iter().for_each(|it| _ = state.move_instance(&it.stored, &aside(&it.stored)));
     for it in moves {
-        _ = state.move_instance(&aside(&it.stored), &it.to) || state.move_instance(&aside(&it.stored), &it.stored);
+        let from = aside(&it.stored);
+        if !state.move_instance(&from, &it.to)
+            && !state.move_instance(&from, &it.stored)
+            && state.instance(&from).is_some()
+        {
+            let reason = format!("{} should move to {}, but another object stays there.", it.stored, it.to);
+            return Err(declined("The moves collide", reason).help("Move or destroy that object first."));
+        }
     }
     // The order of a later destroy rests on these lists, so they learn the new names.
     let mut renamed = HashMap::<BlockAddr, BTreeSet<BlockAddr>>::new();
@@ -153,5 +161,5 @@ fn moved(state: &State, moves: &[Move]) -> State {
             object.dependencies = all.into_iter().collect();
         });
     }
-    state
+    Ok(state)
 }

@@ -49,9 +49,11 @@ pub(super) fn check(
         }
     };
     let changed = with.plan.changes.iter().filter(|it| it.action == Action::Update || it.action.destroys());
-    let unknown = with.plan.prior_state.instances().filter(|(addr, _)| {
-        addr.resource.is_managed() && is_concerned(addr) && with.plan.deferred.iter().any(|it| it.block == addr.block())
-    });
+    let unknown = with
+        .plan
+        .prior_state
+        .instances()
+        .filter(|(addr, _)| addr.resource.is_managed() && is_concerned(addr) && with.plan.defers(&addr.block()));
     let lines = listed(changed.filter(is_harmed).map(fate).chain(unknown.map(|(addr, _)| format!("defer {addr}"))));
     if lines.is_empty() {
         return Ok(());

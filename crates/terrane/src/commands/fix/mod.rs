@@ -61,10 +61,10 @@ fn make(
     let state = locked.as_ref().map_or_else(|| backend.read(), |locked| Ok(locked.state()))?;
     let proposal = propose(&Workbench::new(&engine, &state, &options), &backend)?;
     if cx.args.flag("write") {
-        proposal.rewrite.save_with(|| match (&locked, &proposal.state) {
-            (Some(locked), Some(state)) => super::state::store(cx, locked, state.clone()),
-            _ => Ok(()),
-        })?;
+        let moved = locked.as_ref().zip(proposal.state.as_ref());
+        proposal.rewrite.save_with(|| moved.map_or(Ok(()), |(locked, state)| locked.replace(state.clone())))?;
+        // The moves are stored, so the files must stay even if the lock cannot be released.
+        moved.map_or(Ok(()), |(locked, _)| super::state::finish(cx, locked))?;
     }
     Ok(proposal)
 }

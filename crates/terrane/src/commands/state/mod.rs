@@ -60,7 +60,8 @@ pub fn store(cx: &Context, locked: &Locked, state: State) -> Result<(), Diagnost
     finish(cx, locked)
 }
 
-fn finish(cx: &Context, locked: &Locked) -> Result<(), Diagnostic> {
+/// Releases the lock.
+pub fn finish(cx: &Context, locked: &Locked) -> Result<(), Diagnostic> {
     locked.close()?;
     if let Some(backup) = locked.backup().filter(|_| locked.workspace().store.is_remote()) {
         cx.ui.eprintln(format_args!("The state as it was is saved in {}.", backup.display()));

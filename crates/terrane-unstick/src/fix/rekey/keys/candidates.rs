@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use terrane_base::{SourceFile, Span, is_identifier, quote};
+use terrane_base::{SourceFile, Span, object_key, quote};
 use terrane_config::Module;
 use terrane_eval::references;
 use terrane_syntax::{Expr, ExprKind, For, Key, StepKind, parse_expression};
@@ -107,9 +107,8 @@ fn by_names(items: &[Expr]) -> Option<Candidate> {
     let joined = |entry: &dyn Fn(&str, &str) -> String| {
         names.iter().zip(items).map(|(name, item)| entry(name, item.span().text())).collect::<Vec<_>>().join(", ")
     };
-    let key = |name: &str| if is_identifier(name) && name != "for" { name.to_owned() } else { quote(name) };
     Some(Candidate {
-        for_each: format!("{{ {} }}", joined(&|name, item| format!("{} = {item}", key(name)))),
+        for_each: format!("{{ {} }}", joined(&|name, item| format!("{} = {item}", object_key(name)))),
         pairs: format!("[{}]", joined(&|name, item| format!("[{item}, {}]", quote(name)))),
         translation: format!("{{ {} }}", joined(&|name, item| format!("({item}) = {}", quote(name)))),
         old_key: "each.value".to_owned(),

@@ -57,10 +57,14 @@ pub fn keys(bench: &Workbench<'_>, target: &Target, placing: Placing<'_>) -> Res
         );
     }
     // While their keys wait for a replacement, the plan does not say what that replacement does to them.
-    let waits_for_replacement = baseline.changes.iter().any(|it| it.action.is_replace());
-    let was_deferred =
-        |change: &Change| baseline.deferred.iter().any(|it| it.block == stored_addr(change).instance.block());
-    let is_meant = |change: &Change| waits_for_replacement && change.action.is_replace() && was_deferred(change);
+    let replaced = baseline.changes.iter().filter(|it| it.action.is_replace());
+    let replaced: HashSet<_> = replaced.map(|it| stored_addr(it).instance.block()).collect();
+    let is_meant = |change: &Change| {
+        let addr = stored_addr(change);
+        change.action.is_replace()
+            && baseline.defers(&addr.instance.block())
+            && bench.state.object(&addr).is_some_and(|it| it.dependencies.iter().any(|block| replaced.contains(block)))
+    };
     let mut proposal = rekeying.prove(placing, (trial, moves), is_meant)?;
     proposal.notes.extend(notes);
     Ok(proposal)
