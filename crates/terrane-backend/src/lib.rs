@@ -14,12 +14,12 @@ mod settings;
 mod store;
 mod workspace;
 
-pub use files::{Directory, write_private};
+pub use files::{Directory, with_suffix, write_private};
 pub use history::Snapshot;
 pub use lock::{Holder, Lease, Liveness, LockInfo, LockOptions};
 pub use session::{Session, SessionOptions};
 pub use settings::{Argument, BackendKind, Settings};
-pub use store::{Backend, CONFLICT, DENIED, Entry, Locking, Shelf, Store, conflict, each_at_once};
+pub use store::{Backend, CONFLICT, DENIED, Entry, Locking, Shelf, Store, conflict};
 pub use workspace::{Observer, Workspace, awaiting};
 
 pub type Result<T, E = terrane_base::Diagnostic> = std::result::Result<T, E>;

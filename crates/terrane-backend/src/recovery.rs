@@ -7,7 +7,7 @@ use terrane_base::{Diagnostic, plural, quote};
 use terrane_state::journal::{self, Ending, Journal, Stray};
 use terrane_state::{State, file};
 
-use crate::{DENIED, Entry, Result, Shelf, Workspace, each_at_once, write_private};
+use crate::{DENIED, Entry, Result, Shelf, Workspace, write_private};
 
 pub(crate) const JOURNAL: &str = "journal.";
 /// A journal that was not wholly replayed is kept under this prefix, and never read into the state again.
@@ -103,7 +103,9 @@ impl Workspace {
             let get = |Entry { name, .. }: &Entry| {
                 Ok(shelf.get(name)?.map(|bytes| JournalFile { shelf: index, name: name.clone(), bytes }))
             };
-            files.extend(each_at_once(&entries, get)?.into_iter().flatten());
+            for file in terrane_base::in_parallel(&entries, get) {
+                files.extend(file?);
+            }
         }
         Ok((files, usable))
     }

@@ -128,21 +128,6 @@ pub trait Shelf: Send + Sync {
     }
 }
 
-/// Makes a request for each item, a few at a time, and gives the answers in order.
-pub fn each_at_once<T: Sync, R: Send>(items: &[T], request: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
-    const AT_ONCE: usize = 8;
-    std::thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(AT_ONCE).max(1));
-        let threads: Vec<_> =
-            shares.map(|share| scope.spawn(|| share.iter().map(&request).collect::<Result<Vec<_>>>())).collect();
-        let mut answers = Vec::with_capacity(items.len());
-        for thread in threads {
-            answers.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        Ok(answers)
-    })
-}
-
 /// The error for a write that would have overwritten someone else's.
 pub fn conflict(place: &str) -> Diagnostic {
     Diagnostic::error(CONFLICT, "The state was changed by another run")

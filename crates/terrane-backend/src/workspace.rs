@@ -51,11 +51,6 @@ impl Workspace {
         Ok(Some(state))
     }
 
-    /// The last snapshot alone, as other configurations and the peers see it.
-    pub fn read_snapshot(&self) -> Result<Option<State>> {
-        Ok(self.read_stored(false)?.map(|stored| stored.state))
-    }
-
     /// Removes the state, with its journal and copies.
     pub fn delete(&self) -> Result<()> {
         self.awaiting("the state's removal", || {

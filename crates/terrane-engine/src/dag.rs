@@ -167,6 +167,19 @@ pub(crate) fn reach<I: IntoIterator<Item = usize>>(
     marked
 }
 
+/// Whether there is a way from one node to the other. Unlike [`reach`], it costs only what it visits.
+pub(crate) fn leads<I: IntoIterator<Item = usize>>(from: usize, to: usize, mut next: impl FnMut(usize) -> I) -> bool {
+    let (mut seen, mut stack) = (rustc_hash::FxHashSet::default(), vec![from]);
+    while let Some(node) = stack.pop() {
+        if node == to {
+            return true;
+        } else if seen.insert(node) {
+            stack.extend(next(node));
+        }
+    }
+    false
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -57,6 +57,23 @@ impl Default for PlanOptions {
     }
 }
 
+impl PlanOptions {
+    /// Why these cannot be used together.
+    pub fn conflict(&self) -> Option<terrane_base::Diagnostic> {
+        let (detail, flag) = if !self.targets.is_empty() && !self.excludes.is_empty() {
+            ("-target and -exclude cannot be used together.", "one of them")
+        } else if !self.replace.is_empty() && self.mode != Mode::Normal {
+            ("-replace works only in a normal plan.", "-replace")
+        } else if self.mode == Mode::RefreshOnly && !self.refresh {
+            ("-refresh=false leaves -refresh-only nothing to do.", "-refresh=false")
+        } else {
+            return None;
+        };
+        let error = terrane_base::Diagnostic::error("incompatible-options", "Incompatible command line options");
+        Some(error.detail(detail).help(format!("Leave out {flag}.")))
+    }
+}
+
 /// One object for the `import` command.
 #[derive(Clone, Debug)]
 pub struct ImportRequest {

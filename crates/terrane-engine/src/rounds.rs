@@ -51,7 +51,7 @@ pub enum Ending {
 impl Engine {
     /// Applies a plan that has been approved, then further rounds.
     ///
-    /// Of `options`, later rounds use `refresh`, `defer` and the ephemeral variables; the rest is in the plan.
+    /// Of `options`, later rounds use `refresh` and the ephemeral variables; the rest is in the plan.
     pub fn run(
         &self,
         first: &Plan,

@@ -1,7 +1,7 @@
 //! Runs the nodes of a graph on threads, each once all that it waits for has succeeded.
 //!
 //! A thread does one thing at a time, so the number of threads is the limit on provider calls. Of the nodes that are
-//! ready, the one with the longest chain of calls behind it goes first, so that the critical path never queues.
+//! ready, the one with the longest chain of calls behind it goes first. A thread stays with a node's parts until all are taken.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;

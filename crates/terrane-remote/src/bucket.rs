@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use terrane_backend::{Entry, Shelf, conflict, each_at_once};
+use terrane_backend::{Entry, Shelf, conflict};
 
 use crate::Result;
 
@@ -49,7 +49,7 @@ pub trait Bucket: Send + Sync {
     fn versions(&self, key: &str) -> Result<Vec<Entry>>;
 
     fn delete_all(&self, keys: &[String]) -> Result<()> {
-        each_at_once(keys, |key| self.delete(key, None)).map(drop)
+        terrane_base::in_parallel(keys, |key| self.delete(key, None)).into_iter().try_for_each(|done| done.map(drop))
     }
 }
 

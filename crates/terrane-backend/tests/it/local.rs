@@ -11,6 +11,10 @@ use crate::{Machine, apply, created, intent, names, record};
 const STATE: &str = "terraform.tfstate";
 const SHELF: &str = ".terrane/terraform.tfstate.files";
 
+fn snapshot(machine: &Machine) -> terrane_state::State {
+    terrane_state::file::decode(&fs::read(machine.path(STATE)).unwrap(), STATE).unwrap()
+}
+
 fn local(machine: &Machine) -> Workspace {
     machine.workspace(LocalStore::new(&machine.path(STATE)))
 }
@@ -91,7 +95,7 @@ fn a_reader_replays_the_journal_to_the_state_that_the_next_session_stores() {
     let read = local(&machine).read().unwrap().unwrap();
     assert_eq!((names(&read), fs::read(machine.path(STATE)).unwrap()), ("a b?".into(), before));
     drop(local(&machine).open(&apply()).unwrap());
-    assert_eq!(local(&machine).read_snapshot().unwrap(), Some(read));
+    assert_eq!(snapshot(&machine), read);
 }
 
 #[test]
@@ -100,7 +104,7 @@ fn a_journal_where_the_first_release_kept_it_is_recovered() {
     crash(&machine);
     fs::rename(machine.path(SHELF), machine.path("terraform.tfstate.terrane")).unwrap();
     drop(local(&machine).open(&apply()).unwrap());
-    assert_eq!(names(&local(&machine).read_snapshot().unwrap().unwrap()), "a b?");
+    assert_eq!(names(&snapshot(&machine)), "a b?");
     assert!(!machine.path(SHELF).exists());
 }
 

@@ -59,10 +59,10 @@ impl<'b> Builder<'b, '_> {
                 _ if self.is_late(change) || late_blocks.contains(&resource.addr) => Class::Late,
                 _ => Class::Early,
             };
-            let current = plan.changes[..=index]
-                .iter()
-                .rposition(|it| it.addr.deposed.is_none())
-                .filter(|&at| plan.changes[at].addr.instance == change.addr.instance);
+            let current = (0..=index)
+                .rev()
+                .take_while(|&at| plan.changes[at].addr.instance == change.addr.instance)
+                .find(|&at| plan.changes[at].addr.deposed.is_none());
             match (current.and_then(|current| self.makes[current]), class) {
                 (Some(make), Class::Early) => self.edge(step, make, Strength::Firm),
                 (Some(make), _) if change.addr.deposed.is_none() => self.edge(make, step, Strength::Firm),

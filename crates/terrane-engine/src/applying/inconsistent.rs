@@ -70,7 +70,10 @@ impl Applier<'_, '_> {
 
         let fault = match is_unapproved {
             true => {
-                let forcing: Vec<_> = proposal.replace_paths.iter().map(|path| format!("`{path}`")).collect();
+                let forcing: Vec<_> = terrane_value::arguments_of(&proposal.replace_paths)
+                    .iter()
+                    .map(|name| format!("`{name}`"))
+                    .collect();
                 let forcing = forcing.join(" and ");
                 format!(
                     "planned an update, but now calls for a replacement because of {forcing}, which nobody has approved."

@@ -39,6 +39,8 @@ struct Applier<'w, 'a> {
     tally: Mutex<Tally>,
     /// How many final plans have departed from the reviewed ones.
     inconsistencies: AtomicUsize,
+    /// How many creates have failed because their object exists.
+    collisions: AtomicUsize,
 }
 
 impl Engine {
@@ -178,6 +180,7 @@ impl<'w, 'a> Applier<'w, 'a> {
             made: plan.changes.iter().map(|_| OnceLock::new()).collect(),
             tally: Mutex::default(),
             inconsistencies: AtomicUsize::new(0),
+            collisions: AtomicUsize::new(0),
         }
     }
 

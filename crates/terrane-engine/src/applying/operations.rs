@@ -143,7 +143,7 @@ impl Applier<'_, '_> {
                 ));
             } else if is_create {
                 let states = || [self.plan.prior_state.clone(), self.recorder.state()];
-                subject.explain_collision(provider, change, [config, &proposal.after], states);
+                subject.explain_collision(provider, change, [config, &proposal.after], states, &self.collisions);
             }
             return None;
         }

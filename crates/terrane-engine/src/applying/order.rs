@@ -213,9 +213,7 @@ impl Builder<'_, '_> {
         }
         weak.sort_by_key(|&(first, then, strength)| (std::cmp::Reverse(strength), first, then));
         for edge @ (first, then, _) in weak {
-            if !crate::dag::reach(self.steps.len(), [then], |step| followers.get(&step).into_iter().flatten().copied())
-                [first]
-            {
+            if !crate::dag::leads(then, first, |step| followers.get(&step).into_iter().flatten().copied()) {
                 followers.entry(first).or_default().push(then);
                 self.edges.push(edge);
             }

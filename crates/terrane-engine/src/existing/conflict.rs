@@ -1,5 +1,7 @@
 //! A create that failed because its object exists: adding the way out to the provider's error.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use terrane_provider::Provider;
 use terrane_state::State;
 use terrane_value::Value;
@@ -22,17 +24,26 @@ const COLLISION: [&str; 9] = [
     "stillinuse",
 ];
 
+/// Each explanation reads every stored object of its type.
+const MOST_EXPLAINED: usize = 50;
+
 impl Subject<'_, '_> {
     /// `states` gives those whose objects count as managed: the one before the apply, and the one so far.
+    /// `collisions` counts those of the apply.
     pub(crate) fn explain_collision(
         &self,
         provider: &dyn Provider,
         change: &Change,
         [config, planned]: [&Value; 2],
         states: impl FnOnce() -> [State; 2],
+        collisions: &AtomicUsize,
     ) {
         let collision = self.diagnostics.borrow().iter().position(|it| it.is_error() && mentions(it, &COLLISION));
         let Some(position) = collision.filter(|_| !self.walk.engine.stop.is_requested()) else { return };
+        if collisions.fetch_add(1, Ordering::Relaxed) >= MOST_EXPLAINED {
+            let help = "To have `import` blocks written for all the objects that exist:\n  terrane adopt -write";
+            return self.diagnostics.borrow_mut()[position].help.push(help.into());
+        }
         let (provider, reads) = ((provider, &change.provider), &<_>::default());
         let seeker = Seeker { subject: self, provider, config, planned, reads };
         let help = match seeker.key(Effort::Unique).map(|key| (seeker.fetch_portably(key.clone()), key)) {

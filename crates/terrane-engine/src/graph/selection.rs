@@ -23,12 +23,10 @@ struct TargetSet {
 
 impl TargetSet {
     fn new(targets: &[Target]) -> Self {
-        let block =
-            |target: &Target| Some(BlockAddr { module: target.module().path(), resource: target.resource()?.clone() });
         Self {
             modules: targets.iter().filter(|target| target.resource().is_none()).cloned().collect(),
             exact: targets.iter().cloned().collect(),
-            blocks: targets.iter().filter_map(block).collect(),
+            blocks: targets.iter().filter_map(Target::block).collect(),
         }
     }
 

@@ -94,8 +94,7 @@ fn sample() -> SavedPlan {
     SavedPlan { plan, previous_state, context }
 }
 
-fn assert_is_sample(read: &SavedPlan) {
-    let sample = sample();
+fn assert_reads_as(read: &SavedPlan, sample: &SavedPlan) {
     assert_eq!(format!("{read:?}"), format!("{sample:?}"));
     // The debug form hides secrets, types and refinements.
     assert_eq!(read.plan.changes[0].after, sample.plan.changes[0].after);
@@ -105,12 +104,15 @@ fn assert_is_sample(read: &SavedPlan) {
 
 #[test]
 fn every_field_survives() {
-    assert_is_sample(&SavedPlan::decode("p", &sample().encode().unwrap()).unwrap());
+    assert_reads_as(&SavedPlan::decode("p", &sample().encode().unwrap()).unwrap(), &sample());
 }
 
 #[test]
 fn the_version_1_fixture_opens() {
-    assert_is_sample(&SavedPlan::decode("p", include_bytes!("fixtures/v1.plan")).unwrap());
+    // The fixture lacks this optional field.
+    let mut sample = sample();
+    sample.plan.opened.clear();
+    assert_reads_as(&SavedPlan::decode("p", include_bytes!("fixtures/v1.plan")).unwrap(), &sample);
 }
 
 #[test]

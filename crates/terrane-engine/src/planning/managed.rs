@@ -205,7 +205,8 @@ pub(super) fn refuse_destroy(subject: &Subject<'_, '_>, change: &Change) -> Opti
         return Some(());
     };
     let is_owed = subject.walk.settings.state.notes.owed_replacements.contains_key(&change.addr.instance);
-    let forcing: Vec<_> = change.replace_paths.iter().map(|path| format!("`{path}`")).collect();
+    let forcing: Vec<_> =
+        terrane_value::arguments_of(&change.replace_paths).iter().map(|name| format!("`{name}`")).collect();
     let plan = match change.action {
         Action::Delete => "destroy it".to_owned(),
         _ if is_owed => "replace it, as an earlier round noted; `terrane untaint` takes that note back".to_owned(),

@@ -22,8 +22,8 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_base::Diagnostics;
 use terrane_base::addr::{BlockAddr, InstanceAddr, ResourceAddr};
-use terrane_base::{Diagnostic, Diagnostics};
 use terrane_state::{ResourceState, State};
 
 use crate::graph::{Graph, Kind, NodeId, Selection};
@@ -92,7 +92,7 @@ impl Engine {
             conclude(planner, Planned { plan, diagnostics })
         };
         let is_look = matches!(goal, Goal::Look);
-        let mut diagnostics: Diagnostics = conflict(options).into_iter().collect();
+        let mut diagnostics: Diagnostics = options.conflict().into_iter().collect();
         let inputs = root_inputs(&self.config, &options.variables, !is_look, &mut diagnostics);
         let given =
             options.variables.iter().filter_map(|(name, input)| Some((self.config.root().variables.get(name)?, input)));
@@ -176,26 +176,6 @@ impl Engine {
             ..Plan::default()
         }
     }
-}
-
-fn conflict(options: &PlanOptions) -> Option<Diagnostic> {
-    let (detail, flag) = match options {
-        _ if !options.targets.is_empty() && !options.excludes.is_empty() => {
-            ("-target and -exclude cannot be used together.", "one of them")
-        }
-        _ if !options.replace.is_empty() && options.mode != Mode::Normal => {
-            ("-replace has no meaning with -destroy or -refresh-only.", "-replace")
-        }
-        PlanOptions { mode: Mode::RefreshOnly, refresh: false, .. } => {
-            ("-refresh-only would do nothing with -refresh=false.", "-refresh=false")
-        }
-        _ => return None,
-    };
-    Some(
-        Diagnostic::error("conflicting-options", "Incompatible plan options")
-            .detail(detail)
-            .help(format!("Leave out {flag}.")),
-    )
 }
 
 impl<'w, 'a> Planner<'w, 'a> {

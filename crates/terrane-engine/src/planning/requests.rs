@@ -103,8 +103,7 @@ impl Planner<'_, '_> {
     pub(super) fn check_replacements(&self, plan: &Plan) {
         let is_deferred = |addr: &InstanceAddr| {
             let is_stored = self.state.current(addr).is_some() || self.moves.postponed.iter().any(|(_, to)| to == addr);
-            plan.deferred.binary_search_by(|deferred| deferred.block.cmp(&addr.block())).is_ok()
-                && (is_stored || addr.key.is_none())
+            plan.defers(&addr.block()) && (is_stored || addr.key.is_none())
         };
         let is_planned =
             |addr: &InstanceAddr| plan.changes.binary_search_by(|change| change.addr.cmp(&addr.current())).is_ok();

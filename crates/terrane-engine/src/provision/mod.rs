@@ -8,9 +8,6 @@ mod ssh;
 #[cfg(test)]
 mod tests;
 
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
-
 use terrane_base::Diagnostic;
 use terrane_value::Value;
 
@@ -18,8 +15,7 @@ pub use report::INTERRUPTED;
 use report::Report;
 pub use schema::{KINDS, connection_schema, schema};
 
-/// How soon an interrupt is noticed.
-const STOP_CHECK: Duration = Duration::from_millis(50);
+use crate::Stop;
 
 /// Checks what the schema cannot. The configuration may hold unknowns.
 pub fn validate(kind: &str, config: &Value) -> Result<(), Diagnostic> {
@@ -37,7 +33,8 @@ pub fn validate(kind: &str, config: &Value) -> Result<(), Diagnostic> {
         .help("Give one of those arguments. For several steps, write several provisioners."))
 }
 
-/// Runs a provisioner to its end, or until `stop` is set. The values must be wholly known, and of the schemas' types.
+/// Runs a provisioner to its end. `stop` ends only the wait for a connection. The values must be wholly known, and of
+/// the schemas' types.
 ///
 /// If the configuration was `sensitive`, neither it nor what the provisioner prints reaches `output` or the error.
 /// The connection may keep its marks; a marked argument is then left out of messages.
@@ -47,12 +44,12 @@ pub fn run(
     connection: Option<&Value>,
     sensitive: bool,
     output: &dyn Fn(&str),
-    stop: &AtomicBool,
+    #[cfg_attr(not(feature = "remote"), expect(unused_variables))] stop: &Stop,
 ) -> Result<(), Diagnostic> {
     validate(kind, config)?;
     let mut report = Report::new(kind, sensitive, output);
     if kind == "local-exec" {
-        return local_exec::run(config, &mut report, stop);
+        return local_exec::run(config, &mut report);
     }
     let connection = connection.filter(|connection| !connection.is_null()).ok_or_else(|| {
         Diagnostic::error("connection-missing", "Missing connection configuration for provisioner")

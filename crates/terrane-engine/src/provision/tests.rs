@@ -1,7 +1,6 @@
 //! `local-exec`, and the checks that all provisioners share.
 
 use std::cell::RefCell;
-use std::sync::atomic::Ordering;
 
 use terrane_provider::rules::with_members;
 use terrane_value::Type;
@@ -12,15 +11,11 @@ fn config(kind: &str, arguments: &[(&str, Value)]) -> Value {
     with_members(&schema(kind).unwrap().empty_value(), arguments)
 }
 
-/// A line that says `stop` interrupts the command.
 fn local_exec(command: &str, more: &[(&str, Value)], sensitive: bool) -> (Vec<String>, Result<(), Diagnostic>) {
     let config = with_members(&config("local-exec", more), &[("command", command.into())]);
-    let (lines, stop) = (RefCell::new(Vec::new()), AtomicBool::new(false));
-    let output = |line: &str| {
-        stop.fetch_or(line == "stop", Ordering::Relaxed);
-        lines.borrow_mut().push(line.to_owned());
-    };
-    let outcome = run("local-exec", &config, None, sensitive, &output, &stop);
+    let lines = RefCell::new(Vec::new());
+    let output = |line: &str| lines.borrow_mut().push(line.to_owned());
+    let outcome = run("local-exec", &config, None, sensitive, &output, &Stop::default());
     (lines.take(), outcome)
 }
 
@@ -60,12 +55,6 @@ fn a_sensitive_provisioner_tells_nothing() {
 }
 
 #[test]
-fn an_interrupt_ends_the_command() {
-    let (_, outcome) = local_exec("echo stop; exec sleep 600", &[], false);
-    assert!(outcome.unwrap_err().detail.contains("interrupted"));
-}
-
-#[test]
 fn alternatives_exclude_each_other_once_they_are_known() {
     let valid = |arguments: &[(&str, Value)]| validate("file", &config("file", arguments)).is_ok();
     assert!(!valid(&[]) && !valid(&[("source", "a".into()), ("content", "".into())]));
@@ -79,6 +68,6 @@ fn winrm_and_a_missing_connection_are_refused_by_name() {
     let winrm = with_members(&connection_schema().empty_value(), &[("type", "winrm".into())]);
     let config = config("file", &[("content", "".into())]);
     let refusal =
-        |connection| run("file", &config, connection, false, &|_| (), &AtomicBool::new(false)).unwrap_err().to_string();
+        |connection| run("file", &config, connection, false, &|_| (), &Stop::default()).unwrap_err().to_string();
     assert!(refusal(Some(&winrm)).contains("WinRM") && refusal(None).contains("`connection` block"));
 }

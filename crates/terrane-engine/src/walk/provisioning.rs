@@ -1,7 +1,5 @@
 //! Evaluating a resource's provisioners, and running them in order.
 
-use std::sync::atomic::AtomicBool;
-
 use terrane_base::Diagnostic;
 use terrane_config::{Connection, OnFailure, Provisioner, ProvisionerWhen};
 use terrane_value::{Marks, Path, Value};
@@ -72,15 +70,13 @@ impl<'w> Subject<'w, '_> {
                 |line: &str| self.walk.engine.events.emit(&Event::Output { addr: self.addr, provisioner: kind, line });
             let mut failure = None;
             let run = || {
-                // An interrupt lets running operations end, provisioners included.
-                let never = AtomicBool::new(false);
                 let result = provision::run(
                     kind,
                     &config.unmarked_deep(),
                     connection.as_ref(),
                     config.has_marks(),
                     &output,
-                    &never,
+                    &self.walk.engine.stop,
                 );
                 result.map_err(|error| failure = Some(error)).ok().map(|()| this.clone())
             };

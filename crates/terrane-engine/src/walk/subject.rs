@@ -178,7 +178,12 @@ impl<'w> Subject<'w, '_> {
     /// The findings as indented lines, without the values of anything marked in `marked`.
     pub fn describe(&self, findings: &[rules::Finding], marked: &[&Value]) -> String {
         let secret: Vec<_> = marked.iter().flat_map(|value| value.marked_paths()).map(|(path, _)| path).collect();
-        let line = |finding: &rules::Finding| finding.describe(secret.iter().any(|path| overlap(path, &finding.path)));
+        let line = |finding: &rules::Finding| {
+            // The keys inside a sensitive value are sensitive too.
+            let around = secret.iter().filter(|path| finding.path.starts_with(path)).min_by_key(|path| path.len());
+            let shown = rules::Finding { path: around.unwrap_or(&finding.path).clone(), ..finding.clone() };
+            shown.describe(secret.iter().any(|path| overlap(path, &finding.path)))
+        };
         findings.iter().map(|finding| format!("\n  {}", line(finding))).collect()
     }
 

@@ -12,7 +12,7 @@ use super::fetch::{Fetcher, pointed_to, subdirectory};
 use super::manifest::{Manifest, Record, key};
 use super::source::{Package, RegistryModule, Source, invalid, join_subdirs};
 use crate::dirs::{copy_tree, replace, staging_for};
-use crate::progress::{Once, in_parallel};
+use crate::progress::Once;
 use crate::remote::Remote;
 use crate::{Progress, Workspace};
 
@@ -150,8 +150,9 @@ impl<'a> ModuleInstaller<'a> {
 
 impl ModuleResolver for ModuleInstaller<'_> {
     fn resolve(&mut self, requests: &[ModuleRequest]) -> Vec<Result<String, Diagnostic>> {
-        let results =
-            in_parallel(requests, |request| self.install(request).map_err(|error| error.or_at(&request.source.span)));
+        let results = terrane_base::in_parallel(requests, |request| {
+            self.install(request).map_err(|error| error.or_at(&request.source.span))
+        });
         let mut record = |request: &ModuleRequest, result: Result<(Record, bool, Option<String>), _>| {
             // After a failure the directory may hold either version, so the old record cannot stand.
             self.manifest.records.remove(&key(&request.path));

@@ -14,7 +14,6 @@ use super::store::Store;
 use super::{LOCK_FILE, Lock, LockedProvider, Platform, Requirements, blame, combined};
 use crate::archive::{Format, unpack};
 use crate::dirs::link;
-use crate::progress::in_parallel;
 use crate::remote::Remote;
 use crate::{Progress, Workspace};
 
@@ -46,7 +45,7 @@ impl<'a> ProviderInstaller<'a> {
     ) -> Result<Lock, Diagnostics> {
         let unmanaged = Unmanaged::read(self.workspace)?;
         let needed: Vec<_> = needed.iter().collect();
-        let results = in_parallel(&needed, |(source, requirements)| {
+        let results = terrane_base::in_parallel(&needed, |(source, requirements)| {
             let result = if source.is_builtin() {
                 check_builtin(source, requirements).map(|()| None)
             } else if unmanaged.get(source).is_some() || self.workspace.settings.dev_override(source).is_some() {

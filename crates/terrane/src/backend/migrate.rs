@@ -55,7 +55,7 @@ pub fn migrate(cx: &Context, from: &Backend, to: &Backend, origin: Origin) -> Re
         if let Some(local) = from.local.as_ref().filter(|_| origin == Origin::Implied) {
             // Left in place, it would be offered for copying by each `init` in a new checkout, and grow stale.
             let path = local.path(name);
-            write_private(&super::suffixed(&path, ".backup"), &from.keys.state.seal_state(&state)?)?;
+            write_private(&terrane_backend::with_suffix(&path, ".backup"), &from.keys.state.seal_state(&state)?)?;
             from.file(&path)?.store.delete()?;
         }
         source_lock.close()?;

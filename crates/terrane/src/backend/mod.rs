@@ -154,7 +154,7 @@ impl Backend {
 
     /// Locks the state for a command such as `plan`, `apply` or `import`, and reads it.
     pub fn lock(&self, operation: &str) -> Result<Locked, Diagnostic> {
-        let backup = self.state_path().map(|path| suffixed(&path, ".backup"));
+        let backup = self.state_path().map(|path| terrane_backend::with_suffix(&path, ".backup"));
         let locked = Locked::open(&self.selected()?, &self.options(operation, backup))?;
         if matches!(operation, "plan" | "apply" | "destroy") {
             creates_in_doubt(&locked.state()).into_iter().for_each(|warning| self.notices.warn(warning));
@@ -288,16 +288,11 @@ fn creates_in_doubt(state: &State) -> Option<Diagnostic> {
     })
 }
 
-fn suffixed(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
 /// A new name for the backup of a state that is about to be edited by hand: beside it, or else in this directory.
 pub fn dated_backup(state_path: Option<&Path>) -> PathBuf {
     let path = state_path.unwrap_or(Path::new("terraform.tfstate"));
-    let names = (jiff::Timestamp::now().as_second()..).map(|second| suffixed(path, &format!(".{second}.backup")));
+    let names = (jiff::Timestamp::now().as_second()..)
+        .map(|second| terrane_backend::with_suffix(path, &format!(".{second}.backup")));
     { names }.find(|name| !name.exists()).unwrap_or_default()
 }
 

@@ -62,13 +62,11 @@ pub fn plan_options(args: &Args, fixed: Option<Mode>) -> Result<PlanOptions, Dia
         generate_config: args.value("generate-config-out").is_some(),
         ..PlanOptions::default()
     };
-    let conflicts = [
-        (args.flag("destroy") && args.flag("refresh-only"), "A plan cannot be both -destroy and -refresh-only."),
-        (options.mode == Mode::RefreshOnly && !options.refresh, "-refresh=false leaves -refresh-only nothing to do."),
-        (options.mode != Mode::Normal && !options.replace.is_empty(), "-replace works only in a normal plan."),
-        (!options.targets.is_empty() && !options.excludes.is_empty(), "-target and -exclude cannot be used together."),
-    ];
-    diagnostics.extend(conflicts.iter().filter(|(holds, _)| *holds).map(|(_, reason)| incompatible(reason)));
+    if args.flag("destroy") && args.flag("refresh-only") {
+        diagnostics
+            .push(incompatible("A plan cannot be both -destroy and -refresh-only.").help("Leave out one of them."));
+    }
+    diagnostics.extend(options.conflict());
     if diagnostics.has_errors() { Err(diagnostics) } else { Ok(options) }
 }
 

@@ -1,6 +1,6 @@
 //! `resource` blocks for imported objects that have none: `-generate-config-out`.
 
-use terrane_base::{is_identifier, quote};
+use terrane_base::{object_key, quote};
 use terrane_config::Config;
 use terrane_engine::{Change, Plan};
 use terrane_provider::{Attribute, Block, Nesting, Providers};
@@ -77,9 +77,9 @@ fn argument(attribute: &Attribute, value: &Value) -> String {
         };
         return match value.kind() {
             _ if !nested.nesting.is_collection() => object(value),
-            Kind::Map(entries) | Kind::Object(entries) => {
-                braced(&aligned(&entries.iter().map(|(name, item)| (key(name), object(item))).collect::<Vec<_>>()))
-            }
+            Kind::Map(entries) | Kind::Object(entries) => braced(&aligned(
+                &entries.iter().map(|(name, item)| (object_key(name), object(item))).collect::<Vec<_>>(),
+            )),
             _ if value.children().is_empty() => "[]".to_owned(),
             _ => format!(
                 "[\n{}]",
@@ -102,7 +102,7 @@ fn argument(attribute: &Attribute, value: &Value) -> String {
 fn literal(value: &Value) -> String {
     match value.kind() {
         Kind::Map(entries) | Kind::Object(entries) => {
-            braced(&aligned(&entries.iter().map(|(name, item)| (key(name), literal(item))).collect::<Vec<_>>()))
+            braced(&aligned(&entries.iter().map(|(name, item)| (object_key(name), literal(item))).collect::<Vec<_>>()))
         }
         Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => {
             format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", "))
@@ -110,11 +110,6 @@ fn literal(value: &Value) -> String {
         Kind::Unknown(_) => "null".to_owned(),
         _ => value.to_string(),
     }
-}
-
-/// A bare `for` would start a `for` expression.
-fn key(name: &str) -> String {
-    if is_identifier(name) && name != "for" { name.to_owned() } else { quote(name) }
 }
 
 /// Lines of `name = value`, with the signs of neighbouring one-line values under each other, as `fmt` puts them.

@@ -10,13 +10,19 @@ mod tests;
 mod upload;
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 use std::{env, fs};
 
 use terrane_base::Diagnostic;
 use terrane_value::Value;
 
-use super::{Report, STOP_CHECK, text, texts};
+use super::{Report, text, texts};
+use crate::Stop;
+
+/// How long a connection is waited for even after an interrupt.
+const GRACE: Duration = Duration::from_secs(5);
+/// How soon an interrupt is noticed.
+const STOP_CHECK: Duration = Duration::from_millis(50);
 use session::Session;
 use settings::Settings;
 use upload::Upload;
@@ -31,7 +37,7 @@ pub fn run(
     config: &Value,
     connection: &Value,
     report: &mut Report<'_>,
-    stop: &AtomicBool,
+    stop: &Stop,
 ) -> Result<(), Diagnostic> {
     let settings = Settings::read(connection, env::var_os("SSH_AUTH_SOCK").map(PathBuf::from))?;
     run_with(kind, config, &settings, report, stop)
@@ -42,7 +48,7 @@ fn run_with(
     config: &Value,
     settings: &Settings,
     report: &mut Report<'_>,
-    stop: &AtomicBool,
+    stop: &Stop,
 ) -> Result<(), Diagnostic> {
     // What is wrong on this machine is found before any wait for the other.
     let work = if kind == "file" {
@@ -52,24 +58,24 @@ fn run_with(
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| report.error(format!("The SSH client could not start: {error}.")))?;
+    let outcome = runtime.block_on(perform(work, settings, report, stop));
+    // A name lookup may still be running on a thread of its own.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn perform(work: Work, settings: &Settings, report: &mut Report<'_>, stop: &Stop) -> Result<(), Diagnostic> {
+    // A machine that answers gets its provisioner, as any running operation is let finish.
     let stopped = async {
-        while !stop.load(Ordering::Relaxed) {
+        tokio::time::sleep(GRACE).await;
+        while !stop.is_requested() {
             tokio::time::sleep(STOP_CHECK).await;
         }
     };
-    let outcome = runtime.block_on(async {
-        tokio::select! {
-            outcome = perform(work, settings, report) => Some(outcome),
-            () = stopped => None,
-        }
-    });
-    // A name lookup may still be running on a thread of its own.
-    runtime.shutdown_background();
-    outcome.unwrap_or_else(|| Err(report.interrupted()))
-}
-
-async fn perform(work: Work, settings: &Settings, report: &mut Report<'_>) -> Result<(), Diagnostic> {
-    let session = connect::with_retries(settings, report).await?;
+    let session = tokio::select! {
+        session = connect::with_retries(settings, report) => session?,
+        () = stopped => return Err(report.interrupted()),
+    };
     let outcome = async {
         match work {
             Work::Upload(upload) => upload.send(&session, report).await?,

@@ -96,7 +96,7 @@ impl Server {
         let lines = RefCell::new(Vec::new());
         let output = |line: &str| lines.borrow_mut().push(line.to_owned());
         let settings = Settings::read(&self.connection(more), agent)?;
-        run_with(kind, &config, &settings, &mut Report::new(kind, false, &output), &AtomicBool::new(false))?;
+        run_with(kind, &config, &settings, &mut Report::new(kind, false, &output), &Stop::default())?;
         Ok(lines.take())
     }
 

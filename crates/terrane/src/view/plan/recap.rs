@@ -36,10 +36,7 @@ pub fn write(out: &mut String, changes: &[&Change], palette: Palette) {
     }
 }
 
-/// Only the top-level names, since a key further down may be sensitive.
 pub fn forced_by(change: &Change) -> String {
-    let mut names: Vec<&str> = change.replace_paths.iter().filter_map(|path| Some(&**path.first()?.name()?)).collect();
-    names.sort_unstable();
-    names.dedup();
+    let names = terrane_value::arguments_of(&change.replace_paths);
     if names.is_empty() { String::new() } else { format!(" (forced by {})", names.join(", ")) }
 }
