@@ -129,8 +129,10 @@ fn an_interrupted_provisioner_is_not_excused() {
         r#"
         resource "terraform_data" "a" {
           provisioner "local-exec" {
-            command    = "kill -s INT $$"
-            on_failure = continue
+            # A background job inherits SIGINT as ignored, and a shell cannot undo that.
+            interpreter = ["python3", "-c"]
+            command     = "from signal import *; signal(SIGINT, SIG_DFL); raise_signal(SIGINT)"
+            on_failure  = continue
           }
         }
         "#,
