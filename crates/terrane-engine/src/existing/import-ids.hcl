@@ -112,6 +112,8 @@ unique {
 # By what objects seldom share. These serve only for an address that the user gives, or whose create is in doubt.
 likely {
   aws_api_gateway_rest_api = provider::data::aws_api_gateway_rest_api({ name = name }).id
+  aws_eip                  = provider::data::aws_eip({ tags = { Name = tags.Name } }).id
+  aws_route_table          = provider::data::aws_route_table({ vpc_id = vpc_id, tags = { Name = tags.Name } }).id
   aws_route53_zone         = provider::data::aws_route53_zone({ name = name, private_zone = length(vpc) > 0 }).zone_id
   aws_vpc                  = provider::data::aws_vpc({ cidr_block = cidr_block, tags = { Name = tags.Name } }).id
 
@@ -120,6 +122,12 @@ likely {
       { name = "tag:Name", values = [tags.Name] },
       { name = "instance-state-name", values = ["pending", "running", "stopping", "stopped"] },
     ]
+  }).id
+
+  aws_nat_gateway = provider::data::aws_nat_gateway({
+    subnet_id = subnet_id
+    tags      = { Name = tags.Name }
+    filter    = [{ name = "state", values = ["pending", "available"] }]
   }).id
 }
 

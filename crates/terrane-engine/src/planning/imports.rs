@@ -13,7 +13,13 @@ use super::block::Outcome;
 use super::{Goal, Planner};
 use crate::graph::{NodeId, ResourceNode};
 use crate::walk::{At, Deferral, Each, Keys, Prior, Subject};
-use crate::{Action, Activity, Change, Importing, Owner, Plan};
+use crate::{Action, Activity, Change, Importing, Mode, Owner, Plan};
+
+const FINISHED: &str = "If the import has been done, delete the `import` block.";
+
+fn target_missing() -> Diagnostic {
+    Diagnostic::error("import-target-missing", "Configuration for import target does not exist")
+}
 
 #[derive(Clone)]
 pub(super) struct Request {
@@ -118,7 +124,7 @@ impl<'a> Planner<'_, 'a> {
         if !is_allowed {
             let to = request.spans.as_ref().map(|(_, to)| to);
             let correct = if to.is_some() { "Correct the address in `to`" } else { "Correct the address" };
-            let error = Diagnostic::error("import-target-missing", "Configuration for import target does not exist")
+            let error = target_missing()
                 .detail(format!(
                     "The configuration declares no {addr}, so the object would be destroyed as soon as it was imported."
                 ))
@@ -131,7 +137,10 @@ impl<'a> Planner<'_, 'a> {
                     }
                     None => format!("{correct}, or add the resource block."),
                 });
-            return subject.fail(error.or_at(to));
+            return subject.fail(match to {
+                Some(to) => error.at(to).help(FINISHED),
+                None => error,
+            });
         }
         let instance = subject.provider_instance(InstanceKey::None)?;
         let prior = self.import(subject, &*subject.provider(&instance)?, &request)?;
@@ -143,6 +152,18 @@ impl<'a> Planner<'_, 'a> {
             ..Change::new(subject.addr.clone(), instance, Action::NoOp, prior.value.clone(), prior.value)
         }));
         Some(())
+    }
+
+    /// An `import` block asks for the object to be kept, so the loss of its resource block is taken for a slip.
+    pub(super) fn refuse_finished_import(&self, subject: &Subject<'_, '_>) -> Option<()> {
+        let ResourceNode { config, removed, .. } = subject.resource;
+        let is_lost = self.goal.is(Mode::Normal) && config.is_none() && removed.is_none();
+        let Some((_, to)) = self.import_request(subject).and_then(|it| it.spans).filter(|_| is_lost) else {
+            return Some(());
+        };
+        let detail = format!("The configuration no longer declares {}, so it would be destroyed.", subject.addr);
+        let renamed = "If its resource block was only renamed, then run:\n  terrane fix moves";
+        subject.fail(target_missing().detail(detail).at(&to).help(FINISHED).help(renamed))
     }
 
     /// Some of the block's declared instances that have no object. Each wrong import asks, so the search is bounded.

@@ -34,6 +34,7 @@ impl Planner<'_, '_> {
         } else if !is_selected {
             return Some(());
         }
+        self.refuse_finished_import(subject)?;
 
         let instance = subject.provider_instance(self.state.instance(&addr.instance)?.provider_key.clone())?;
         let provider = subject.provider(&instance)?;

@@ -82,6 +82,16 @@ fn an_import_of_an_object_that_the_plan_destroys_is_called_out() {
     assert!(warned(&world, "Imported object is destroyed by this plan"));
 }
 
+#[test]
+fn a_finished_import_keeps_its_object_from_a_rename() {
+    let mut world = World::applied("resource \"terraform_data\" \"old\" {}");
+    world.write("imports.tf", "import {\nto = terraform_data.old\nid = \"x\"\n}");
+    world.write("main.tf", "resource \"terraform_data\" \"new\" {}");
+    assert_eq!(world.refusal().iter().map(|it| it.code).collect::<Vec<_>>(), ["import-target-missing"]);
+    world.options.mode = terrane_engine::Mode::Destroy;
+    assert_eq!(world.plan().changes.len(), 1);
+}
+
 fn unmatched(world: &World) -> usize {
     world.try_plan().diagnostics.iter().filter(|it| it.code == "unknown-target").count()
 }

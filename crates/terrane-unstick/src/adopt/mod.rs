@@ -40,8 +40,10 @@ pub fn adopt(bench: &Workbench<'_>, request: &Request) -> Result<Adoption, Diagn
     let Workbench { engine, state, options, .. } = bench;
     let addresses: Arc<[Target]> = request.addresses.clone().into();
     let is_asked = move |addr: &InstanceAddr| addresses.is_empty() || addresses.iter().any(|it| it.contains(addr));
-    let creates = state.notes.in_doubt.iter().filter(|(_, intent)| intent.action == Action::Create);
-    let in_doubt: BTreeSet<_> = creates.map(|(addr, _)| addr.instance.clone()).filter(&is_asked).collect();
+    // Those of a run that has just died count as in flight until its lock is taken over.
+    let unsettled = state.notes.in_doubt.iter().chain(&state.notes.in_flight);
+    let creates = unsettled.filter(|(_, intent)| intent.action == Action::Create);
+    let mut in_doubt: BTreeSet<_> = creates.map(|(addr, _)| addr.instance.clone()).filter(&is_asked).collect();
     let named: Vec<_> = request.addresses.iter().filter(|it| it.resource().is_some()).cloned().collect();
     let doubted = in_doubt.clone();
     let effort = move |addr: &InstanceAddr| match is_asked(addr) {
@@ -58,6 +60,9 @@ pub fn adopt(bench: &Workbench<'_>, request: &Request) -> Result<Adoption, Diagn
         block.resource.is_managed()
             && (request.addresses.is_empty() || request.addresses.iter().any(|it| it.touches(block)))
     });
+    let has_import =
+        |addr: &InstanceAddr| planned.plan.change(&addr.current()).is_some_and(|it| it.importing.is_some());
+    in_doubt.retain(|addr| lookups.contains_key(addr) || !has_import(addr));
     let adoption = Adoption { lookups, deferred: deferred.cloned().collect(), in_doubt };
     let mistakes: Diagnostics = request.addresses.iter().filter_map(|it| adoption.mistake(it, &planned.plan)).collect();
     if mistakes.is_empty() { Ok(adoption) } else { Err(mistakes) }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Diagnostic, Diagnostics, Name};
 use terrane_engine::{Action, COMING_BACK, Change, Engine, Inputs, Plan, PlanOptions, Planned};
 use terrane_state::State;
 
@@ -50,7 +50,10 @@ impl Report {
         }
         self.add_about(
             Check::Drift,
-            plan.drift.iter().filter_map(|drift| Some((&drift.addr, drifted(drift)?))),
+            plan.drift
+                .iter()
+                .filter(|drift| !is_left_to_provider(engine, &plan, drift))
+                .filter_map(|drift| Some((&drift.addr, drifted(drift)?))),
             |_| {
                 Diagnostic::warning("drift", "Objects have changed outside of terrane")
                     .detail("These are no longer as the state has them:")
@@ -86,6 +89,18 @@ impl Report {
                 .help("Delete the blocks, unless another workspace still needs them. This then shows no difference:\n  terrane plan")
         });
     }
+}
+
+/// Whether only computed attributes changed, and the plan has nothing against it. A bucket's `versioning` changes so
+/// when another resource of the same apply sets it.
+fn is_left_to_provider(engine: &Engine, plan: &Plan, drift: &Change) -> bool {
+    let resource = &drift.addr.instance.resource;
+    let Ok(catalog) = engine.providers.schema(&drift.provider.config.source) else { return false };
+    let Ok(schema) = catalog.resource(resource.mode, &resource.type_name) else { return false };
+    let is_computed = |name: &Name| schema.block.attributes().get(name).is_none_or(|it| it.computed);
+    drift.action == Action::Update
+        && plan.change(&drift.addr).is_some_and(|it| it.action == Action::NoOp)
+        && drift.changed_paths().iter().all(|path| path.first().and_then(|step| step.name()).is_some_and(is_computed))
 }
 
 /// What became of an object, without its values. Nothing if an empty value has only taken the place of a null.

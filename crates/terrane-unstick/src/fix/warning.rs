@@ -5,26 +5,26 @@ use std::collections::{BTreeMap, HashMap};
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModulePath};
 use terrane_base::{Diagnostic, Diagnostics, Span};
 use terrane_config::Config;
-use terrane_engine::{Action, Change, Engine, Mode, Plan, Reason};
+use terrane_engine::{Action, Change, Engine, Inputs, Mode, Plan, Reason};
 
 use super::listed;
 use super::pairing::{Ground, Pair, Pairing};
 
 /// It names addresses and never a value. A plan that destroys nothing costs one look at each action.
-pub fn needless_destroys(engine: &Engine, plan: &Plan) -> Diagnostics {
+pub fn needless_destroys(engine: &Engine, plan: &Plan, variables: &Inputs) -> Diagnostics {
     if plan.mode != Mode::Normal || !plan.changes.iter().any(is_lost) {
         return Diagnostics::new();
     }
-    let mut types = HashMap::<_, (bool, bool)>::new();
+    let mut types = HashMap::<_, (bool, bool, usize)>::new();
     for change in plan.changes.iter().filter(|it| it.action != Action::NoOp) {
-        let (loses, gains) = types.entry(&change.addr.instance.resource.type_name).or_default();
+        let (loses, gains, count) = types.entry(&change.addr.instance.resource.type_name).or_default();
         (*loses, *gains) = (*loses || is_lost(change), *gains || !change.after.is_null());
+        *count += 1;
     }
-    let is_at_stake = |it: &Change| types.get(&it.addr.instance.resource.type_name) == Some(&(true, true));
+    let is_at_stake = |it: &Change| matches!(types.get(&it.addr.instance.resource.type_name), Some((true, true, 2..)));
     let mut pairing = Pairing::new(engine, plan, |change| is_at_stake(change).then_some(()));
-    for ground in [Ground::Everything, Ground::Arguments] {
-        pairing.pair_by(ground, &|_| Vec::new());
-    }
+    // It fails only for faults that the plan has reported, and the pairs found until then stand.
+    _ = pairing.solve(variables, &[Ground::Arguments], &|_| Vec::new());
     let (mut shifted, mut renamed) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for pair in pairing.pairs().into_iter().filter(|pair| is_lost(pair.from)) {
         match counted_owner(&engine.config, &pair) {
@@ -32,6 +32,10 @@ pub fn needless_destroys(engine: &Engine, plan: &Plan) -> Diagnostics {
             None => renamed.push(pair),
         }
     }
+    // Stored dependencies are transitive, so the block that the others follow has the fewest, and comes first.
+    let depth = |pair: &Pair<'_>| plan.prior_state.object(&pair.from.addr).map(|it| it.dependencies.len());
+    let mut shifted: Vec<_> = shifted.into_iter().collect();
+    shifted.sort_by_cached_key(|(_, pairs)| pairs.iter().map(depth).min());
     let mut warnings: Diagnostics = shifted.iter().map(|((owner, span), pairs)| shift(owner, pairs).at(span)).collect();
     if let Some(first) = renamed.first() {
         let needs_state = renamed.iter().any(|it| it.from.action != Action::Delete || it.to.action != Action::Create);

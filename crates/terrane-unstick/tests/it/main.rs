@@ -1,8 +1,9 @@
-//! `why`, `check` and `fix` on inline configurations, against the in-process provider.
+//! `why`, `check`, `doctor` and `fix` on inline configurations, against the in-process provider.
 
 #![expect(clippy::unwrap_used, reason = "a test stops at its first surprise")]
 
 mod check;
+mod doctor;
 mod fix;
 mod why;
 

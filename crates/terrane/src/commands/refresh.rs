@@ -41,7 +41,7 @@ fn run(cx: &Context, view: &View) -> Outcome {
             return Err(planned.diagnostics);
         }
         view.diagnostics(&planned.diagnostics);
-        Ok(Review { cx, runner: &runner }.run(&planned.plan, &options, Rounds::One, recorder))
+        Ok(Review { cx, runner: &runner, options: &options }.run(&planned.plan, Rounds::One, recorder))
     })?;
     if applied.run.ending == Ending::Failed {
         return Ok(Exit::Failure);

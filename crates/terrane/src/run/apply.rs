@@ -30,7 +30,7 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
         let planned = runner.plan(&state, &options);
         runner.show(&planned);
         let plan = planned.plan;
-        let mut review = Review { cx, runner: &runner };
+        let mut review = Review { cx, runner: &runner, options: &options };
         if plan.errored {
             return Ok(None);
         } else if plan.has_changes() && !review.ask(&plan)? {
@@ -38,7 +38,7 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
             return Ok(None);
         }
         let rounds = if cx.args.flag("converge") { Rounds::Converge } else { Rounds::All };
-        let applied = review.run(&plan, &options, rounds, recorder);
+        let applied = review.run(&plan, rounds, recorder);
         leave_to_exit((plan, applied.state.clone()));
         Ok(Some(applied))
     })?;
@@ -59,7 +59,7 @@ pub fn saved(cx: &Context, view: &View, path: &str) -> Outcome {
         view.diagnostics(&runner.after_warnings(Diagnostics::new()));
         view.saved_plan(plan, &*runner.engine.providers);
         let rounds = if cx.args.flag("converge") { Rounds::Converge } else { Rounds::One };
-        Ok(Review { cx, runner: &runner }.run(plan, &options, rounds, recorder))
+        Ok(Review { cx, runner: &runner, options: &options }.run(plan, rounds, recorder))
     })?;
     // As in the peers, a saved plan ends with "Apply complete" whatever its mode.
     Ok(applied.report(&runner, false))
@@ -93,10 +93,12 @@ fn check_flags_agree(cx: &Context, plan: &Plan) -> Result<(), Diagnostics> {
 pub struct Review<'a> {
     pub cx: &'a Context,
     pub runner: &'a Runner,
+    pub options: &'a PlanOptions,
 }
 
 impl Review<'_> {
-    pub fn run(&mut self, plan: &Plan, options: &PlanOptions, rounds: Rounds, recorder: &dyn Recorder) -> Applied {
+    pub fn run(&mut self, plan: &Plan, rounds: Rounds, recorder: &dyn Recorder) -> Applied {
+        let options = self.options;
         let run = self.runner.engine.run(plan, options, rounds, recorder, self);
         self.runner.view.diagnostics(&run.diagnostics);
         let state = recorder.state();
@@ -137,7 +139,8 @@ impl Review<'_> {
 impl Reviewer for Review<'_> {
     fn show(&mut self, planned: &Planned) {
         self.runner.show(planned);
-        self.runner.view.diagnostics(&terrane_unstick::fix::needless_destroys(&self.runner.engine, &planned.plan));
+        let Runner { engine, view, .. } = self.runner;
+        view.diagnostics(&terrane_unstick::fix::needless_destroys(engine, &planned.plan, &self.options.variables));
     }
 
     fn approve(&mut self, plan: &Plan) -> bool {

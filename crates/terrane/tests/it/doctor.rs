@@ -194,6 +194,7 @@ fn a_remote_lock_is_told_to_be_alive_or_dead_and_is_left_in_place() {
     for _ in 0..2 {
         Ran::of(&mut command("doctor")).exits(2).says("holder has died").says("time_sleep.s is in doubt");
     }
+    Ran::of(&mut command("adopt")).exits(0).says("time_sleep.s (in doubt)");
 }
 
 #[test]

@@ -32,6 +32,11 @@ pub(super) enum Ground {
     Key,
 }
 
+impl Ground {
+    /// Those that a further plan has to bear out.
+    pub const TO_PROVE: &[Self] = &[Self::Written, Self::Name, Self::Key];
+}
+
 pub(super) struct Pair<'p> {
     pub from: &'p Change,
     pub to: &'p Change,
@@ -125,12 +130,18 @@ impl<'p> Pairing<'p> {
     }
 
     /// Pairs on one ground, as far as the arguments are known. Says whether it found anything.
-    pub fn pair_by(&mut self, ground: Ground, key_arguments: KeyArguments<'_>) -> bool {
+    fn pair_by(&mut self, ground: Ground, key_arguments: KeyArguments<'_>) -> bool {
         self.pair((0..self.entries.len()).collect(), ground, key_arguments)
     }
 
-    /// Pairs on every ground, through chains of dependents: a paired object gives its values to those that use it.
-    pub fn solve(&mut self, variables: &Inputs, key_arguments: KeyArguments<'_>) -> Result<(), Diagnostics> {
+    /// Pairs on everything and then on `looser` grounds, through chains of dependents: a paired object gives its
+    /// values to those that use it.
+    pub fn solve(
+        &mut self,
+        variables: &Inputs,
+        looser: &[Ground],
+        key_arguments: KeyArguments<'_>,
+    ) -> Result<(), Diagnostics> {
         self.pair_by(Ground::Everything, key_arguments);
         loop {
             let has_waiting = self.entries.iter().any(Entry::is_waiting);
@@ -138,8 +149,8 @@ impl<'p> Pairing<'p> {
                 let (engine, plan) = (self.engine, self.plan);
                 engine.rehearse(plan, variables, self, |_| {})?;
             }
-            let looser = [Ground::Written, Ground::Name, Ground::Key].map(|it| self.pair_by(it, key_arguments));
-            if !has_waiting || !looser.contains(&true) {
+            let found = looser.iter().filter(|&&ground| self.pair_by(ground, key_arguments)).count();
+            if !has_waiting || found == 0 {
                 return Ok(());
             }
         }

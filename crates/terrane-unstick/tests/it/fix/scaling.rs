@@ -44,7 +44,20 @@ fn the_warning_asks_no_provider_and_lists_a_few() {
     let edited = engine(&wide("new", 400), &cloud);
     let plan = plan(&edited, &state, &options);
     cloud.take_calls();
-    let warnings = needless_destroys(&edited, &plan);
+    let warnings = needless_destroys(&edited, &plan, &options.variables);
     assert_eq!((warnings.len(), cloud.take_calls().len()), (1, 0));
     assert!(warnings.to_string().contains("and 390 more"), "{warnings}");
+}
+
+/// Modules pass null for what their caller leaves to the provider, and their objects refer to each other.
+#[test]
+fn the_warning_sees_through_null_arguments_and_chains() {
+    let (cloud, options) = (TestProviders::new(), PlanOptions::default());
+    let text = |name| chain(name, 3).replace("{}", "{ size = null }");
+    let state = apply(&engine(&text("old"), &cloud), &State::default(), &options);
+    let edited = engine(&text("new"), &cloud);
+    let warnings = needless_destroys(&edited, &plan(&edited, &state, &options), &options.variables).to_string();
+    for n in 0..3 {
+        assert!(warnings.contains(&format!("test_thing.old{n} is now wanted at test_thing.new{n}")), "{warnings}");
+    }
 }

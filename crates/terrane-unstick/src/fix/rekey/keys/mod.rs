@@ -45,6 +45,9 @@ pub fn keys(bench: &Workbench<'_>, target: &Target, placing: Placing<'_>) -> Res
     subject.syntax()?;
     let subjects = with_followers(&subject);
     let (candidate, keys, edits) = Places::visit(bench, &subject, |places| choose(bench, &subjects, expr, places))?;
+    if let Source::OwnKeys { collection, .. } = &candidate.source {
+        check_upstream(bench, &subject, collection)?;
+    }
     let rekeying = Rekeying::new(bench, &subjects, edits, &keys)?;
     let (trial, moves) = rekeying.trial(placing, &keys)?;
     let mut notes: Diagnostics = rekeying.check_unchanged(&trial.plan)?.into_iter().collect();
@@ -68,6 +71,23 @@ pub fn keys(bench: &Workbench<'_>, target: &Target, placing: Placing<'_>) -> Res
     let mut proposal = rekeying.prove(placing, (trial, moves), is_meant)?;
     proposal.notes.extend(notes);
     Ok(proposal)
+}
+
+/// Keys that are taken from another block are no better than that block's own.
+fn check_upstream(bench: &Workbench<'_>, subject: &Subject<'_>, collection: &str) -> Result<(), Diagnostics> {
+    let upstream = Subject::all(subject.module, &subject.paths).into_iter().find(|it| it.name() == collection);
+    match upstream {
+        Some(upstream) if !upstream.has_known_keys(bench.engine, &bench.options.variables)? => {
+            let prefix = subject.paths.first().map(|path| path.prefix()).unwrap_or_default();
+            let reason = format!("The keys would be those of {collection}, which a first plan does not know either.");
+            Err(declined("Another block needs new keys first", reason)
+                .at(subject.span)
+                .label(upstream.span, "its keys wait for an apply too")
+                .help(format!("Start there:\n  terrane fix keys {prefix}{collection}"))
+                .into())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Maps that have the elements of a collection of text as their values, under other keys.
