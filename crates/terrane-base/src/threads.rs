@@ -1,5 +1,6 @@
 //! Threads with room for recursion, and work that is spread over the cores.
 
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
@@ -11,14 +12,18 @@ pub fn roomy_thread() -> thread::Builder {
     thread::Builder::new().stack_size(STACK_BYTES)
 }
 
+pub fn cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    *CORES
+}
+
 /// Cuts the items into one run for each core, and gives the result of each run, in order. A run shorter than
 /// `shortest` is not worth a thread.
 pub fn map_runs<'a, T: Sync, R: Send>(items: &'a [T], shortest: usize, work: impl Fn(&'a [T]) -> R + Sync) -> Vec<R> {
     if items.len() < 2 * shortest.max(1) {
         return vec![work(items)];
     }
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let (first, others) = items.split_at(items.len().div_ceil(cores).max(shortest));
+    let (first, others) = items.split_at(items.len().div_ceil(cores()).max(shortest));
     thread::scope(|scope| {
         let work = &work;
         let start = |run| roomy_thread().spawn_scoped(scope, move || work(run)).map_err(|_| run);

@@ -29,7 +29,17 @@ impl Setup {
     pub fn engine(&self, like: &Engine) -> Engine {
         let blocks = self.stand_ins.providers.iter().map(|(addr, replacement)| (addr, &replacement.block));
         let config = Arc::new(under_test(&self.config, blocks));
-        Engine { config, stand_ins: Some(Arc::new(self.stand_ins.clone())), ..like.clone() }
+        // Mocks never wait, and starting threads is then a good part of what a run costs.
+        let most = if self.is_all_mocked() { terrane_base::cores() + 1 } else { usize::MAX };
+        let parallelism = like.parallelism.min(most);
+        Engine { config, parallelism, stand_ins: Some(Arc::new(self.stand_ins.clone())), ..like.clone() }
+    }
+
+    fn is_all_mocked(&self) -> bool {
+        let providers = &self.stand_ins.providers;
+        providers.values().all(|it| it.mock.is_some())
+            && self.config.requirements().keys().all(|source| providers.keys().any(|addr| addr.source == *source))
+            && self.config.resources().all(|(_, block)| block.provisioners.is_empty())
     }
 }
 
