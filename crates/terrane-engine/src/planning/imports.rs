@@ -15,8 +15,6 @@ use crate::graph::{NodeId, ResourceNode};
 use crate::walk::{At, Deferral, Each, Keys, Prior, Subject};
 use crate::{Action, Activity, Change, Importing, Mode, Owner, Plan};
 
-const FINISHED: &str = "If the import has been done, delete the `import` block.";
-
 fn target_missing() -> Diagnostic {
     Diagnostic::error("import-target-missing", "Configuration for import target does not exist")
 }
@@ -138,7 +136,9 @@ impl<'a> Planner<'_, 'a> {
                     None => format!("{correct}, or add the resource block."),
                 });
             return subject.fail(match to {
-                Some(to) => error.at(to).help(FINISHED),
+                Some(to) => {
+                    error.at(to).help("If the import has been done and the object moved, delete the `import` block.")
+                }
                 None => error,
             });
         }
@@ -162,8 +162,9 @@ impl<'a> Planner<'_, 'a> {
             return Some(());
         };
         let detail = format!("The configuration no longer declares {}, so it would be destroyed.", subject.addr);
-        let renamed = "If its resource block was only renamed, then run:\n  terrane fix moves";
-        subject.fail(target_missing().detail(detail).at(&to).help(FINISHED).help(renamed))
+        let help = "The import has been done, so delete the `import` block. After that, if the resource was only \
+                    renamed:\n  terrane fix moves";
+        subject.fail(target_missing().detail(detail).at(&to).help(help))
     }
 
     /// Some of the block's declared instances that have no object. Each wrong import asks, so the search is bounded.

@@ -90,6 +90,29 @@ fn references_to_whole_blocks_are_linear() {
 }
 
 #[test]
+fn a_list_that_each_instance_picks_from_is_built_once() {
+    for pick in [
+        "element(test_thing.a[*].id, count.index)",
+        "test_thing.a.*.id[count.index]",
+        "element(concat(test_thing.a[*].id, [\"\"]), count.index)",
+        "flatten([test_thing.a[*].id, []])[count.index]",
+        "tolist(local.names)[count.index]",
+    ] {
+        assert_linear(|size| {
+            World::new(&format!(
+                r#"locals {{ names = {} }}
+                resource "test_thing" "a" {{ count = {size} }}
+                resource "test_thing" "b" {{
+                  count = {size}
+                  value = {pick}
+                }}"#,
+                keys(size)
+            ))
+        });
+    }
+}
+
+#[test]
 fn module_instances_are_linear() {
     assert_linear(|size| {
         let mut world = World::new(&format!(

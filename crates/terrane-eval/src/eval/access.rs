@@ -4,7 +4,7 @@ use terrane_base::{Diagnostic, Name, Span, plural, quote};
 use terrane_syntax::{Expr, Step, StepKind};
 use terrane_value::{Origins, Type, Value, convert};
 
-use super::{Evaluator, unknown_like};
+use super::{Evaluator, recent, unknown_like};
 
 /// Why a step cannot be taken.
 enum Fault {
@@ -42,7 +42,7 @@ impl Evaluator<'_> {
                 StepKind::Splat { reach } => {
                     let (each, after) = rest.split_at((*reach).min(rest.len()));
                     (rest, end) = (after, each.last().unwrap_or(step));
-                    self.splat(&value, (start, Some(step)), each)
+                    self.recalled_splat(&value, (start, Some(step)), each)
                 }
             };
             value = next.unwrap_or_else(|fault| {
@@ -51,6 +51,22 @@ impl Evaluator<'_> {
             (steps, last) = (rest, Some(end));
         }
         value
+    }
+
+    fn recalled_splat(&mut self, source: &Value, place: Place<'_>, each: &[Step]) -> Result<Value, Fault> {
+        if !recent::is_large(source) || !each.iter().all(Step::is_static) {
+            return self.splat(source, place, each);
+        }
+        let path: Vec<_> = each.iter().map(|step| (step.attribute(), step.key())).collect();
+        let (operation, before) = (format!("{path:?}"), self.checkpoint());
+        if let Some(result) = recent::recall(&operation, std::slice::from_ref(source)) {
+            return Ok(result);
+        }
+        let result = self.splat(source, place, each)?;
+        if !self.failed_since(before) {
+            recent::keep(&operation, vec![source.clone()], &result);
+        }
+        Ok(result)
     }
 
     fn splat(&mut self, source: &Value, (start, step): Place<'_>, each: &[Step]) -> Result<Value, Fault> {

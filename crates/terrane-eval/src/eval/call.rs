@@ -4,9 +4,24 @@ use terrane_base::{Diagnostic, plural};
 use terrane_syntax::{Call, Expr};
 use terrane_value::{Type, Value};
 
-use super::Evaluator;
 use super::explain::with_article;
+use super::{Evaluator, recent};
 use crate::{CallError, CallSite, TypeConstraint, functions};
+
+/// Of the built-in functions that take a collection, only those of templates depend on more than their arguments.
+fn recalled_call(
+    name: &str,
+    arguments: Vec<Value>,
+    call: impl FnOnce(Vec<Value>) -> Result<Value, CallError>,
+) -> Result<Value, CallError> {
+    if !arguments.iter().any(recent::is_large) || name.starts_with("template") {
+        return call(arguments);
+    }
+    if let Some(result) = recent::recall(name, &arguments) {
+        return Ok(result);
+    }
+    call(arguments.clone()).inspect(|result| recent::keep(name, arguments, result))
+}
 
 impl Evaluator<'_> {
     pub(super) fn call(&mut self, call: &Call, expr: &Expr) -> Value {
@@ -28,7 +43,9 @@ impl Evaluator<'_> {
         let (scope, span) = (self.scope, expr.span());
         let run: &dyn Fn(Vec<Value>) -> Result<Value, CallError> =
             match (functions::lookup(name), call.provider_function()) {
-                (Some(function), _) => &move |arguments| function.call(arguments, &CallSite { scope, span }),
+                (Some(function), _) => &move |arguments| {
+                    recalled_call(name, arguments, |arguments| function.call(arguments, &CallSite { scope, span }))
+                },
                 (_, Some((provider, function))) => {
                     &move |arguments| scope.call_provider(provider, function, arguments, span)
                 }

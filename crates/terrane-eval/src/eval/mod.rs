@@ -10,6 +10,7 @@ mod conditional;
 mod explain;
 mod loops;
 mod operators;
+mod recent;
 mod template;
 #[cfg(test)]
 mod tests;

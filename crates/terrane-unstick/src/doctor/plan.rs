@@ -91,16 +91,16 @@ impl Report {
     }
 }
 
-/// Whether only computed attributes changed, and the plan has nothing against it. A bucket's `versioning` changes so
-/// when another resource of the same apply sets it.
+/// Whether only computed attributes and nested blocks changed, and the plan has nothing against it. A bucket's
+/// `versioning` changes so when another resource of the same apply sets it.
 fn is_left_to_provider(engine: &Engine, plan: &Plan, drift: &Change) -> bool {
     let resource = &drift.addr.instance.resource;
     let Ok(catalog) = engine.providers.schema(&drift.provider.config.source) else { return false };
     let Ok(schema) = catalog.resource(resource.mode, &resource.type_name) else { return false };
-    let is_computed = |name: &Name| schema.block.attributes().get(name).is_none_or(|it| it.computed);
+    let is_open = |name: &Name| schema.block.attributes().get(name).is_none_or(|it| it.computed);
     drift.action == Action::Update
         && plan.change(&drift.addr).is_some_and(|it| it.action == Action::NoOp)
-        && drift.changed_paths().iter().all(|path| path.first().and_then(|step| step.name()).is_some_and(is_computed))
+        && drift.changed_paths().iter().all(|path| path.first().and_then(|step| step.name()).is_some_and(is_open))
 }
 
 /// What became of an object, without its values. Nothing if an empty value has only taken the place of a null.

@@ -77,7 +77,7 @@ impl Search {
         }
         let mut pairing =
             Pairing::new(bench.engine, plan, |it| (!self.moves.contains_key(&it.addr.instance)).then_some(()));
-        pairing.solve(&bench.options.variables, Ground::TO_PROVE, &|_| Vec::new())?;
+        pairing.solve(&bench.options.variables, &|_| Vec::new())?;
         self.work += pairing.work;
         let config = &*bench.engine.config;
         let is_new = |it: &Pair<'_>| {

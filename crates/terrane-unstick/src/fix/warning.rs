@@ -8,7 +8,7 @@ use terrane_config::Config;
 use terrane_engine::{Action, Change, Engine, Inputs, Mode, Plan, Reason};
 
 use super::listed;
-use super::pairing::{Ground, Pair, Pairing};
+use super::pairing::{Pair, Pairing};
 
 /// It names addresses and never a value. A plan that destroys nothing costs one look at each action.
 pub fn needless_destroys(engine: &Engine, plan: &Plan, variables: &Inputs) -> Diagnostics {
@@ -21,10 +21,10 @@ pub fn needless_destroys(engine: &Engine, plan: &Plan, variables: &Inputs) -> Di
         (*loses, *gains) = (*loses || is_lost(change), *gains || !change.after.is_null());
         *count += 1;
     }
+    // A pair takes two changes of one type, one that loses an object and one that asks for one.
     let is_at_stake = |it: &Change| matches!(types.get(&it.addr.instance.resource.type_name), Some((true, true, 2..)));
     let mut pairing = Pairing::new(engine, plan, |change| is_at_stake(change).then_some(()));
-    // It fails only for faults that the plan has reported, and the pairs found until then stand.
-    _ = pairing.solve(variables, &[Ground::Arguments], &|_| Vec::new());
+    pairing.glance(variables);
     let (mut shifted, mut renamed) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for pair in pairing.pairs().into_iter().filter(|pair| is_lost(pair.from)) {
         match counted_owner(&engine.config, &pair) {

@@ -32,11 +32,6 @@ pub(super) enum Ground {
     Key,
 }
 
-impl Ground {
-    /// Those that a further plan has to bear out.
-    pub const TO_PROVE: &[Self] = &[Self::Written, Self::Name, Self::Key];
-}
-
 pub(super) struct Pair<'p> {
     pub from: &'p Change,
     pub to: &'p Change,
@@ -134,14 +129,19 @@ impl<'p> Pairing<'p> {
         self.pair((0..self.entries.len()).collect(), ground, key_arguments)
     }
 
-    /// Pairs on everything and then on `looser` grounds, through chains of dependents: a paired object gives its
-    /// values to those that use it.
-    pub fn solve(
-        &mut self,
-        variables: &Inputs,
-        looser: &[Ground],
-        key_arguments: KeyArguments<'_>,
-    ) -> Result<(), Diagnostics> {
+    /// Pairs on the grounds that need no proof, with at most one rehearsal.
+    pub fn glance(&mut self, variables: &Inputs) {
+        let (engine, plan, no_keys) = (self.engine, self.plan, &|_: &ResourceBlock| Vec::new());
+        self.pair_by(Ground::Everything, no_keys);
+        self.pair_by(Ground::Arguments, no_keys);
+        // A rehearsal fails only for faults that the plan has reported.
+        if self.entries.iter().any(Entry::is_waiting) && engine.rehearse(plan, variables, self, |_| {}).is_ok() {
+            self.pair_by(Ground::Arguments, no_keys);
+        }
+    }
+
+    /// Pairs on every ground, through chains of dependents: a paired object gives its values to those that use it.
+    pub fn solve(&mut self, variables: &Inputs, key_arguments: KeyArguments<'_>) -> Result<(), Diagnostics> {
         self.pair_by(Ground::Everything, key_arguments);
         loop {
             let has_waiting = self.entries.iter().any(Entry::is_waiting);
@@ -149,8 +149,8 @@ impl<'p> Pairing<'p> {
                 let (engine, plan) = (self.engine, self.plan);
                 engine.rehearse(plan, variables, self, |_| {})?;
             }
-            let found = looser.iter().filter(|&&ground| self.pair_by(ground, key_arguments)).count();
-            if !has_waiting || found == 0 {
+            let looser = [Ground::Written, Ground::Name, Ground::Key].map(|it| self.pair_by(it, key_arguments));
+            if !has_waiting || !looser.contains(&true) {
                 return Ok(());
             }
         }

@@ -8,7 +8,7 @@ use terrane_config::ResourceBlock;
 use terrane_engine::{Action, Change};
 
 use super::keying::Keying;
-use crate::fix::pairing::{Ground, Pairing};
+use crate::fix::pairing::Pairing;
 use crate::fix::rekey::{KeyMap, Rekeying};
 use crate::fix::subject::Slot;
 use crate::fix::{declined, listed};
@@ -44,7 +44,7 @@ pub(super) fn positions(
         Some(subjects.iter().find(|it| it.slot(addr).is_some()).map(|it| it.with_key(addr, InstanceKey::None)))
     };
     let mut pairing = Pairing::new(&bare.engine, &bare.plan, family);
-    pairing.solve(&bench.options.variables, Ground::TO_PROVE, &|block| key_arguments(block, keying))?;
+    pairing.solve(&bench.options.variables, &|block| key_arguments(block, keying))?;
 
     let mut rows = HashMap::<ModuleInstance, Row>::new();
     let slot_of =
