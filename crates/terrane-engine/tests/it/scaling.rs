@@ -90,13 +90,16 @@ fn references_to_whole_blocks_are_linear() {
 }
 
 #[test]
-fn a_list_that_each_instance_picks_from_is_built_once() {
+fn what_each_instance_makes_of_a_large_list_is_worked_out_once() {
     for pick in [
         "element(test_thing.a[*].id, count.index)",
         "test_thing.a.*.id[count.index]",
         "element(concat(test_thing.a[*].id, [\"\"]), count.index)",
         "flatten([test_thing.a[*].id, []])[count.index]",
         "tolist(local.names)[count.index]",
+        "md5(join(\",\", test_thing.a[*].id))",
+        "md5(jsonencode(local.names))",
+        "[element(test_thing.a[*].id, count.index), [for at in range(40) : contains(local.names, \"k${at}\")]][0]",
     ] {
         assert_linear(|size| {
             World::new(&format!(

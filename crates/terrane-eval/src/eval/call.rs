@@ -8,13 +8,13 @@ use super::explain::with_article;
 use super::{Evaluator, recent};
 use crate::{CallError, CallSite, TypeConstraint, functions};
 
-/// Of the built-in functions that take a collection, only those of templates depend on more than their arguments.
+/// Of the built-in functions that take a collection, only `type` and those of templates depend on more than their arguments.
 fn recalled_call(
     name: &str,
     arguments: Vec<Value>,
     call: impl FnOnce(Vec<Value>) -> Result<Value, CallError>,
 ) -> Result<Value, CallError> {
-    if !arguments.iter().any(recent::is_large) || name.starts_with("template") {
+    if !arguments.iter().any(recent::is_large) || name == "type" || name.starts_with("template") {
         return call(arguments);
     }
     if let Some(result) = recent::recall(name, &arguments) {

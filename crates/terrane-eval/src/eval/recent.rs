@@ -1,5 +1,5 @@
-//! The latest large results of splats and functions. Each instance of a block evaluates the same expressions, so without
-//! this `element(a[*].id, count.index)` would build the whole list once for each of them.
+//! The latest results of splats and functions over large collections. Each instance of a block evaluates the same
+//! expressions, so without this `element(a[*].id, count.index)` would build the whole list once for each of them.
 //!
 //! A result is found by its operation and its very inputs, so it holds in any scope and at any time.
 
@@ -21,8 +21,9 @@ struct Entry {
 }
 
 thread_local! {
+    /// Small results and large ones, apart so that a loop of lookups cannot push out the list that it looks in.
     /// The one last used comes first.
-    static RECENT: RefCell<VecDeque<Entry>> = RefCell::default();
+    static RECENT: RefCell<[VecDeque<Entry>; 2]> = RefCell::default();
 }
 
 /// A collection of many elements, or one that directly holds such.
@@ -31,18 +32,21 @@ pub(super) fn is_large(value: &Value) -> bool {
 }
 
 pub(super) fn recall(operation: &str, inputs: &[Value]) -> Option<Value> {
-    RECENT.with_borrow_mut(|recent| {
-        let at = recent.iter().position(|it| it.operation == operation && all_same(&it.inputs, inputs))?;
-        let entry = recent.remove(at)?;
-        let result = entry.result.clone();
-        recent.push_front(entry);
-        Some(result)
+    RECENT.with_borrow_mut(|queues| {
+        queues.iter_mut().find_map(|recent| {
+            let at = recent.iter().position(|it| it.operation == operation && all_same(&it.inputs, inputs))?;
+            let entry = recent.remove(at)?;
+            let result = entry.result.clone();
+            recent.push_front(entry);
+            Some(result)
+        })
     })
 }
 
 pub(super) fn keep(operation: &str, inputs: Vec<Value>, result: &Value) {
-    if is_large(result) && result.size() <= LARGEST_BYTES {
-        RECENT.with_borrow_mut(|recent| {
+    if result.size() <= LARGEST_BYTES {
+        RECENT.with_borrow_mut(|queues| {
+            let recent = &mut queues[usize::from(is_large(result))];
             recent.truncate(KEPT - 1);
             recent.push_front(Entry { operation: operation.to_owned(), inputs, result: result.clone() });
         });

@@ -67,6 +67,11 @@ fn a_result_is_recalled_only_for_the_same_inputs() {
         with_rows("[for it in [rows, sensitive(rows), rows] : issensitive(it[*].a)]"),
         value("[false, true, false]")
     );
+    assert_eq!(with_rows("[for at in [1, 2, 1] : element(rows[*].a, at)]"), value("[1, 2, 1]"));
+    assert_eq!(
+        with_rows("[for it in [rows, sensitive(rows), rows] : issensitive(jsonencode(it))]"),
+        value("[false, true, false]")
+    );
     let waiting = with_rows("[for it in [text, other] : concat(rows[*].a, [it])[40]]");
     let waits_for = |it: &Value| format!("{:?}", it.origins());
     assert_eq!(
