@@ -32,6 +32,8 @@ class Store:
     arguments: Callable[[str], dict[str, Any]]
     env: dict[str, str] = field(default_factory=dict)
     relay: Relay | None = None
+    # Whether the server still serves a client of the state of this name, where it can tell.
+    is_busy: Callable[[str], bool] = lambda name: False
 
     @property
     def leases(self) -> bool:
@@ -109,15 +111,19 @@ def pg(stack: ExitStack, folder: Path) -> Store:
     while subprocess.run([programs / "bin/pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]).returncode:
         time.sleep(0.1)
 
+    server = f"postgres://owner:password@localhost:{port}"
+    psql = [str(programs / "bin/psql"), f"{server}/postgres"]
+
     def arguments(name: str) -> dict[str, Any]:
         # A database for each state: while a state has no row, its lock covers the whole database.
-        server = f"postgres://owner:password@localhost:{port}"
-        subprocess.run(
-            [programs / "bin/psql", f"{server}/postgres", f'-cCREATE DATABASE "{name}"'], capture_output=True
-        )
+        subprocess.run([*psql, f'-cCREATE DATABASE "{name}"'], capture_output=True)
         return {"conn_str": f"{server}/{name}?sslmode=verify-full&sslrootcert={authority}"}
 
-    return Store("pg", "pg", arguments)
+    def is_busy(name: str) -> bool:
+        query = "SELECT datname FROM pg_stat_activity WHERE backend_type = 'client backend'"
+        return name in subprocess.check_output([*psql, "-Atc", query], text=True).splitlines()
+
+    return Store("pg", "pg", arguments, is_busy=is_busy)
 
 
 def http(stack: ExitStack, folder: Path) -> Store:
