@@ -39,6 +39,7 @@ def files() -> Seeds:
     yield "tf", f'{thing}{call}\f{override}\fvariable "v" {{}}\noutput "o" {{ value = var.v }}\n'
     yield "tf.json", '{"resource": {"test_thing": {"a": {"name": "${1}", "rule": [{"port": 1}]}}}}'
     yield "lock", 'provider "a.io/b/c" {\n  version = "1.0.0"\n  constraints = "~> 1.0"\n  hashes = ["h1:a="]\n}\n'
+    yield "lock", '# "tofu init"\n'
     yield "tfrc", 'credentials "a.io" { token = "t" }\nhost "a.io" { services = { "modules.v1" = "/m" } }\n'
     yield "tfrc", 'provider_installation {\n  dev_overrides { "a/b" = "/c" }\n  direct { exclude = ["a.io/*/*"] }\n}\n'
     yield "tfrc", '{"plugin_cache_dir": "/a", "credentials_helper": {"h": {"args": ["x"]}}}'

@@ -59,7 +59,8 @@ impl<'a> ProviderInstaller<'a> {
                 _ => error.or_at(requirements.first().map(|first| &first.span)),
             })
         });
-        let (mut lock, mut errors) = (Lock::default(), Diagnostics::new());
+        let mut lock = Lock { by_opentofu: self.workspace.lock.by_opentofu, ..Lock::default() };
+        let mut errors = Diagnostics::new();
         for ((source, _), result) in needed.into_iter().zip(results) {
             lock.providers.extend(errors.keep(result).flatten().map(|locked| (source.clone(), locked)));
         }

@@ -22,7 +22,7 @@ const PROVIDER: Schema = Schema { required: &["version"], optional: &["constrain
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lock {
     pub providers: BTreeMap<ProviderSource, LockedProvider>,
-    /// Whether the file's header names `tofu init` as its writer.
+    /// Whether the header names `tofu init`. A rewrite keeps this, since it chooses the form of a plan's JSON.
     pub by_opentofu: bool,
 }
 
@@ -99,7 +99,8 @@ fn invalid(span: &Span, reason: impl fmt::Display) -> Diagnostic {
 
 impl fmt::Display for Lock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "# This file is maintained automatically by \"terrane init\".")?;
+        let other_writer = if self.by_opentofu { " or \"tofu init\"" } else { "" };
+        writeln!(f, "# This file is maintained automatically by \"terrane init\"{other_writer}.")?;
         writeln!(f, "# Keep it in version control. Changes made by hand may be overwritten.")?;
         for (source, LockedProvider { version, constraints, hashes }) in &self.providers {
             writeln!(f, "\nprovider \"{source}\" {{")?;

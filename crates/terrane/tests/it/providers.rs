@@ -41,3 +41,14 @@ fn each_call_is_logged_with_its_address_and_no_value() {
             && !log.contains("terrane_")
     );
 }
+
+#[test]
+fn rewriting_the_lock_file_keeps_the_mark_that_chooses_opentofus_plan_json() {
+    for (writer, marked) in [("tofu", true), ("terraform", false)] {
+        let project = Project::new(PET);
+        project.write(".terraform.lock.hcl", format!("# Written by \"{writer} init\".\n"));
+        let lock = project.init().read(".terraform.lock.hcl");
+        assert!(lock.contains("hashicorp/random"), "{lock}");
+        assert_eq!(lock.lines().next().unwrap().contains("\"tofu init\""), marked, "{lock}");
+    }
+}
