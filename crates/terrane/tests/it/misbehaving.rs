@@ -111,14 +111,15 @@ fn a_wrong_type_in_a_reply() {
 
 #[test]
 fn a_crash_in_mid_call() {
-    let project = wrapped("echo $$ >provider.pid");
+    // The processes for planning and applying start together, so either may be the last to write.
+    let project = wrapped("echo $$ >>provider.pids");
     // Writing more than a pipe holds keeps the provider in its call.
     Ran::of(project.program("mkfifo").arg("second")).exits(0);
     project.write("large.tfvars", format!("content = \"{}\"", "b".repeat(200_000)));
     let mut apply = command(&project, "apply -auto-approve -var-file=large.tfvars");
     let apply = apply.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let _reading = File::open(project.path("second")).unwrap();
-    Ran::of(project.program("sh").args(["-c", "kill -s KILL $(cat provider.pid); rm second"])).exits(0);
+    Ran::of(project.program("sh").args(["-c", "kill -s KILL $(cat provider.pids); rm second"])).exits(0);
     Ran::from(apply.wait_with_output().unwrap())
         .exits(1)
         .says("Plugin did not respond")
