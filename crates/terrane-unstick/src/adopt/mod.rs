@@ -1,23 +1,18 @@
-//! `adopt`: which planned creates exist already, and the `import` blocks that take them over.
+//! `adopt`: which planned creates exist already, and the `import` blocks or the state that take them over.
+
+mod environment;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use terrane_base::addr::{BlockAddr, InstanceAddr, Target};
-use terrane_base::{Diagnostic, Diagnostics, quote};
+use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::{Effort, Engine, Lookup, Plan, Searched};
-use terrane_state::Action;
+use terrane_state::{Action, State};
 
+pub use self::environment::{Environment, Guard, StatePlace};
 use crate::fix::{Proposal, Workbench, declined, listed};
 use crate::rewrite::{Edits, Rewrite};
-
-/// How many states the configuration serves. With several, an import is confined to its own workspace: in another,
-/// it would put this one's object in a second state.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Workspaces {
-    One,
-    Several,
-}
 
 #[derive(Default)]
 pub struct Request {
@@ -34,6 +29,8 @@ pub struct Adoption {
     pub deferred: Vec<BlockAddr>,
     /// The creates that a run which died may have made. One that the plan does not repeat has no lookup.
     pub in_doubt: BTreeSet<InstanceAddr>,
+    /// The state after the search's moves, refresh and imports.
+    searched: State,
 }
 
 pub fn adopt(bench: &Workbench<'_>, request: &Request) -> Result<Adoption, Diagnostics> {
@@ -63,12 +60,36 @@ pub fn adopt(bench: &Workbench<'_>, request: &Request) -> Result<Adoption, Diagn
     let has_import =
         |addr: &InstanceAddr| planned.plan.change(&addr.current()).is_some_and(|it| it.importing.is_some());
     in_doubt.retain(|addr| lookups.contains_key(addr) || !has_import(addr));
-    let adoption = Adoption { lookups, deferred: deferred.cloned().collect(), in_doubt };
+    let adoption = Adoption {
+        lookups,
+        deferred: deferred.cloned().collect(),
+        in_doubt,
+        searched: planned.plan.prior_state.clone(),
+    };
     let mistakes: Diagnostics = request.addresses.iter().filter_map(|it| adoption.mistake(it, &planned.plan)).collect();
     if mistakes.is_empty() { Ok(adoption) } else { Err(mistakes) }
 }
 
 impl Adoption {
+    pub fn adopted(&self) -> impl Iterator<Item = &InstanceAddr> {
+        self.lookups.iter().filter(|(_, lookup)| matches!(lookup, Lookup::Adopted(_))).map(|(addr, _)| addr)
+    }
+
+    /// The stored state with the adopted objects in it, and nothing else changed.
+    pub fn added_to(&self, stored: &State) -> Result<State, Diagnostic> {
+        let mut state = stored.clone();
+        for addr in self.adopted() {
+            let found = self.searched.current(addr).zip(self.searched.provider(addr));
+            let (Some((object, provider)), None) = (found, stored.current(addr)) else {
+                return Err(Diagnostic::error("adopt-occupied", "The address is not free yet")
+                    .detail(format!("The state holds another object at {addr}, until a plan moves it away."))
+                    .help("Have `import` blocks written, which are applied together with the moves:\n  terrane adopt -write"));
+            };
+            state.set_object(&addr.current(), object.clone(), &provider);
+        }
+        Ok(state)
+    }
+
     /// An address is mistaken if the plan has nothing there. One whose objects are all managed is not, so that the
     /// command can be repeated.
     fn mistake(&self, address: &Target, plan: &Plan) -> Option<Diagnostic> {
@@ -85,12 +106,11 @@ impl Adoption {
 }
 
 /// An `import` block for each object that was adopted, with an empty line between two.
-pub fn import_blocks(engine: &Engine, lookups: &BTreeMap<InstanceAddr, Lookup>, workspaces: Workspaces) -> String {
-    let guard = format!("import {{\n  for_each = terraform.workspace == {} ? [1] : []\n\n", quote(&engine.workspace));
-    let opening = if workspaces == Workspaces::Several { &guard } else { "import {\n" };
-    let block = |(addr, lookup): (_, &Lookup)| match lookup {
-        Lookup::Adopted(found) => Some(found.key.import_block(addr).replacen("import {\n", opening, 1)),
-        _ => None,
+pub fn import_blocks(lookups: &BTreeMap<InstanceAddr, Lookup>, guard: &Guard) -> String {
+    let block = |(addr, lookup): (_, &Lookup)| {
+        let Lookup::Adopted(found) = lookup else { return None };
+        let opening = format!("import {{\n{}\n", guard.for_each(&found.key));
+        Some(found.key.import_block(addr).replacen("import {\n", &opening, 1))
     };
     lookups.iter().filter_map(block).collect::<Vec<_>>().join("\n")
 }
@@ -99,9 +119,9 @@ pub fn import_blocks(engine: &Engine, lookups: &BTreeMap<InstanceAddr, Lookup>, 
 pub(crate) fn with_imports(
     engine: &Engine,
     lookups: &BTreeMap<InstanceAddr, Lookup>,
-    workspaces: Workspaces,
+    guard: &Guard,
 ) -> Result<Rewrite, Diagnostic> {
-    let (blocks, mut edits) = (import_blocks(engine, lookups, workspaces), Edits::default());
+    let (blocks, mut edits) = (import_blocks(lookups, guard), Edits::default());
     if !blocks.is_empty() {
         edits.append(
             "imports.tf",
@@ -112,16 +132,20 @@ pub(crate) fn with_imports(
 }
 
 /// The rewrite that saves an adoption, proved by a plan of the text as it would be saved.
-pub fn proposal(bench: &Workbench<'_>, adoption: &Adoption, workspaces: Workspaces) -> Result<Proposal, Diagnostics> {
-    let rewrite = with_imports(bench.engine, &adoption.lookups, workspaces)?;
+pub fn proposal(bench: &Workbench<'_>, adoption: &Adoption, guard: &Guard) -> Result<Proposal, Diagnostics> {
+    let rewrite = with_imports(bench.engine, &adoption.lookups, guard)?;
     if rewrite.is_empty() {
         return Ok(Proposal::default());
     }
+    if !guard.is_certain() {
+        let reason = "This state is chosen by a flag or an environment variable, and no variable of the configuration \
+                      tells it from another. The blocks would import the same objects into every state.";
+        let help = "Put the objects straight into this state, with the same flags:\n  terrane adopt -in-state";
+        return Err(declined("The imports cannot be confined to this state", reason).help(help).into());
+    }
     let trial = bench.trial(rewrite)?;
-    let adopted = adoption.lookups.iter().filter(|(_, lookup)| matches!(lookup, Lookup::Adopted(_)));
     let is_created = |addr: &InstanceAddr| trial.plan.change(&addr.current()).is_some_and(|it| it.importing.is_none());
-    let missed: Vec<_> =
-        adopted.map(|(addr, _)| addr).filter(|addr| is_created(addr)).map(ToString::to_string).collect();
+    let missed: Vec<_> = adoption.adopted().filter(|addr| is_created(addr)).map(ToString::to_string).collect();
     if !missed.is_empty() {
         let reason = format!("With the new blocks, a plan would still not import these:{}", listed(missed));
         return Err(declined("The imports would have no effect", reason).help("Use `terrane import` for each.").into());

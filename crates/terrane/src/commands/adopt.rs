@@ -1,9 +1,11 @@
-//! `terrane adopt`. It takes no lock, and changes nothing but `imports.tf`.
+//! `terrane adopt`. It changes nothing but `imports.tf` or, with `-in-state`, the state, and only then takes the lock.
+
+use std::path::Path;
 
 use serde_json::json;
 use terrane_base::addr::Target;
-use terrane_base::{Diagnostic, Diagnostics};
-use terrane_unstick::adopt::{self, Adoption, Request, Workspaces};
+use terrane_base::{Diagnostic, Diagnostics, plural};
+use terrane_unstick::adopt::{self, Adoption, Environment, Guard, Request, StatePlace};
 use terrane_unstick::fix::Workbench;
 
 use crate::backend::Backend;
@@ -17,12 +19,14 @@ pub const COMMAND: Command = Command {
     summary: "Find the planned creates that exist already, and write their import blocks",
     operands: "[ADDRESS...]",
     about: "Works out an id for each object that a plan would create, and asks its provider whether it exists. Prints an \
-            `import` block for each that does and that matches its block, and says why the others have none. The state \
-            is not changed: review the plan, then apply it.",
-    example: "terrane adopt\nterrane adopt -write module.network aws_iam_role.deploy",
+            `import` block for each that does and that matches its block, and says why the others have none. The \
+            blocks take effect only in this environment: review the plan, then apply it. With -in-state, the objects \
+            go straight into the state, and no block is needed.",
+    example: "terrane adopt\nterrane adopt -write module.network aws_iam_role.deploy\nterrane adopt -in-state aws_vpc.main",
     flags: &[
         &[
             Flag::switch("write", "Add the import blocks to imports.tf."),
+            Flag::switch("in-state", "Put the objects into the state, in place of writing import blocks."),
             Flag::switch("allow-updates", "Also adopt objects that an apply would then update in place."),
             Flag::switch("json", "Print the findings as JSON."),
             options::REFRESH,
@@ -30,8 +34,7 @@ pub const COMMAND: Command = Command {
         ],
         flags::VARIABLES,
         options::WALK,
-        // Wrappers pass these to every command that reads the state.
-        &[Flag::switch("lock", ""), Flag::value("lock-timeout", "DURATION", "")],
+        flags::LOCKING,
     ],
     run,
 };
@@ -44,29 +47,51 @@ struct Report {
     text: String,
     /// The file that the blocks were saved to.
     written: Option<String>,
+    /// How many objects were put into the state.
+    stored: usize,
 }
+
+/// The backends' settings that say where a state is, and hold no credential.
+const PLACING_SETTINGS: &[&str] = &[
+    "path",
+    "workspace_dir",
+    "bucket",
+    "key",
+    "prefix",
+    "workspace_key_prefix",
+    "storage_account_name",
+    "container_name",
+    "address",
+];
 
 fn run(cx: &Context) -> Outcome {
     let result = look(cx);
     if !cx.args.flag("json") {
-        let Report { blocks, text, written, .. } = result?;
+        let Report { blocks, text, written, stored, .. } = result?;
         cx.ui.print(inert(&text));
         match written {
             Some(file) => {
                 cx.ui.println(format_args!("# Saved to {file}. Review them with `terrane plan`, then apply."))
             }
+            None if stored > 0 => cx.ui.println(format_args!(
+                "# The state now holds {} more. To see what is left to do, run `terrane plan`.",
+                plural(stored, "object")
+            )),
             None if blocks.is_empty() => {}
-            None => cx.ui.println("# Nothing was saved. To add the blocks to imports.tf, add -write."),
+            None => cx.ui.println(
+                "# Nothing was saved. Add -write to put the blocks in imports.tf, or -in-state to do without them.",
+            ),
         }
         return Ok(Exit::Success);
     }
     let mut errors = Diagnostics::new();
-    let Report { adoption, blocks, written, .. } = errors.keep(result).unwrap_or_default();
+    let Report { adoption, blocks, written, stored, .. } = errors.keep(result).unwrap_or_default();
     let report = json!({
         "format_version": "1.0",
         "resources": view::adopt::to_json(&adoption),
         "import_blocks": blocks,
         "written": written.is_some(),
+        "in_state": stored > 0,
         "diagnostics": errors.iter().map(view::diagnostics::to_json).collect::<Vec<_>>(),
     });
     cx.ui.println(format_args!("{report:#}"));
@@ -76,28 +101,66 @@ fn run(cx: &Context) -> Outcome {
 fn look(cx: &Context) -> Result<Report, Diagnostics> {
     let addresses = cx.args.operands.iter().map(|text| address(text)).collect::<Result<_, _>>()?;
     let request = Request { addresses, allow_updates: cx.args.flag("allow-updates") };
+    if cx.args.flag("write") && cx.args.flag("in-state") {
+        let error = options::incompatible("-write and -in-state are two ways to take the same objects.");
+        return Err(error.help("Leave out one of them.").into());
+    }
     let (project, options) = run::load(cx, None)?;
     let backend = project.backend()?;
-    let (engine, state) = (project.engine(&backend.keys)?, backend.read()?);
-    let (bench, workspaces) = (Workbench::new(&engine, &state, &options), workspaces(&backend));
+    let engine = project.engine(&backend.keys)?;
+    if cx.args.flag("in-state") {
+        return run::with_lock(&backend, "import", |recorder| {
+            let state = recorder.state();
+            let adoption = adopt::adopt(&Workbench::new(&engine, &state, &options), &request)?;
+            let stored = adoption.adopted().count();
+            if stored > 0 {
+                recorder.replace(adoption.added_to(&state)?)?;
+            }
+            let text = view::adopt::render(&adoption, &view::adopt::taken(&adoption), &*engine.providers);
+            Ok(Report { adoption, text, stored, ..Report::default() })
+        });
+    }
+    let state = backend.read()?;
+    let bench = Workbench::new(&engine, &state, &options);
+    let guard = Guard::new(&engine, &options.variables, &environment(cx, &backend));
     let adoption = adopt::adopt(&bench, &request)?;
     let mut written = None;
     if cx.args.flag("write") {
-        let rewrite = adopt::proposal(&bench, &adoption, workspaces)?.rewrite;
+        let rewrite = adopt::proposal(&bench, &adoption, &guard)?.rewrite;
         rewrite.save()?;
         written = rewrite.files.into_keys().next();
     }
-    let blocks = adopt::import_blocks(&engine, &adoption.lookups, workspaces);
-    Ok(Report { text: view::adopt::render(&adoption, &blocks, &*engine.providers), adoption, blocks, written })
+    let blocks = adopt::import_blocks(&adoption.lookups, &guard);
+    let text = view::adopt::render(&adoption, &blocks, &*engine.providers);
+    Ok(Report { adoption, blocks, text, written, stored: 0 })
 }
 
-/// A store that may not be listed could hold several, and the current workspace is not listed until it has a state.
-pub fn workspaces(backend: &Backend) -> Workspaces {
+pub fn environment(cx: &Context, backend: &Backend) -> Environment {
+    // A store that may not be listed could hold several, and the current workspace is not listed until it has a state.
     let is_current = |name: &String| *name == backend.description.workspace;
-    if backend.workspaces().is_ok_and(|names| names.iter().all(is_current)) {
-        Workspaces::One
+    let has_other_workspaces = !backend.workspaces().is_ok_and(|names| names.iter().all(is_current));
+    Environment { has_other_workspaces, place: state_place(cx, backend) }
+}
+
+fn state_place(cx: &Context, backend: &Backend) -> StatePlace {
+    let is_local = backend.state_path().is_some();
+    if is_local && cx.args.value("state").is_some() {
+        return StatePlace::Unseen;
+    }
+    let mut settings = Vec::new();
+    for name in PLACING_SETTINGS {
+        let value = backend.description.config.get(*name).and_then(|value| value.as_str());
+        // A URL may have a password or a token in it.
+        if let Some(value) = value.filter(|value| !value.contains(['@', '?'])) {
+            settings.push(((*name).to_owned(), value.to_owned()));
+        }
+    }
+    if settings.is_empty() && is_local {
+        StatePlace::Default
+    } else if settings.is_empty() || cx.data_dir != Path::new(".terraform") {
+        StatePlace::Unseen
     } else {
-        Workspaces::Several
+        StatePlace::Recorded(settings)
     }
 }
 

@@ -35,6 +35,15 @@ pub fn render(adoption: &Adoption, blocks: &str, providers: &dyn Providers) -> S
     blocks.into_iter().chain(notes.iter().map(comment)).collect::<Vec<String>>().join("\n")
 }
 
+/// A line for each object that went straight into the state, in the place of the blocks.
+pub fn taken(adoption: &Adoption) -> String {
+    let line = |addr| {
+        let key = key(adoption.lookups.get(addr)?)?;
+        Some(format!("# {}\n", inert_line(&format!("{addr} is now in the state, as {key}."))))
+    };
+    adoption.adopted().filter_map(line).collect()
+}
+
 fn label(adoption: &Adoption, addr: &InstanceAddr) -> String {
     format!("{addr}{}", if adoption.in_doubt.contains(addr) { " (in doubt)" } else { "" })
 }

@@ -19,7 +19,7 @@ use terrane_engine::{Effort, Engine, Lookup, Obstacle, Searched};
 use self::inline::{Direction, Group};
 use self::resources::{Keying, Writer};
 use super::{Proposal, Workbench, declined, listed};
-use crate::adopt::{self, Workspaces};
+use crate::adopt::{self, Environment, Guard};
 use crate::rewrite::{Edits, Rewrite};
 
 const GROUP: &str = "aws_security_group";
@@ -34,7 +34,7 @@ struct Untied {
     searched: Searched,
 }
 
-pub fn cycle(bench: &Workbench<'_>, workspaces: Workspaces) -> Result<Proposal, Diagnostics> {
+pub fn cycle(bench: &Workbench<'_>, environment: &Environment) -> Result<Proposal, Diagnostics> {
     let (config, looped) = (&*bench.engine.config, bench.engine.looped_references()?);
     let knots = knots(config, &looped)?;
     if knots.is_empty() {
@@ -58,13 +58,14 @@ pub fn cycle(bench: &Workbench<'_>, workspaces: Workspaces) -> Result<Proposal, 
             .into());
     }
 
-    let imports = adopt::with_imports(&engine, &lookups, workspaces)?;
+    let guard = Guard::new(&engine, &bench.options.variables, environment);
+    let imports = adopt::with_imports(&engine, &lookups, &guard)?;
     let trial = bench.trial(rewrite.then(imports))?;
     for (group, directions) in &knots {
         coverage::check(&trial.plan, &group.addresses(config), directions, &group.block.span)?;
     }
     let mut proposal = bench.prove(trial)?;
-    if workspaces == Workspaces::Several {
+    if environment.has_other_workspaces {
         proposal.notes.push(
             Diagnostic::warning("fix-other-workspaces", "Other workspaces need imports of their own")
                 .detail("Their rules exist under other ids, and an apply there would try to create them again.")

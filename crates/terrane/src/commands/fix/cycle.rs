@@ -3,7 +3,7 @@
 use terrane_unstick::fix;
 
 use crate::cli::Command;
-use crate::commands::adopt::workspaces;
+use crate::commands::adopt::environment;
 
 pub const COMMAND: Command = Command {
     name: "fix cycle",
@@ -14,5 +14,5 @@ pub const COMMAND: Command = Command {
             imports.tf, so that no traffic is interrupted.",
     example: "terrane fix cycle\nterrane fix cycle -write",
     flags: super::FLAGS,
-    run: |cx| super::run(cx, |bench, backend| fix::cycle(bench, workspaces(backend))),
+    run: |cx| super::run(cx, |bench, backend| fix::cycle(bench, &environment(cx, backend))),
 };
