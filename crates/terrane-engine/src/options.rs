@@ -29,7 +29,9 @@ pub struct PlanOptions {
     pub refresh: bool,
     /// Whether unknown keys defer a block, or are an error.
     pub defer: bool,
-    /// Plans everything afresh, even if the state notes an unfinished run.
+    /// Plans and orders exactly as Terraform and OpenTofu do, even where that does harm.
+    pub classic: bool,
+    /// Begins a new run, even if the state notes an unfinished one.
     pub restart: bool,
     /// Lets an `import` block lead to a resource that no block declares.
     pub generate_config: bool,
@@ -49,6 +51,7 @@ impl Default for PlanOptions {
             replace: Vec::new(),
             refresh: true,
             defer: true,
+            classic: false,
             restart: false,
             generate_config: false,
             exported: true,

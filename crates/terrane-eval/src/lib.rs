@@ -11,4 +11,4 @@ pub use constraint::TypeConstraint;
 pub use eval::{describe, element_key, evaluate, evaluate_constant};
 pub use references::{ProviderCall, Reference, References, references};
 pub use render::{MAX_TEMPLATE_DEPTH, render_template};
-pub use scope::{Bindings, CallError, CallSite, ConstantScope, FunctionContext, Scope};
+pub use scope::{Bindings, CallError, CallSite, ConstantScope, Draws, FunctionContext, Scope};

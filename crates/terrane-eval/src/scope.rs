@@ -30,12 +30,14 @@ pub trait Scope {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct FunctionContext<'a> {
     /// What relative paths start from.
     pub base_dir: &'a Path,
     /// Whether `uuid`, `timestamp` and the like give unknowns, as they do in a plan.
     pub impure_unknown: bool,
+    /// Lets those functions give again what they gave in an earlier evaluation.
+    pub draws: Option<&'a dyn Draws>,
     /// What `plantimestamp` gives, in RFC 3339 form; without it, an unknown.
     pub plan_timestamp: Option<&'a str>,
     /// Whether the console's `type` function exists.
@@ -49,11 +51,21 @@ impl Default for FunctionContext<'_> {
         Self {
             base_dir: Path::new("."),
             impure_unknown: false,
+            draws: None,
             plan_timestamp: None,
             console: false,
             template_depth: 0,
         }
     }
+}
+
+/// The results of the functions that give a new one at each call, in the order of the calls.
+pub trait Draws {
+    /// What the next call of the function is to give, if that has been decided.
+    fn recall(&self, function: &str) -> Option<Value>;
+
+    /// A call has given a new result.
+    fn note(&self, function: &str, result: &Value);
 }
 
 /// Where a function is called from.

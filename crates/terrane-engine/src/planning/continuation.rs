@@ -31,6 +31,7 @@ impl Continuation {
         let unfinished = state.notes.unfinished.as_ref().filter(|unfinished| {
             goal.is(Mode::Normal)
                 && !options.restart
+                && !options.classic
                 && unfinished.fingerprint == fingerprint
                 && (request.is_empty() || request == unfinished.request)
         });

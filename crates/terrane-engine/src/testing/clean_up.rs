@@ -139,7 +139,7 @@ impl Session<'_> {
             let options = PlanOptions {
                 mode: Mode::Destroy,
                 variables: setup.inputs.clone(),
-                restart: true,
+                classic: true,
                 ..PlanOptions::default()
             };
             // One object that cannot be read must not keep all the others alive.

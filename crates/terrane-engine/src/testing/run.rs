@@ -72,7 +72,7 @@ impl Session<'_> {
             replace: run.options.replace.clone(),
             refresh: !run.options.skip_refresh,
             defer: self.tester.defer,
-            restart: true,
+            classic: true,
             ..PlanOptions::default()
         };
         let trial = Trial { session: self, position, engine: setup.engine(self.tester.engine), options, names };

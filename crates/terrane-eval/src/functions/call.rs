@@ -184,11 +184,18 @@ impl Function {
         if let Some(exact_type) = self.exact_type {
             call.ty = exact_type(&call)?;
         }
-        let result = if self.impure && call.context().impure_unknown {
+        let draws = if self.impure && blockers.is_empty() { call.context().draws } else { None };
+        let result = if let Some(earlier) = draws.and_then(|draws| draws.recall(self.name)) {
+            earlier.with_marks(outermost_marks)
+        } else if self.impure && call.context().impure_unknown {
             let origin = Origin::Impure { function: self.name.into(), span: site.span.clone() };
             call.waiting_for(&blockers).with_origins(&origin.into())
         } else if blockers.is_empty() {
-            (self.body)(&call)?.with_marks(outermost_marks)
+            let result = (self.body)(&call)?;
+            if let Some(draws) = draws {
+                draws.note(self.name, &result);
+            }
+            result.with_marks(outermost_marks)
         } else {
             call.waiting_for(&blockers)
         };

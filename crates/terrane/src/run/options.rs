@@ -34,18 +34,30 @@ pub const TARGETING: &[Flag] = &[
 pub const REFRESH: Flag =
     Flag::switch("refresh", "With -refresh=false, trust the state and read nothing remote first.");
 
+pub const CLASSIC: Flag =
+    Flag::switch("classic", "Plan exactly as Terraform does: no rounds, no kept objects and no hazards.");
+
 pub const PLANNING: &[Flag] = &[
     Flag::switch("destroy", "Plan to destroy everything in the state."),
     Flag::switch("refresh-only", "Plan only to bring the state up to date with the remote objects."),
     REFRESH,
     Flag::value("replace", "ADDRESS", "Replace this instance even if it has not changed. May be repeated."),
     Flag::switch("defer", "With -defer=false, an unknown count or for_each is an error, as in Terraform."),
+    CLASSIC,
     Flag::switch("restart", "Plan everything afresh, even if an earlier run has rounds left."),
 ];
 
 /// The options that the flags ask for, without variables. `fixed` is the mode of a command that has only one.
 pub fn plan_options(args: &Args, fixed: Option<Mode>) -> Result<PlanOptions, Diagnostics> {
     let mut diagnostics = Diagnostics::new();
+    let classic = args.flag_or("classic", switch_from_environment("TERRANE_CLASSIC", false)?);
+    let defer = args.flag_or("defer", switch_from_environment("TERRANE_DEFER", true)?);
+    if classic && args.flag("defer") {
+        diagnostics.push(
+            incompatible("A classic plan has no rounds, so it cannot defer.")
+                .help("Leave out -defer, or give -classic=false."),
+        );
+    }
     let options = PlanOptions {
         mode: match fixed {
             Some(mode) => mode,
@@ -57,7 +69,8 @@ pub fn plan_options(args: &Args, fixed: Option<Mode>) -> Result<PlanOptions, Dia
         excludes: addresses(args, "exclude", &mut diagnostics),
         replace: args.values("replace").filter_map(|text| diagnostics.keep(replaceable(text))).collect(),
         refresh: args.flag_or("refresh", true),
-        defer: args.flag_or("defer", defer_by_default()?),
+        defer: defer && !classic,
+        classic,
         restart: args.flag("restart"),
         generate_config: args.value("generate-config-out").is_some(),
         ..PlanOptions::default()
@@ -74,11 +87,12 @@ pub fn incompatible(reason: &str) -> Diagnostic {
     Diagnostic::error("incompatible-options", "Incompatible command line options").detail(reason)
 }
 
-fn defer_by_default() -> Result<bool, Diagnostic> {
-    let Some(text) = std::env::var_os("TERRANE_DEFER").filter(|text| !text.is_empty()) else { return Ok(true) };
+fn switch_from_environment(name: &str, default: bool) -> Result<bool, Diagnostic> {
+    let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(default) };
     text.to_str().and_then(boolean).ok_or_else(|| {
-        Diagnostic::error("invalid-defer", "Invalid TERRANE_DEFER")
+        Diagnostic::error("environment", format!("Invalid {name}"))
             .detail(format!("It is {text:?}, not true or false."))
+            .help("Set it to 1, true, 0 or false, or unset it.")
     })
 }
 
