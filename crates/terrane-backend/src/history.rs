@@ -3,11 +3,11 @@
 use terrane_state::State;
 
 use crate::recovery::Stored;
-use crate::{DENIED, Entry, Result, Shelf, Workspace};
+use crate::{DENIED, Entry, Result, Workspace};
 
 /// A copy is named `history.INDEX.SERIAL.OPERATION`. The index orders them, since a push can lower the serial.
 /// That is version 1 of the format; another would need another prefix.
-const HISTORY: &str = "history.";
+pub(crate) const HISTORY: &str = "history.";
 /// The operation of a snapshot that terrane found and did not write.
 const FOUND: &str = "found";
 
@@ -64,9 +64,6 @@ impl Workspace {
             copies.last().filter(|newest| parts(&newest.name).is_some_and(|parts| parts.1 == stored.state.serial));
         let newest = newest.map(|newest| shelf.get(&newest.name)).transpose()?.flatten();
         let known = newest.is_some_and(|bytes| bytes.trim_ascii_end() == stored.bytes.trim_ascii_end());
-        if stored.outdated {
-            self.reseal(shelf, &copies)?;
-        }
         if known { Ok(()) } else { self.keep(stored, FOUND) }
     }
 
@@ -86,16 +83,5 @@ impl Workspace {
         } else {
             stored.bytes.as_slice().into()
         })
-    }
-
-    /// When the key changes, the copies follow: otherwise they would stay readable with the old key, or with none.
-    fn reseal(&self, shelf: &dyn Shelf, copies: &[Entry]) -> Result<()> {
-        for Entry { name, .. } in copies {
-            let opened = shelf.get(name)?.map(|bytes| self.encryption.open_state(&bytes, name));
-            if let Some(Ok((state, true))) = opened {
-                shelf.put(name, &self.encryption.seal_state(&state)?)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -3,6 +3,8 @@
 //! A [`Backend`] has a [`Store`] for each workspace, which moves bytes and knows nothing of their meaning. A
 //! [`Workspace`] adds encryption, the journal and the history, and a [`Session`] is one run's hold on it.
 
+mod copies;
+mod doubts;
 mod files;
 mod history;
 mod lease;
@@ -14,6 +16,7 @@ mod settings;
 mod store;
 mod workspace;
 
+pub use copies::PlainCopies;
 pub use files::{Directory, with_suffix, write_private};
 pub use history::Snapshot;
 pub use lock::{Holder, Lease, Liveness, LockInfo, LockOptions};

@@ -129,10 +129,18 @@ pub(crate) struct Acquired {
     pub took_over: bool,
 }
 
+/// A lock that claims a longer lease is not watched, and is respected as a peer's is.
+const LONGEST_WATCH: Duration = Duration::from_secs(600);
+/// How often a dead holder's lock may stay as it is although it was taken over.
+const TAKEOVER_ATTEMPTS: usize = 3;
+/// How many holders may come and go while a run is past its timeout.
+const HOLDERS_OUTWAITED: usize = 20;
+
 impl Workspace {
     pub(crate) fn acquire(&self, info: &LockInfo, timeout: Duration) -> Result<Acquired> {
         let start = Instant::now();
         let mut announced = false;
+        let (mut takeovers, mut outwaited) = (0, 0);
         loop {
             let asked = crate::lease::Moment::now();
             let Some(holder) = self.awaiting("the state lock", || self.store.try_lock(info))? else {
@@ -143,12 +151,20 @@ impl Workspace {
                 self.observer.progress(&format!("Waiting for the state lock, which {} holds...", holder.who()));
             }
             match self.liveness(&holder)? {
-                None => {}
+                None if patient => {}
+                None if outwaited < HOLDERS_OUTWAITED => outwaited += 1,
+                None => return Err(self.held(&holder, Liveness::Alive)),
                 Some(Liveness::Dead) => {
                     let asked = crate::lease::Moment::now();
                     if self.awaiting("the state lock", || self.store.take_over(&holder, info))? {
                         self.observer.warn(taken_over(&holder));
                         return Ok(Acquired { asked, took_over: true });
+                    }
+                    if self.holder()?.is_some_and(|now| now.info == holder.info) {
+                        takeovers += 1;
+                    }
+                    if takeovers == TAKEOVER_ATTEMPTS {
+                        return Err(self.held(&holder, Liveness::Dead));
                     }
                 }
                 Some(liveness) if start.elapsed() >= timeout => return Err(self.held(&holder, liveness)),
@@ -166,7 +182,8 @@ impl Workspace {
     }
 
     fn lease_of(&self, holder: &Holder) -> Option<Duration> {
-        holder.info.lease.filter(|_| self.store.locking() == Locking::Lease).map(Lease::duration)
+        let lease = holder.info.lease?.duration();
+        (self.store.locking() == Locking::Lease && lease <= LONGEST_WATCH).then_some(lease)
     }
 
     /// Watches a lock for up to one lease. Nothing if it is released meanwhile.
@@ -245,6 +262,8 @@ impl Workspace {
         let status = match (liveness, self.store.locking()) {
             (Liveness::Alive, Locking::Process) => "The holder is alive: this lock ends with its process.",
             (Liveness::Alive, _) => "The holder is alive: its heartbeat is beating.",
+            (Liveness::Dead, _) => "Its heartbeat has stopped, but the store refuses each attempt to take it over.",
+            _ if holder.info.lease.is_some() => "Its lease is too long to wait out, so terrane does not take it over.",
             _ => {
                 "This lock has no heartbeat, so terrane cannot tell whether its holder still runs, and never takes it over."
             }

@@ -4,14 +4,18 @@ use std::fs;
 use std::path::PathBuf;
 
 use terrane_base::{Diagnostic, plural, quote};
-use terrane_state::journal::{self, Ending, Journal, Stray};
+use terrane_state::journal::{self, Ending, Journal, Settled, Stray};
 use terrane_state::{State, file};
 
+use crate::copies::local_backups;
+use crate::doubts::DOUBTS;
 use crate::{DENIED, Entry, Result, Shelf, Workspace, write_private};
 
 pub(crate) const JOURNAL: &str = "journal.";
 /// A journal that was not wholly replayed is kept under this prefix, and never read into the state again.
 const SET_ASIDE: &str = "set-aside.";
+/// How far back the history is searched for what became of a journal's objects.
+const SNAPSHOTS_EXAMINED: usize = 200;
 
 /// A snapshot as the store holds it.
 pub(crate) struct Stored {
@@ -19,6 +23,8 @@ pub(crate) struct Stored {
     pub bytes: Vec<u8>,
     /// It is encrypted by a fallback method, or not at all though it should be.
     pub outdated: bool,
+    /// It cannot be read, and `state` is an empty one in its place.
+    pub is_ruin: bool,
 }
 
 pub(crate) struct Loaded {
@@ -26,6 +32,8 @@ pub(crate) struct Loaded {
     /// The snapshot with its journal replayed.
     pub recovered: Option<State>,
     pub journal: Vec<JournalFile>,
+    /// The copies of the creates in doubt: one, unless the journal has changed its place.
+    pub doubts: Vec<JournalFile>,
     /// Whether the journal holds something that the state will not.
     pub keep_journal: bool,
     /// Whether the store lets its shelf be listed. A journal is useless where it could not be found again.
@@ -55,38 +63,80 @@ impl Loaded {
 impl Workspace {
     pub(crate) fn read_stored(&self, accept_ruin: bool) -> Result<Option<Stored>> {
         let Some(bytes) = self.awaiting("the state", || self.store.read())? else { return Ok(None) };
-        let (state, outdated) = match self.encryption.open_state(&bytes, &self.store.place()) {
-            Err(error) if accept_ruin && file::is_ruined(&error) => (State::default(), false),
-            opened => opened?,
-        };
-        Ok(Some(Stored { state, bytes, outdated }))
+        match self.encryption.open_state(&bytes, &self.store.place()) {
+            Ok((state, outdated)) => Ok(Some(Stored { state, bytes, outdated, is_ruin: false })),
+            Err(error) if accept_ruin && file::is_ruined(&error) => {
+                Ok(Some(Stored { state: State::default(), bytes, outdated: false, is_ruin: true }))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     pub(crate) fn load(&self, accept_ruin: bool) -> Result<Loaded> {
         // The journal is read first: a live run removes it only after storing a snapshot that holds it all.
         let (files, shelf_usable) = self.awaiting("the journal", || self.journal_files(JOURNAL))?;
         let stored = self.read_stored(accept_ruin)?;
-        let mut recovered = stored.as_ref().map(|stored| stored.state.clone());
-        let mut warnings = Vec::new();
-        let mut keep_journal = false;
-        if let Some(first) = files.first() {
-            let place = self.place_of(first);
-            let (journal, torn) = self.parse(&files)?;
-            let digest = stored.as_ref().map(|stored| journal::digest(&stored.bytes)).unwrap_or_default();
-            let changed = recovered.as_mut().map_or(Ok(0), |state| journal.replay(state, &digest, &place))?;
-            let strays = journal.strays(recovered.as_ref().unwrap_or(&State::default()), &digest);
-            keep_journal = !torn.is_empty() || !strays.is_empty();
-            warnings.extend(torn);
-            warnings.extend((changed > 0).then(|| recovered_notice(changed)));
-            warnings.extend((!strays.is_empty()).then(|| offer_imports(&strays, recovered.as_ref(), &place)));
+        let mut loaded = Loaded {
+            recovered: stored.as_ref().map(|stored| stored.state.clone()),
+            stored,
+            journal: Vec::new(),
+            doubts: Vec::new(),
+            keep_journal: false,
+            shelf_usable,
+            warnings: Vec::new(),
+        };
+        // A ruin's journal is left for the run after the one that puts a state in its place.
+        if files.is_empty() || loaded.stored.as_ref().is_some_and(|stored| stored.is_ruin) {
+            return Ok(loaded);
         }
-        Ok(Loaded { stored, recovered, journal: files, keep_journal, shelf_usable, warnings })
+        (loaded.doubts, loaded.journal) = files.into_iter().partition(|file| file.name == DOUBTS);
+        let digest = loaded.stored.as_ref().map(|stored| journal::digest(&stored.bytes)).unwrap_or_default();
+        if let Some(state) = &mut loaded.recovered {
+            loaded.doubts.iter().for_each(|copy| self.restore_doubts(copy, &digest, state));
+        }
+        self.take_up_journal(&mut loaded, &digest)?;
+        Ok(loaded)
+    }
+
+    /// Replays the groups that follow the stored snapshot, and settles the creates of all others.
+    fn take_up_journal(&self, loaded: &mut Loaded, digest: &str) -> Result<()> {
+        let Some(place) = loaded.journal.first().map(|first| self.place_of(first)) else { return Ok(()) };
+        let (journal, torn) = self.parse(&loaded.journal)?;
+        let mut state = loaded.recovered.take().unwrap_or_default();
+        let replayed = if loaded.stored.is_some() { journal.replay(&mut state, digest, &place)? } else { 0 };
+        let mut leftovers = journal.leftovers(digest);
+        leftovers.drop_tracked(&state);
+        if let Some(serial) = leftovers.since(&state.lineage) {
+            self.snapshots_after(serial).for_each(|earlier| leftovers.drop_once_tracked(&earlier));
+        }
+        let Settled { recovered, strays } = leftovers.settle(&mut state);
+        loaded.keep_journal = !torn.is_empty() || !strays.is_empty();
+        loaded.warnings.extend(torn);
+        if replayed + recovered > 0 {
+            loaded.warnings.push(recovered_notice(replayed + recovered));
+        }
+        if !strays.is_empty() {
+            loaded.warnings.push(offer_imports(&strays, &state, &place));
+        }
+        if loaded.stored.is_some() || !strays.is_empty() {
+            loaded.recovered = Some(state);
+        }
+        Ok(())
+    }
+
+    /// Those that can still be read, from the history and from backups.
+    fn snapshots_after(&self, serial: u64) -> impl Iterator<Item = State> {
+        let history = self.history().into_iter().flatten().take(SNAPSHOTS_EXAMINED);
+        let history = history.filter_map(|snapshot| snapshot.ok()?.state.ok());
+        let open = |path: PathBuf| Some(self.encryption.open_state(&fs::read(path).ok()?, "").ok()?.0);
+        let backups = local_backups(self).into_iter().filter_map(open);
+        history.take_while(move |state| state.serial > serial).chain(backups)
     }
 
     /// Objects named by journals that were set aside, and that `state` still does not track.
     pub fn strays(&self, state: &State) -> Result<Vec<Stray>> {
         let (files, _) = self.awaiting("the journal", || self.journal_files(SET_ASIDE))?;
-        Ok(self.parse(&files)?.0.strays(state, ""))
+        Ok(self.parse(&files)?.0.strays(state))
     }
 
     fn journal_files(&self, prefix: &str) -> Result<(Vec<JournalFile>, bool)> {
@@ -134,9 +184,14 @@ impl Workspace {
         self.shelves().enumerate().try_for_each(|(index, shelf): (_, &dyn Shelf)| {
             let files: Vec<_> = files.iter().filter(|file| file.shelf == index).collect();
             for file in files.iter().filter(|_| keep) {
-                shelf.put(&format!("{SET_ASIDE}{}", file.name), &file.bytes)?;
+                let resealed = journal::reseal(&file.bytes, &self.encryption, true)?;
+                shelf.put(&format!("{SET_ASIDE}{}", file.name), resealed.as_ref().unwrap_or(&file.bytes))?;
             }
-            shelf.remove(&files.iter().map(|file| file.name.clone()).collect::<Vec<_>>())
+            // The first group goes first. What a kill leaves then is known to be partial, and its intents, whose
+            // outcomes may be gone, are not taken for open ones.
+            let names: Vec<_> = files.iter().map(|file| file.name.clone()).collect();
+            let (first, rest) = names.split_at(names.len().min(1));
+            shelf.remove(first).and_then(|()| shelf.remove(rest))
         })
     }
 
@@ -152,14 +207,17 @@ impl Workspace {
     pub fn rescued(&self, lineage: &str) -> Vec<(PathBuf, State)> {
         let entries = fs::read_dir(self.rescue_dir.join(".")).into_iter().flatten().flatten();
         let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-        let names = names
-            .filter(|name| name == "errored.tfstate" || (name.starts_with("errored-") && name.ends_with(".tfstate")));
+        let names = names.filter(|name| is_rescue_name(name));
         let states = names.map(|name| self.rescue_dir.join(name)).filter_map(|path| {
             let (state, _) = self.encryption.open_state(&fs::read(&path).ok()?, "").ok()?;
             Some((path, state))
         });
         states.filter(|(_, state)| state.lineage == lineage).collect()
     }
+}
+
+pub(crate) fn is_rescue_name(name: &str) -> bool {
+    name == "errored.tfstate" || (name.starts_with("errored-") && name.ends_with(".tfstate"))
 }
 
 fn recovered_notice(objects: usize) -> Diagnostic {
@@ -169,10 +227,10 @@ fn recovered_notice(objects: usize) -> Diagnostic {
     ))
 }
 
-fn offer_imports(strays: &[Stray], state: Option<&State>, place: &str) -> Diagnostic {
+fn offer_imports(strays: &[Stray], state: &State, place: &str) -> Diagnostic {
     let offer = |Stray { addr, object }: &Stray| {
         let instance = &addr.instance;
-        let taken = state.is_some_and(|state| state.current(instance).is_some());
+        let taken = state.current(instance).is_some();
         match object.as_ref().map(|object| object.id()) {
             None => format!("  # {instance} was being created, and may exist."),
             Some(None) => format!("  # {instance} was created, and has no ID that can be shown."),
@@ -186,7 +244,7 @@ fn offer_imports(strays: &[Stray], state: Option<&State>, place: &str) -> Diagno
     Diagnostic::warning("journal-not-replayed", "A journal was not replayed")
         .detail(format!(
             "{place} holds the work of a run that did not finish, but the state has been written since. That run made, \
-             or may have made, {} that the state does not track.",
+             or may have made, {} that the state does not track and cannot safely take in. Each is now in doubt.",
             plural(strays.len(), "object")
         ))
         .help(format!(

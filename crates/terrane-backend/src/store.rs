@@ -1,5 +1,6 @@
 //! What each kind of store provides.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use terrane_base::Diagnostic;
@@ -46,8 +47,13 @@ pub trait Store: Send + Sync {
         self.place()
     }
 
+    /// The file that a local store writes.
+    fn file(&self) -> Option<&Path> {
+        None
+    }
+
     fn is_remote(&self) -> bool {
-        true
+        self.file().is_none()
     }
 
     /// The stored bytes. The store remembers their version for [`Store::write`].

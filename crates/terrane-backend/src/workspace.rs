@@ -42,7 +42,7 @@ impl Workspace {
     pub fn read(&self) -> Result<Option<State>> {
         let loaded = self.load(false)?;
         let Some(mut state) = loaded.recovered.clone() else { return Ok(None) };
-        let unsettled = loaded.stored.as_ref().is_some_and(|stored| !stored.state.same_content(&state));
+        let unsettled = loaded.stored.as_ref().is_none_or(|stored| !stored.state.same_content(&state));
         // While a run holds the lock, the journal and what is in flight are its work in progress.
         if (unsettled || !state.notes.in_flight.is_empty() || !loaded.warnings.is_empty()) && self.holder()?.is_none() {
             state = loaded.settled();

@@ -41,7 +41,8 @@ fn survives_storing(state: &State) {
 fn journal(bytes: &[u8]) {
     let (mut journal, mut state) = (Journal::default(), State::default());
     if journal.add(bytes, "journal", &Encryption::default()).is_ok() {
-        journal.strays(&state, "other");
+        journal.strays(&state);
+        journal.leftovers("other").settle(&mut state.clone());
         _ = journal.replay(&mut state, "base", "journal");
         survives_storing(&state);
     }

@@ -1,5 +1,6 @@
 //! The `local` backend: the peers' files and the peers' lock.
 
+mod in_place;
 mod state_file;
 
 use std::fs;
@@ -22,7 +23,8 @@ pub const KIND: BackendKind = BackendKind {
     build: |settings| Ok(Box::new(Local::new(settings))),
 };
 
-const STATE_FILE: &str = "terraform.tfstate";
+pub(crate) const STATE_FILE: &str = "terraform.tfstate";
+pub(crate) const WORKSPACE_DIR: &str = "terraform.tfstate.d";
 
 pub struct Local {
     path: PathBuf,
@@ -33,7 +35,7 @@ impl Local {
     pub fn new(settings: &Settings) -> Self {
         Self {
             path: settings.text("path").unwrap_or(STATE_FILE).into(),
-            workspace_dir: settings.text("workspace_dir").unwrap_or("terraform.tfstate.d").into(),
+            workspace_dir: settings.text("workspace_dir").unwrap_or(WORKSPACE_DIR).into(),
         }
     }
 
@@ -97,7 +99,7 @@ impl LocalStore {
 }
 
 /// `.terrane/STATE.files` beside the state, where patterns such as `terraform.tfstate*` and `*.tfstate` do not find it.
-fn shelf_for(state: &Path) -> PathBuf {
+pub(crate) fn shelf_for(state: &Path) -> PathBuf {
     // The first release used this one, and it may hold a journal.
     let earlier = with_suffix(state, ".terrane");
     if earlier.is_dir() {
@@ -111,8 +113,8 @@ impl Store for LocalStore {
         self.source.lock().as_ref().unwrap_or(&self.path).display().to_string()
     }
 
-    fn is_remote(&self) -> bool {
-        false
+    fn file(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 
     fn read(&self) -> Result<Option<Vec<u8>>> {

@@ -3,6 +3,7 @@
 //! The peers lock the file's inode, and one that waits for the lock keeps that inode open. Were the file replaced by a
 //! rename, such a peer would get the lock on a file that has no name, and its whole run would be lost. So the inode is
 //! kept, and a stand-in takes its name while it is rewritten: the name always leads to a whole, locked state.
+//! Without hard links the stand-in stays, and where the name cannot be given away at all, [`in_place`] takes over.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, Write};
@@ -10,6 +11,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use super::in_place;
 use crate::Directory;
 use crate::files::{found, parent, sync_directory, with_suffix};
 
@@ -18,7 +20,10 @@ const PLACEHOLDER_START: &str =
     r#"{"version":4,"terraform_version":"1.0.0","serial":0,"outputs":{},"resources":[],"placeholder":true,"lineage":""#;
 
 /// Written over a file that has lost its name, so that a peer which still has it open fails and changes nothing.
-const SPOILED: &[u8] = b"# This file was replaced while you waited for its lock. Run the command again.\n";
+pub(super) const SPOILED: &[u8] = b"# This file was replaced while you waited for its lock. Run the command again.\n";
+
+/// How often a file that is replaced under a reader, or a taker of its lock, is tried again.
+const ATTEMPTS: usize = 10_000;
 
 pub struct LockedFile {
     file: File,
@@ -30,22 +35,28 @@ pub struct LockedFile {
 impl LockedFile {
     /// Nothing if someone else holds the lock.
     pub fn try_lock(path: &Path) -> io::Result<Option<Self>> {
-        loop {
+        for _ in 0..ATTEMPTS {
             let opened = found(OpenOptions::new().read(true).write(true).open(path))?;
             let Some(file) = opened.map_or_else(|| create_placeholder(path), |file| Ok(Some(file)))? else { continue };
             if !lock(&file)? {
                 return Ok(None);
             }
             if is_named(&file, path)? {
+                in_place::mend(&file, path)?;
                 let mut start = [0; PLACEHOLDER_START.len()];
                 let placeholder = file.read_exact_at(&mut start, 0).is_ok() && is_placeholder(&start);
                 return Ok(Some(Self { file, path: path.to_owned(), placeholder }));
             }
         }
+        Err(restless())
     }
 
     pub fn read(&self) -> io::Result<Option<Vec<u8>>> {
-        (!self.placeholder).then(|| contents(&self.file)).transpose()
+        if self.placeholder {
+            return Ok(None);
+        }
+        in_place::mend(&self.file, &self.path)?;
+        contents(&self.file).map(Some)
     }
 
     pub fn write(&mut self, bytes: &[u8], shelf: &Directory) -> io::Result<()> {
@@ -54,28 +65,35 @@ impl LockedFile {
         let stand_in = draft(&next, bytes, Some(&self.file))?;
         lock(&stand_in)?;
         found(fs::remove_file(&kept))?;
-        if fs::hard_link(&self.path, &kept).and_then(|()| fs::rename(&next, &self.path)).is_err() {
-            // No hard links here, or the file is a mount of its own. `next` holds the state if this is cut short.
-            overwrite(&self.file, bytes)?;
-            _ = (fs::remove_file(&next), fs::remove_file(&kept));
-        } else {
+        let is_kept = fs::hard_link(&self.path, &kept).is_ok();
+        if fs::rename(&next, &self.path).is_ok() {
             sync_directory(parent(&self.path));
-            self.spoil();
-            match overwrite(&self.file, bytes).and_then(|()| fs::rename(&kept, &self.path)) {
-                Ok(()) => {
-                    sync_directory(parent(&self.path));
-                    spoil(&stand_in);
-                }
-                // The stand-in is whole, durable and locked, so it serves from now on.
-                Err(_) => {
-                    self.spoil();
-                    _ = fs::remove_file(&kept);
-                    self.file = stand_in;
-                }
-            }
+            self.take_name_back(stand_in, bytes, is_kept.then_some(&kept));
+        } else {
+            _ = fs::remove_file(&kept);
+            in_place::rewrite(&self.file, &self.path, bytes, &next)?;
         }
         self.placeholder = false;
         Ok(())
+    }
+
+    /// `kept` is the other name of the old inode, if it could be given one.
+    fn take_name_back(&mut self, stand_in: File, bytes: &[u8], kept: Option<&PathBuf>) {
+        if let Some(kept) = kept {
+            self.spoil();
+            if overwrite(&self.file, bytes).and_then(|()| fs::rename(kept, &self.path)).is_ok() {
+                sync_directory(parent(&self.path));
+                spoil(&stand_in);
+                return;
+            }
+            _ = fs::remove_file(kept);
+        }
+        // The stand-in is whole, durable and locked, so it serves from now on. On a file system that goes by names
+        // alone, the old descriptor leads to it too.
+        if is_named(&self.file, &self.path).is_ok_and(|named| !named) {
+            self.spoil();
+        }
+        self.file = stand_in;
     }
 
     pub fn spoil(&self) {
@@ -98,10 +116,10 @@ impl Drop for LockedFile {
 
 /// Reads without the lock.
 pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    loop {
+    for _ in 0..ATTEMPTS {
         let Some(file) = found(File::open(path))? else { return Ok(None) };
         let before = file.metadata()?;
-        let bytes = contents(&file)?;
+        let bytes = in_place::or_whole_copy(contents(&file)?, path)?;
         let after = file.metadata()?;
         let changed =
             (before.len(), before.ctime(), before.ctime_nsec()) != (after.len(), after.ctime(), after.ctime_nsec());
@@ -112,13 +130,23 @@ pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
         let absent = is_placeholder(&bytes) || (bytes.is_empty() && is_locked(path));
         return Ok((!absent).then_some(bytes));
     }
+    Err(restless())
+}
+
+fn restless() -> io::Error {
+    io::Error::other("the file keeps changing, or its file system does not keep inode numbers")
 }
 
 pub fn write_unlocked(path: &Path, bytes: &[u8], shelf: &Directory) -> io::Result<()> {
     shelf.create()?;
     let next = shelf.0.join(format!("next.{}", std::process::id()));
     draft(&next, bytes, found(File::open(path))?.as_ref())?;
-    fs::rename(&next, path).map(|()| sync_directory(parent(path))).inspect_err(|_| _ = fs::remove_file(&next))
+    if fs::rename(&next, path).is_ok() {
+        sync_directory(parent(path));
+        return Ok(());
+    }
+    let file = OpenOptions::new().write(true).create(true).truncate(false).open(path);
+    in_place::rewrite(&file.inspect_err(|_| _ = fs::remove_file(&next))?, path, bytes, &next)
 }
 
 pub fn write_info(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -173,7 +201,7 @@ fn draft(path: &Path, bytes: &[u8], like: Option<&File>) -> io::Result<File> {
 }
 
 /// The start goes last, so that a spoiled file stays spoiled until the rest is in place.
-fn overwrite(file: &File, bytes: &[u8]) -> io::Result<()> {
+pub(super) fn overwrite(file: &File, bytes: &[u8]) -> io::Result<()> {
     let (start, rest) = bytes.split_at(bytes.len().min(SPOILED.len()));
     file.write_all_at(rest, start.len() as u64)?;
     file.set_len(bytes.len() as u64)?;
@@ -219,5 +247,24 @@ fn fcntl(file: &File, command: libc::c_int) -> io::Result<libc::flock> {
     match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut request) } {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(request),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_hard_links_the_stand_in_stays_and_a_waiting_peer_finds_no_state() {
+        let directory = tempfile::tempdir().unwrap();
+        let (path, next) = (directory.path().join("state"), directory.path().join("next"));
+        fs::write(&path, "old").unwrap();
+        let (mut locked, waiting) = (LockedFile::try_lock(&path).unwrap().unwrap(), File::open(&path).unwrap());
+        let stand_in = draft(&next, b"new", None).unwrap();
+        assert!(lock(&stand_in).unwrap());
+        fs::rename(&next, &path).unwrap();
+        locked.take_name_back(stand_in, b"new", None);
+        assert_eq!((fs::read(&path).unwrap(), locked.read().unwrap()), (b"new".into(), Some(b"new".into())));
+        assert!(is_locked(&path) && contents(&waiting).unwrap() == SPOILED);
     }
 }

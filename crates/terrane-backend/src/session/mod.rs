@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 pub use open::SessionOptions;
 use parking_lot::{Condvar, Mutex};
 use terrane_base::Diagnostic;
-use terrane_state::{Record, Recorder, State, Ticket};
+use terrane_state::{Action, Record, Recorder, State, Ticket};
 use writer::Writer;
 
 use crate::lease::HeldLock;
@@ -276,9 +276,14 @@ impl Shared {
         self.store_group(writer, records, through);
         self.store(writer, &mut state)?;
         writer.unwritten.clear();
-        let mut queue = self.queue.lock();
-        (queue.durable, queue.saved) = (through, through);
-        self.progress.notify_all();
+        {
+            let mut queue = self.queue.lock();
+            (queue.durable, queue.saved) = (through, through);
+            self.progress.notify_all();
+        }
+        // A peer would drop the snapshot's note of what is in flight, so the next journal starts with the creates.
+        let creates = state.notes.in_flight.into_iter().filter(|(_, intent)| intent.action == Action::Create);
+        self.store_group(writer, creates.map(|(addr, intent)| Record::Intent { addr, intent }).collect(), through);
         Ok(())
     }
 

@@ -87,8 +87,12 @@ impl Workspace {
             warnings.clear();
         }
         let mut writer = Writer::new(self.clone(), loaded, options, lock_id.into());
+        if options.lock.is_some() && writer.stored.as_ref().is_some_and(|stored| !stored.outdated) {
+            writer.reseal_copies();
+        }
         if locked && !superseded {
-            if state.serial != stored_serial || (took_over && writer.stored.is_none()) {
+            let is_first = writer.stored.is_none() && (took_over || !state.notes.is_empty());
+            if state.serial != stored_serial || is_first {
                 writer.number(&mut state);
                 writer.store_recovered(state.clone())?;
             } else if took_over {

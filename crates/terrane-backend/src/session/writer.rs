@@ -18,9 +18,9 @@ pub(super) struct Writer {
     pub backed_up: Option<PathBuf>,
     pub stored: Option<Stored>,
     pub last_snapshot: Instant,
-    /// How many snapshots this session has stored.
-    snapshots: u64,
-    /// Whether it has stored one of its own, as against one recovered from an earlier run's journal.
+    /// How many journals this session has ended.
+    journals: u64,
+    /// Whether it has stored a snapshot of its own, as against one recovered from an earlier run's journal.
     edited: bool,
     /// Where the next group goes. Nothing until the first group after a snapshot.
     next_group: Option<Position>,
@@ -28,6 +28,9 @@ pub(super) struct Writer {
     journal: Vec<JournalFile>,
     inherited: Vec<JournalFile>,
     keep_inherited: bool,
+    doubts: Vec<JournalFile>,
+    /// Whether the copies of the state have been brought under its encryption.
+    resealed: bool,
     shelf: ShelfUse,
     /// Records that are not in the journal yet. Those of a group that failed stay, so that it has no holes.
     pub unwritten: Vec<Record>,
@@ -53,13 +56,15 @@ impl Writer {
             backed_up: None,
             stored: loaded.stored,
             last_snapshot: Instant::now(),
-            snapshots: 0,
+            journals: 0,
             edited: false,
             next_group: None,
             journal: Vec::new(),
             unwritten: Vec::new(),
             inherited: loaded.journal,
             keep_inherited: loaded.keep_journal,
+            doubts: loaded.doubts,
+            resealed: false,
             shelf: if loaded.shelf_usable { ShelfUse::Untried } else { ShelfUse::Refused },
         }
     }
@@ -69,8 +74,10 @@ impl Writer {
         let follows = || self.stored.as_ref().map(|stored| journal::digest(&stored.bytes)).unwrap_or_default();
         let first = || Position { lock: self.lock_id.clone(), follows: follows(), sequence: 0 };
         let position = self.next_group.clone().unwrap_or_else(first);
-        let bytes = journal::encode_group(&position, &self.unwritten, &self.workspace.encryption)?;
-        let log = format!("{JOURNAL}{}-{:06}", self.lock_id, self.snapshots);
+        let none = State::default();
+        let base = self.stored.as_ref().map_or(&none, |stored| &stored.state);
+        let bytes = journal::encode_group(&position, base, &self.unwritten, &self.workspace.encryption)?;
+        let log = format!("{JOURNAL}{}-{:06}", self.lock_id, self.journals);
         let workspace = self.workspace.clone();
         let mut outcome = Ok(());
         if let Some(shelf) =
@@ -123,26 +130,45 @@ impl Writer {
         let stored = self.stored.as_ref();
         let lineage = stored.map(|stored| &stored.state.lineage).filter(|lineage| !lineage.is_empty());
         state.lineage = lineage.cloned().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        let changed = stored.is_none_or(|stored| !stored.state.same_content(state));
+        // A change of key counts, as in OpenTofu: GitLab refuses a serial that it has stored before.
+        let changed = stored.is_none_or(|stored| stored.outdated || !stored.state.same_content(state));
         state.serial = stored.map_or(0, |stored| stored.state.serial).saturating_add(u64::from(changed));
-        changed || stored.is_some_and(|stored| stored.outdated)
+        changed
     }
 
     /// Stores a state with the lineage and serial that it has.
     pub fn snapshot(&mut self, state: State) -> Result<()> {
+        let bytes = self.workspace.encryption.seal_state(&state)?;
+        self.reseal_copies();
         let workspace = &self.workspace;
-        let bytes = workspace.encryption.seal_state(&state)?;
         if let Some(stored) = self.stored.as_ref().filter(|_| !self.edited) {
             self.backup.iter().try_for_each(|path| write_private(path, &workspace.copy_of(stored)?))?;
             self.backed_up = self.backup.clone();
             self.tolerate(workspace.keep_found(stored));
         }
         workspace.awaiting("the state to be stored", || workspace.store.write(&bytes, &self.operation))?;
-        self.stored = Some(Stored { state, bytes, outdated: false });
-        self.snapshots += 1;
+        self.stored = Some(Stored { state, bytes, outdated: false, is_ruin: false });
         self.edited = true;
         self.next_group = None;
+        // A first snapshot may be that of a state which was migrated, and has left copies behind.
+        self.reseal_copies();
         Ok(())
+    }
+
+    /// Brings the copies of the state under its encryption, once in a session.
+    pub fn reseal_copies(&mut self) {
+        let Some(stored) = self.stored.as_ref().filter(|stored| !self.resealed && !stored.state.lineage.is_empty())
+        else {
+            return;
+        };
+        self.resealed = true;
+        if let Err(error) = self.workspace.awaiting("the history", || self.workspace.reseal_copies(stored)) {
+            self.workspace.observer.warn(
+                Diagnostic::warning("copy-not-encrypted", "A copy of the state was not encrypted")
+                    .detail(error.detail.clone())
+                    .help("The next run tries again. To list the copies that are in the clear:\n  terrane doctor"),
+            );
+        }
     }
 
     /// Stores what an earlier run's journal held. That is the state which this run starts from, and backs up.
@@ -164,14 +190,35 @@ impl Writer {
 
     /// Removes the journal. The stored snapshot must hold all its records.
     pub fn clear_journal(&mut self) {
-        let (own, inherited) = (std::mem::take(&mut self.journal), std::mem::take(&mut self.inherited));
         self.next_group = None;
+        self.journals += 1;
         self.last_snapshot = Instant::now();
-        if !own.is_empty() || !inherited.is_empty() {
-            let retire =
-                || self.workspace.retire(&inherited, self.keep_inherited).and(self.workspace.retire(&own, false));
-            self.tolerate(self.workspace.awaiting("the journal's removal", retire));
+        self.keep_doubts();
+        if self.journal.is_empty() && self.inherited.is_empty() {
+            return;
         }
+        let workspace = &self.workspace;
+        let retire =
+            || workspace.retire(&self.inherited, self.keep_inherited).and(workspace.retire(&self.journal, false));
+        match workspace.awaiting("the journal's removal", retire) {
+            Ok(()) => (self.journal, self.inherited) = Default::default(),
+            // They stay listed, to be removed after the next snapshot.
+            failed => self.tolerate(failed),
+        }
+    }
+
+    fn keep_doubts(&mut self) {
+        let Some(stored) = &self.stored else { return };
+        if stored.state.notes.in_doubt.is_empty() && self.doubts.is_empty() {
+            return;
+        }
+        let workspace = &self.workspace;
+        let shelf = match self.shelf {
+            ShelfUse::Untried | ShelfUse::Usable => 0,
+            ShelfUse::Refused | ShelfUse::Abandoned => workspace.shelves().count() - 1,
+        };
+        let kept = workspace.awaiting("the journal", || workspace.keep_doubts(stored, shelf, &mut self.doubts));
+        self.tolerate(kept);
     }
 
     /// Adds the session's last snapshot to the history.

@@ -40,7 +40,7 @@ fn a_dead_holder_is_taken_over_and_its_work_recovered() {
     let (session, _) = open(&next, &server, SHORT).unwrap();
     assert_eq!(next.warnings(), ["lock-taken-over", "journal-replayed"]);
     assert_eq!((names(&session.state()), stored(&server)), ("a b?".into(), "a b?".into()));
-    assert!(server.lock().files.is_empty());
+    assert_eq!(server.lock().files.keys().collect::<Vec<_>>(), ["journal.doubts"]);
 }
 
 #[test]
@@ -57,9 +57,25 @@ fn a_holder_that_wakes_after_a_takeover_starts_nothing_and_overwrites_nothing() 
     record(&successor, created("b")).unwrap();
     successor.close().unwrap();
     assert_eq!(stored(&server), "b a?");
-    next.warnings();
     open(&next, &server, LONG).unwrap();
-    assert!(next.heard.0.lock()[0].help[0].contains("to = t.a\n    id = \"a\""));
+    assert_eq!(stored(&server), "a b");
+}
+
+#[test]
+fn a_takeover_that_the_store_keeps_refusing_ends_with_the_way_out() {
+    let (server, machine) = (Shared::default(), Machine::new());
+    let (_dead, cut) = open(&machine, &server, SHORT).unwrap();
+    cut.store(true, Ordering::SeqCst);
+    server.lock().refuses_takeovers = true;
+    let error = open(&machine, &server, SHORT).err().unwrap();
+    assert!(error.help.iter().any(|help| help.contains("terrane force-unlock")), "{error}");
+}
+
+#[test]
+fn a_lease_too_long_to_wait_out_is_respected_as_a_peers_lock() {
+    let (server, machine) = (Shared::default(), Machine::new());
+    let _holder = open(&machine, &server, Duration::from_secs(86_400)).unwrap();
+    assert!(open(&machine, &server, SHORT).err().unwrap().detail.contains("too long"));
 }
 
 #[test]

@@ -4,14 +4,14 @@ use std::os::unix::fs::MetadataExt;
 
 use terrane_backend::local::LocalStore;
 use terrane_backend::{SessionOptions, Workspace};
-use terrane_state::Recorder;
+use terrane_state::{Recorder, State};
 
 use crate::{Machine, apply, created, intent, names, record};
 
 const STATE: &str = "terraform.tfstate";
 const SHELF: &str = ".terrane/terraform.tfstate.files";
 
-fn snapshot(machine: &Machine) -> terrane_state::State {
+fn snapshot(machine: &Machine) -> State {
     terrane_state::file::decode(&fs::read(machine.path(STATE)).unwrap(), STATE).unwrap()
 }
 
@@ -108,20 +108,109 @@ fn a_journal_where_the_first_release_kept_it_is_recovered() {
     assert!(!machine.path(SHELF).exists());
 }
 
+/// Writes the state as a peer would: under the next serial, and without terrane's notes.
+fn peer_writes(machine: &Machine, edit: impl FnOnce(&mut State)) {
+    let mut state = snapshot(machine);
+    (state.serial, state.notes) = (state.serial + 1, Default::default());
+    edit(&mut state);
+    fs::write(machine.path(STATE), terrane_state::file::encode(&state).unwrap()).unwrap();
+}
+
+fn next_run(machine: &Machine) -> String {
+    drop(local(machine).open(&apply()).unwrap());
+    names(&snapshot(machine))
+}
+
 #[test]
-fn a_journal_is_set_aside_once_another_engine_has_written() {
+fn once_another_engine_has_written_a_journals_creates_are_recovered_or_in_doubt() {
     let machine = Machine::new();
     crash(&machine);
-    let theirs = fs::read_to_string(machine.path(STATE)).unwrap().replace("\"serial\": 1", "\"serial\": 2");
-    fs::write(machine.path(STATE), &theirs).unwrap();
-    let state = local(&machine).open(&apply()).unwrap().state();
-    assert_eq!(
-        (machine.warnings(), fs::read_to_string(machine.path(STATE)).unwrap()),
-        (vec!["journal-not-replayed"], theirs)
-    );
-    assert_eq!(local(&machine).strays(&state).unwrap().len(), 2);
-    drop(local(&machine).open(&apply()).unwrap());
-    assert!(machine.warnings().is_empty());
+    peer_writes(&machine, |_| {});
+    assert_eq!(names(&local(&machine).read().unwrap().unwrap()), "a b?");
+    machine.warnings();
+    assert_eq!(next_run(&machine), "a b?");
+    assert_eq!(machine.warnings(), ["journal-replayed", "journal-not-replayed"]);
+    assert_eq!((next_run(&machine), machine.warnings()), ("a b?".into(), vec![]));
+}
+
+#[test]
+fn a_journal_that_outlives_its_state_puts_its_creates_in_doubt() {
+    let machine = Machine::new();
+    crash(&machine);
+    fs::remove_file(machine.path(STATE)).unwrap();
+    assert_eq!(next_run(&machine), "a? b?");
+    assert_eq!(local(&machine).strays(&snapshot(&machine)).unwrap().len(), 1);
+}
+
+#[test]
+fn an_object_that_a_peer_imported_and_then_forgot_stays_forgotten() {
+    let machine = Machine::new();
+    crash(&machine);
+    peer_writes(&machine, |state| state.apply(&created("a")));
+    fs::copy(machine.path(STATE), machine.path("terraform.tfstate.1700000000.backup")).unwrap();
+    peer_writes(&machine, |state| _ = state.remove_instance(&"t.a".parse().unwrap()));
+    assert_eq!(next_run(&machine), "b?");
+}
+
+#[test]
+fn a_create_that_outlasts_a_snapshot_is_in_doubt_after_a_peers_write() {
+    let machine = Machine::new();
+    let session = local(&machine).open(&SessionOptions { lock: None, ..apply() }).unwrap();
+    record(&session, intent("slow")).unwrap();
+    session.checkpoint().unwrap();
+    std::mem::forget(session);
+    peer_writes(&machine, |_| {});
+    assert_eq!(next_run(&machine), "slow?");
+}
+
+#[test]
+fn a_doubt_outlives_a_peers_write_until_it_is_dismissed_or_its_address_is_filled() {
+    let ends: [(fn(&Machine), &str); 2] = [
+        (|machine| peer_writes(machine, |state| state.apply(&created("b"))), "a b"),
+        (
+            |machine| {
+                let session = local(machine).open(&apply()).unwrap();
+                let mut state = session.state();
+                state.notes.in_doubt.clear();
+                session.replace(state).unwrap();
+            },
+            "a",
+        ),
+    ];
+    for (end, left) in ends {
+        let machine = Machine::new();
+        crash(&machine);
+        next_run(&machine);
+        peer_writes(&machine, |_| {});
+        assert_eq!(next_run(&machine), "a b?");
+        end(&machine);
+        peer_writes(&machine, |_| {});
+        assert_eq!(next_run(&machine), left);
+    }
+}
+
+#[test]
+fn the_journal_of_a_ruined_state_waits_for_the_state_that_is_put_back() {
+    let machine = Machine::new();
+    crash(&machine);
+    let good = snapshot(&machine);
+    fs::write(machine.path(STATE), "{").unwrap();
+    let repairing = || local(&machine).open(&SessionOptions { accepts_ruin: true, ..apply() }).unwrap();
+    drop(repairing());
+    assert_eq!(fs::read(machine.path(STATE)).unwrap(), b"{");
+    repairing().overwrite(good).unwrap();
+    assert_eq!(next_run(&machine), "a b?");
+}
+
+/// Neither a link nor a rename leads from one file system to another.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_state_that_cannot_be_renamed_over_is_written_with_or_without_the_lock() {
+    let (machine, elsewhere) = (Machine::new(), tempfile::tempdir_in("/dev/shm").unwrap());
+    std::os::unix::fs::symlink(elsewhere.path(), machine.path(".terrane")).unwrap();
+    record(&local(&machine).open(&apply()).unwrap(), created("a")).unwrap();
+    record(&local(&machine).open(&SessionOptions { lock: None, ..apply() }).unwrap(), created("b")).unwrap();
+    assert_eq!(names(&snapshot(&machine)), "a b");
 }
 
 #[test]

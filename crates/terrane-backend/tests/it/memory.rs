@@ -17,6 +17,7 @@ pub struct Server {
     pub files_put: usize,
     pub denies_files: bool,
     pub denies_writes: bool,
+    pub refuses_takeovers: bool,
     /// How long the answer to a renewal takes.
     pub lag: Duration,
 }
@@ -109,7 +110,8 @@ impl Store for Connection {
     }
 
     fn take_over(&self, holder: &Holder, info: &LockInfo) -> Result<bool> {
-        self.swap(|now| now == Some(&holder.info), Some(info))
+        let refuses = self.server()?.refuses_takeovers;
+        self.swap(|now| now == Some(&holder.info) && !refuses, Some(info))
     }
 
     fn shelf(&self) -> Option<&dyn Shelf> {

@@ -96,6 +96,13 @@ struct Envelope {
     encryption_version: String,
 }
 
+/// What the envelope of a state repeats.
+#[derive(Default, Deserialize)]
+struct Label {
+    serial: Option<u64>,
+    lineage: Option<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Bytes(#[serde(with = "base64_bytes")] Vec<u8>);
 
@@ -110,12 +117,32 @@ impl Encryption {
     }
 
     pub fn seal(&self, plain: Vec<u8>) -> Result<Vec<u8>, Diagnostic> {
-        self.seal_with(plain, None)
+        self.seal_with(plain, Label::default())
+    }
+
+    /// Whether a fallback has a key, as during a change of keys.
+    pub fn has_old_keys(&self) -> bool {
+        self.methods.iter().skip(1).any(|method| matches!(method, Method::AesGcm { .. }))
+    }
+
+    /// A stored copy under the first method, unless it is under that already or no key opens it. Only with `rekeys`
+    /// is an encrypted one opened to see.
+    pub fn reseal(&self, stored: &[u8], rekeys: bool) -> Result<Option<Vec<u8>>, Diagnostic> {
+        let plain = match is_sealed(stored) {
+            false if self.is_on() && !stored.is_empty() => stored.to_vec(),
+            true if rekeys => match self.open(stored.to_vec(), "") {
+                Ok(Opened { bytes, outdated: true }) => bytes,
+                _ => return Ok(None),
+            },
+            _ => return Ok(None),
+        };
+        let label = serde_json::from_slice(&plain).unwrap_or_default();
+        self.seal_with(plain, label).map(Some)
     }
 
     /// The bytes to store for a state.
     pub fn seal_state(&self, state: &State) -> Result<Vec<u8>, Diagnostic> {
-        self.seal_with(file::encode(state)?, Some(state))
+        self.seal_with(file::encode(state)?, Label { serial: Some(state.serial), lineage: Some(state.lineage.clone()) })
     }
 
     /// The state in stored bytes, and whether a fallback opened them.
@@ -129,7 +156,7 @@ impl Encryption {
         Ok((file::decode(&opened.bytes, place)?, opened.outdated))
     }
 
-    fn seal_with(&self, mut data: Vec<u8>, state: Option<&State>) -> Result<Vec<u8>, Diagnostic> {
+    fn seal_with(&self, mut data: Vec<u8>, label: Label) -> Result<Vec<u8>, Diagnostic> {
         let Some(Method::AesGcm { keys, aad }) = self.methods.first() else { return Ok(data) };
         let (key, metadata) = keys.for_sealing()?;
         let mut nonce = [0; NONCE_LEN];
@@ -138,8 +165,8 @@ impl Encryption {
             cipher(&key)?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(aad), &mut data);
         sealed.map_err(|_| failed("It is too large for AES-GCM."))?;
         let envelope = Envelope {
-            serial: state.map(|state| state.serial),
-            lineage: state.map(|state| state.lineage.clone()),
+            serial: label.serial,
+            lineage: label.lineage,
             meta: [(keys.name.clone(), Bytes(metadata))].into(),
             encrypted_data: Bytes([&nonce, data.as_slice()].concat()),
             encryption_version: ENVELOPE_VERSION.into(),
@@ -176,13 +203,24 @@ impl Encryption {
     }
 }
 
-fn envelope(stored: &[u8], place: &str) -> Result<Option<Envelope>, Diagnostic> {
-    #[derive(Deserialize)]
-    struct Header {
-        encryption_version: String,
-    }
+#[derive(Deserialize)]
+struct Header {
+    encryption_version: String,
+}
+
+/// The text of what is stored, and its header if it is an envelope.
+fn header(stored: &[u8]) -> (&[u8], Option<Header>) {
     let text = stored.strip_prefix("\u{feff}".as_bytes()).unwrap_or(stored).trim_ascii_start();
-    let header = text.starts_with(b"{").then(|| serde_json::from_slice::<Header>(text).ok()).flatten();
+    (text, if text.starts_with(b"{") { serde_json::from_slice(text).ok() } else { None })
+}
+
+/// Whether the bytes are encrypted, with whatever key.
+pub fn is_sealed(stored: &[u8]) -> bool {
+    header(stored).1.is_some()
+}
+
+fn envelope(stored: &[u8], place: &str) -> Result<Option<Envelope>, Diagnostic> {
+    let (text, header) = header(stored);
     let unreadable = |fault: &str| {
         Diagnostic::error("envelope", "Unreadable encrypted data")
             .detail(format!("{place} {fault}. It was left as it is."))

@@ -57,9 +57,8 @@ fn damage_in_the_middle_a_missing_group_and_a_newer_format_are_refused() {
 fn another_snapshots_journal_changes_nothing_and_names_what_is_untracked() {
     let (journal, _) = read(VERSION_1).unwrap();
     assert_eq!(replayed(&journal, "other"), State::default());
-    let strays =
-        |state: State| journal.strays(&state, "other").iter().map(|stray| stray.addr.to_string()).collect::<Vec<_>>();
-    assert_eq!(strays(state_of([set("aws_vpc.main", "vpc-2")])), ["aws_vpc.main", "aws_subnet.a"]);
+    let strays = |state: State| journal.strays(&state).iter().map(|stray| stray.addr.to_string()).collect::<Vec<_>>();
+    assert_eq!(strays(state_of([set("aws_vpc.main", "vpc-2")])), ["aws_subnet.a", "aws_vpc.main"]);
     assert_eq!(strays(state_of([set("aws_vpc.moved", "vpc-1")])), ["aws_subnet.a"]);
 }
 
@@ -118,8 +117,13 @@ fn a_replay_equals_the_live_run_however_the_records_are_grouped() {
             })
             .collect();
         let groups = records.chunks(rng.usize(1..9)).zip(0..).flat_map(|(group, sequence)| {
-            encode_group(&Position { lock: "l".into(), follows: "s".into(), sequence }, group, &Encryption::default())
-                .unwrap()
+            encode_group(
+                &Position { lock: "l".into(), follows: "s".into(), sequence },
+                &State::default(),
+                group,
+                &Encryption::default(),
+            )
+            .unwrap()
         });
         let (journal, _) = read(&groups.collect::<Vec<_>>()).unwrap();
         let mut live = state_of(records);

@@ -5,6 +5,7 @@ mod edits;
 mod encryption;
 mod file;
 mod journal;
+mod leftovers;
 
 use terrane_base::addr::{InstanceAddr, ProviderConfigAddr};
 use terrane_state::{Object, ProviderInstance, RawJson, Record, State};

@@ -44,6 +44,7 @@ impl Report {
             self.add(Check::State, warning.help(next), Vec::new());
         }
         self.examine_leftovers(workspace, state);
+        self.examine_copies(workspace);
         self.examine_state(state);
         Some(std::mem::take(state))
     }
@@ -82,6 +83,27 @@ impl Report {
                     "Import each that you want to keep, and delete the rest by hand:\n  terrane import {first} ID"
                 ))
         });
+    }
+
+    fn examine_copies(&mut self, workspace: &Workspace) {
+        let Some(plain) = self.attempt(Check::State, workspace.plain_copies()) else { return };
+        let versions = format!("Of the versions that the store keeps of {}, at least these", workspace.store.place());
+        let kinds = [
+            (plain.own, "These copies of terrane's", "The next run that takes the lock encrypts them:\n  terrane plan"),
+            (plain.files, "These files", "Delete them, or move them to where secrets are safe."),
+            (
+                plain.versions,
+                &versions,
+                "Delete them with the store's own tools, or change the secrets that they hold.",
+            ),
+        ];
+        for (places, which, help) in kinds.into_iter().filter(|(places, ..)| !places.is_empty()) {
+            let list: String = places.iter().map(|place| format!("\n  {place}")).collect();
+            let warning = Diagnostic::warning("plain-copy", "Copies of the encrypted state are in the clear")
+                .detail(format!("{which} can be read without a key:{list}"))
+                .help(help);
+            self.add(Check::State, warning, Vec::new());
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! `terrane state push`.
 
 use terrane_base::Diagnostic;
-use terrane_state::{Recorder, State};
+use terrane_state::{Action, Recorder, State};
 
 use super::{IGNORE_REMOTE_VERSION, finish, read_file};
 use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
@@ -25,7 +25,7 @@ pub const COMMAND: Command = Command {
 fn run(cx: &Context) -> Outcome {
     let backend = Root::load(cx)?.backend()?;
     let force = cx.args.flag("force");
-    let pushed = read_file(&cx.args.operands[0], &backend.selected()?)?;
+    let mut pushed = read_file(&cx.args.operands[0], &backend.selected()?)?;
     let locked =
         backend.lock_for_edit(COMMAND.name, |options| (options.overwrites, options.accepts_ruin) = (true, force))?;
     if let Some(cause) = objection(&pushed, &locked.state()).filter(|_| !force) {
@@ -35,9 +35,22 @@ fn run(cx: &Context) -> Outcome {
             .help("To store it all the same, add -force.")
             .into());
     }
+    keep_doubts(&mut pushed, locked.state());
     locked.overwrite(pushed)?;
     finish(cx, &locked)?;
     Ok(Exit::Success)
+}
+
+/// A file that a peer pulled has no notes, and an object in doubt may exist whichever state is stored.
+fn keep_doubts(pushed: &mut State, stored: State) {
+    if pushed.lineage != stored.lineage {
+        return;
+    }
+    for (addr, intent) in stored.notes.in_doubt {
+        if intent.action == Action::Create && pushed.object(&addr).is_none() {
+            pushed.notes.in_doubt.entry(addr).or_insert(intent);
+        }
+    }
 }
 
 fn objection(pushed: &State, stored: &State) -> Option<String> {

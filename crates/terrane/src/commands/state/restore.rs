@@ -32,17 +32,21 @@ fn run(cx: &Context) -> Outcome {
     let differences = diff::between(&current, &earlier);
     let (forgotten, others): (Vec<_>, Vec<_>) = differences.iter().partition(|difference| forgets(difference));
     let json = cx.args.flag("json");
+    let mut preview = match forgotten.is_empty() {
+        true => format!("Restoring serial {serial} forgets no object.\n"),
+        false => format!(
+            "Restoring serial {serial} would forget these objects, which would go on existing unmanaged:\n\n{}",
+            lines(forgotten.iter().copied())
+        ),
+    };
+    if !others.is_empty() {
+        preview += &format!("\nIt would change the state so:\n\n{}", lines(others));
+    }
     if !json {
-        match forgotten.is_empty() {
-            true => cx.ui.println(format_args!("Restoring serial {serial} forgets no object.\n")),
-            false => cx.ui.println(format_args!(
-                "Restoring serial {serial} would forget these objects, which would go on existing unmanaged:\n\n{}",
-                lines(forgotten.iter().copied())
-            )),
-        }
-        if !others.is_empty() {
-            cx.ui.println(format_args!("It would change the state so:\n\n{}", lines(others)));
-        }
+        cx.ui.println(preview);
+    } else if !cx.args.flag("auto-approve") {
+        // Whoever is asked has to see what they would agree to.
+        cx.ui.eprintln(preview);
     }
     let question = "Do you want to restore this snapshot?";
     if !cx.args.flag("auto-approve") && !cx.ui.confirm(question, "Only 'yes' will be accepted.")? {

@@ -43,7 +43,11 @@ impl StateFile {
 
     pub fn append(&mut self, records: &[Record], encryption: &Encryption) -> Result<(), Diagnostic> {
         let (directory, name) = self.journal();
-        directory.append(&name, self.next.sequence, &journal::encode_group(&self.next, records, encryption)?)?;
+        directory.append(
+            &name,
+            self.next.sequence,
+            &journal::encode_group(&self.next, &State::default(), records, encryption)?,
+        )?;
         self.next.sequence += 1;
         Ok(())
     }
