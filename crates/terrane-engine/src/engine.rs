@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use terrane_base::addr::BlockAddr;
+use terrane_base::addr::{BlockAddr, OPENTOFU_REGISTRY, TERRAFORM_REGISTRY};
 use terrane_base::{Diagnostic, Diagnostics, Name};
 use terrane_config::Config;
 use terrane_provider::Providers;
@@ -15,7 +14,7 @@ use terrane_value::Value;
 use crate::graph::{Graph, ROOT};
 use crate::planning::Goal;
 use crate::walk::Walk;
-use crate::{Events, ImportRequest, Inputs, Plan, PlanOptions};
+use crate::{Events, ImportRequest, Inputs, Plan, PlanOptions, Stop};
 
 #[derive(Clone)]
 pub struct Engine {
@@ -28,21 +27,26 @@ pub struct Engine {
     /// How many provider calls may be in flight.
     pub parallelism: usize,
     pub stop: Arc<Stop>,
+    /// The peer that the working directory is set up for, if it shows that.
+    pub peer: Option<Peer>,
     /// What a test has replaced.
     pub stand_ins: Option<Arc<crate::testing::StandIns>>,
 }
 
-/// A request from another thread to start nothing new.
-#[derive(Default)]
-pub struct Stop(AtomicBool);
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Peer {
+    Terraform,
+    OpenTofu,
+}
 
-impl Stop {
-    pub fn request(&self) {
-        self.0.store(true, Ordering::SeqCst);
-    }
-
-    pub fn is_requested(&self) -> bool {
-        self.0.load(Ordering::SeqCst)
+impl Peer {
+    /// The peer whose default registry this is.
+    pub fn of_registry(host: &str) -> Option<Self> {
+        match host {
+            TERRAFORM_REGISTRY => Some(Self::Terraform),
+            OPENTOFU_REGISTRY => Some(Self::OpenTofu),
+            _ => None,
+        }
     }
 }
 
@@ -90,6 +94,7 @@ impl Engine {
             original_dir: ".".into(),
             parallelism: 10,
             stop: Arc::default(),
+            peer: None,
             stand_ins: None,
         }
     }

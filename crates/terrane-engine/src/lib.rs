@@ -1,6 +1,7 @@
 //! The block graph, planning, applying and rounds. Internal to terrane, with no stable API.
 
 mod applying;
+mod archives;
 mod dag;
 pub mod decode;
 mod engine;
@@ -17,6 +18,7 @@ mod rehearsal;
 mod rounds;
 mod scheduler;
 mod split;
+mod stop;
 mod survey;
 pub mod testing;
 mod trace;
@@ -24,7 +26,7 @@ mod validate;
 mod verify;
 mod walk;
 
-pub use engine::{Applied, Engine, Inspection, Planned, Stop, Tally};
+pub use engine::{Applied, Engine, Inspection, Peer, Planned, Tally};
 pub use event::{Activity, Event, Events, Phase};
 pub use existing::{Effort, Found, ImportKey, Lookup, Obstacle, Search, Searched};
 pub use options::{ImportRequest, Input, Inputs, PlanOptions};
@@ -33,5 +35,6 @@ pub use recurrence::COMING_BACK;
 pub use rehearsal::Casting;
 pub use rounds::{Ending, Reviewer, Rounds, Run};
 pub use split::{Crossing, Split, StateGroup};
+pub use stop::Stop;
 pub use survey::{KeysFault, KeysProblem, Survey, Vantage};
 pub use trace::{Chain, Hop, HopKind, MAX_HOPS, Replay};

@@ -19,7 +19,7 @@ pub struct Workspace {
     /// The host of provider and module sources that name none.
     pub registry: Name,
     /// `TERRANE_REGISTRY`.
-    preferred: Option<Name>,
+    pub preferred: Option<Name>,
     pub(crate) manifest: Manifest,
 }
 

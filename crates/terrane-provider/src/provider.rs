@@ -27,6 +27,9 @@ pub trait Providers: Send + Sync {
     /// Says that `count` calls of [`start`](Self::start) are coming, and returns at once.
     fn warm(&self, _source: &ProviderSource, _count: usize) {}
 
+    /// Calls [`Provider::stop`] on every provider that was started and is still in use.
+    fn stop(&self) {}
+
     /// The installed version; none for the built-in provider and for development builds.
     fn version(&self, source: &ProviderSource) -> Option<String>;
 }

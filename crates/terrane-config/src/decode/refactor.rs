@@ -1,6 +1,6 @@
 //! `moved`, `removed` and `import` blocks.
 
-use terrane_base::addr::{Resource, ResourceMode, TERRAFORM_REGISTRY, Target};
+use terrane_base::addr::{Resource, ResourceMode, Target};
 use terrane_base::{Diagnostic, Name};
 use terrane_syntax::{Block, Content, Expr, Schema, Step, Traversal};
 
@@ -59,20 +59,18 @@ impl Decoder {
         self.module.removed.push(Removed { from, destroy, connection, provisioners, span: block.header.clone() });
     }
 
-    /// With no `destroy` argument Terraform destroys and OpenTofu forgets; the registry host tells whose directory it is.
-    fn removal_destroys(&mut self, block: &Block, content: &Content) -> bool {
+    fn removal_destroys(&mut self, block: &Block, content: &Content) -> Option<bool> {
         let lifecycle = self.single(content, "lifecycle").map(|it| self.content(&it.body, &REMOVED_LIFECYCLE));
-        lifecycle.and_then(|lifecycle| self.flag(&lifecycle, "destroy")).unwrap_or_else(|| {
-            let destroy = &*self.module.registry == TERRAFORM_REGISTRY;
-            let outcome = if destroy { "destroyed, as in Terraform" } else { "left running, as in OpenTofu" };
+        let destroy = lifecycle.and_then(|lifecycle| self.flag(&lifecycle, "destroy"));
+        if destroy.is_none() {
             self.report(
                 Diagnostic::warning("removed-without-lifecycle", "Missing lifecycle from the removed block")
-                    .detail(format!("The block does not say what becomes of the objects. They will be {outcome}."))
+                    .detail("The block does not say what becomes of the objects. Terraform destroys them, and OpenTofu leaves them running.")
                     .at(&block.header)
                     .help("Add `lifecycle { destroy = true }` to destroy them, or `false` to leave them running."),
             );
-            destroy
-        })
+        }
+        destroy
     }
 
     pub(super) fn import(&mut self, block: &Block) {

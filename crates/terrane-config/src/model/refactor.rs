@@ -18,8 +18,8 @@ pub struct Moved {
 pub struct Removed {
     /// A module or a managed resource, with no key at any step, that the configuration no longer declares.
     pub from: Spanned<Target>,
-    /// Whether the objects are destroyed, rather than forgotten.
-    pub destroy: bool,
+    /// Whether the objects are destroyed, rather than forgotten, if the block says.
+    pub destroy: Option<bool>,
     pub connection: Option<Connection>,
     /// All have `when = destroy`.
     pub provisioners: Vec<Provisioner>,

@@ -15,6 +15,7 @@ mod relevant;
 mod report;
 mod requests;
 mod risks;
+mod skipped;
 mod triggers;
 
 use std::collections::BTreeMap;
@@ -29,10 +30,10 @@ use terrane_state::{ResourceState, State};
 use crate::graph::{Graph, Kind, NodeId, Selection};
 use crate::scheduler::{self, Progress, Work};
 use crate::walk::{Settings, Stage, UnknownKeys, Walk, deprecation, root_inputs};
-use crate::{Engine, Event, ImportRequest, Mode, Phase, Plan, PlanOptions, Planned};
+use crate::{Engine, Event, ImportRequest, Mode, Peer, Phase, Plan, PlanOptions, Planned};
 use block::{Batch, BlockPlan};
 use continuation::Continuation;
-use moves::Moves;
+use moves::{Moves, Moving};
 
 /// What a walk with providers is for.
 #[derive(Clone, Copy)]
@@ -73,6 +74,7 @@ pub(crate) struct Planner<'w, 'a> {
     stored_needs: Vec<OnceLock<FxHashSet<BlockAddr>>>,
     imports: Mutex<FxHashMap<NodeId, BTreeMap<InstanceAddr, imports::Request>>>,
     blocks: Vec<OnceLock<BlockPlan>>,
+    peer: OnceLock<Option<Peer>>,
 }
 
 impl Engine {
@@ -109,7 +111,7 @@ impl Engine {
         let mut waiting = Vec::new();
         loop {
             let mut found = diagnostics.clone();
-            let (moved, moves) = Moves::apply(self, state, matches!(goal, Goal::Plan(_)), &waiting, &mut found);
+            let (moved, moves) = Moves::apply(self, state, Moving::new(goal, options), &waiting, &mut found);
             let graph = Graph::build(&self.config, &*self.providers, &moved, &mut found);
             let graph = graph.map(|graph| graph.limited_to(&plan.targets, &plan.excludes));
             let checked =
@@ -233,6 +235,7 @@ impl<'w, 'a> Planner<'w, 'a> {
             stored,
             stored_needs: graph.nodes.iter().map(|_| OnceLock::new()).collect(),
             imports: Mutex::default(),
+            peer: OnceLock::new(),
             blocks: graph.nodes.iter().map(|_| OnceLock::new()).collect(),
         }
     }

@@ -2,6 +2,7 @@
 
 use terrane_base::Diagnostic;
 use terrane_base::addr::InstanceKey;
+use terrane_config::Removed;
 use terrane_provider::Provider;
 use terrane_state::ProviderInstance;
 
@@ -9,7 +10,7 @@ use super::block::Outcome;
 use super::managed::refuse_destroy;
 use super::{Goal, Planner};
 use crate::walk::{Keys, Prior, Subject};
-use crate::{Action, Change, Mode, Plan, Reason};
+use crate::{Action, Change, Mode, Peer, Plan, Reason};
 
 impl Planner<'_, '_> {
     pub(super) fn plan_undeclared(
@@ -61,7 +62,9 @@ impl Planner<'_, '_> {
         let (action, private) = match subject.resource.removed {
             _ if prior.value.is_null() => (Action::NoOp, Vec::new()),
             // A destroy takes these too, as in the peers (`lifecycle/removed-corners`).
-            Some((_, removed)) if !removed.destroy && !self.goal.is(Mode::Destroy) => (Action::Forget, Vec::new()),
+            Some((_, removed)) if !self.goal.is(Mode::Destroy) && !self.removal_destroys(subject, removed)? => {
+                (Action::Forget, Vec::new())
+            }
             _ => (Action::Delete, subject.propose_removal(provider, &prior)?),
         };
         Some(Change {
@@ -70,6 +73,44 @@ impl Planner<'_, '_> {
             private,
             ..Change::new(subject.addr.clone(), instance, action, prior.value, subject.schema().null_value())
         })
+    }
+
+    /// With no `destroy` argument Terraform destroys and OpenTofu forgets, and either is a loss to one who meant the other.
+    fn removal_destroys(&self, subject: &Subject<'_, '_>, removed: &Removed) -> Option<bool> {
+        if let Some(destroy) = removed.destroy {
+            return Some(destroy);
+        }
+        if self.options.classic {
+            return Some(Peer::of_registry(&self.walk.engine.config.root().registry) == Some(Peer::Terraform));
+        }
+        if let Some(peer) = *self.peer.get_or_init(|| self.intended_peer()) {
+            return Some(peer == Peer::Terraform);
+        }
+        subject.fail(
+            Diagnostic::error("removed-ambiguous", "The removed block must say whether to destroy")
+                .detail(
+                    "Terraform would destroy the object and OpenTofu would leave it running, and neither the state nor \
+                     the lock file shows which of them this was written for.",
+                )
+                .at(&removed.span)
+                .help("To destroy it, add this to the block, or with `false` to leave it running:\n  lifecycle { destroy = true }"),
+        )
+    }
+
+    /// The peer that the configuration is meant for, unless nothing shows it or the signs disagree.
+    fn intended_peer(&self) -> Option<Peer> {
+        let engine = self.walk.engine;
+        let is_opentofus = |name: &str| name.ends_with(".tofu") || name.ends_with(".tofu.json");
+        if engine.config.root().files.iter().any(|file| is_opentofus(file.name())) {
+            return Some(Peer::OpenTofu);
+        }
+        if engine.peer.is_some() {
+            return engine.peer;
+        }
+        let sources = self.state.resources().map(|(_, resource)| &resource.provider.source);
+        let mut writers = sources.filter_map(|source| Peer::of_registry(&source.host));
+        let first = writers.next()?;
+        writers.all(|other| other == first).then_some(first)
     }
 
     fn orphan_reason(&self, subject: &Subject<'_, '_>, keys: &[Keys]) -> Reason {
@@ -92,7 +133,9 @@ impl Planner<'_, '_> {
         let graph = self.walk.graph;
         for (node, resource) in graph.resources().filter(|_| self.goal.is(Mode::Destroy)) {
             let is_doomed = self.blocks[node].get().is_some_and(|block| !block.changes.is_empty());
-            if let Some((_, removed)) = resource.removed.filter(|(_, removed)| is_doomed && !removed.destroy) {
+            if let Some((_, removed)) =
+                resource.removed.filter(|(_, removed)| is_doomed && removed.destroy == Some(false))
+            {
                 let warning =
                     Diagnostic::warning("destroying-removed", "Objects that were to be kept will be destroyed")
                         .detail(format!(

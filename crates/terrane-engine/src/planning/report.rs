@@ -75,6 +75,7 @@ impl Planner<'_, '_> {
         self.check_targets(plan);
         self.check_replacements(plan);
         self.warn_of_forgetting(plan);
+        self.warn_of_skipped_provisioners(plan);
         if self.options.refresh && plan.is_complete() && plan.round.earlier == 0 {
             // The refresh has found out what became of every update and destroy.
             plan.prior_state.notes.in_doubt.retain(|_, intent| intent.action == terrane_state::Action::Create);

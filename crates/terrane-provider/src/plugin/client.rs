@@ -253,10 +253,15 @@ impl Provider for Client {
             let answer: wire::ApplyReply = self.link.call("ApplyResourceChange", &request)?;
             // Whatever else is wrong with the answer, an object that it describes exists and must be kept.
             let mut diagnostics: Vec<_> = answer.diagnostics.into_iter().map(codec::diagnostic).collect();
-            let explained = deleting || diagnostics.iter().any(|found| found.diagnostic.is_error());
+            let failed = diagnostics.iter().any(|found| found.diagnostic.is_error());
+            let explained = deleting || failed;
             let state = if explained { Ok(answer.state) } else { self.present(answer.state) };
             let value =
                 state.and_then(|state| self.decode(state, ty)).map_err(|error| diagnostics.push(error.into())).ok();
+            if failed && self.link.was_stopped() && value.as_ref().is_some_and(Value::is_null) {
+                // The provider gave up a request that its service may still carry out.
+                return Ok(Reply { value: None, diagnostics });
+            }
             let identity =
                 self.decode_identity(schema, answer.identity).map_err(|error| diagnostics.push(error.into()));
             let object =

@@ -56,6 +56,7 @@ pub struct Link {
     connected: OnceLock<Result<(Protocol, Connection), Diagnostic>>,
     schema_called: OnceLock<Result<(), Diagnostic>>,
     configured: AtomicBool,
+    stopped: AtomicBool,
     last_notice: Mutex<Option<Instant>>,
 }
 
@@ -84,6 +85,7 @@ impl Link {
             connected: OnceLock::new(),
             schema_called: OnceLock::new(),
             configured: AtomicBool::new(false),
+            stopped: AtomicBool::new(false),
             last_notice: Mutex::new(None),
         }
     }
@@ -148,9 +150,14 @@ impl Link {
 
     /// Asks the provider to cut its calls short. A frozen provider must not hold up the interrupt that caused this.
     pub fn stop(&self) {
+        self.stopped.store(true, Ordering::SeqCst);
         if let Some(Ok((protocol, connection))) = self.connected.get() {
             _ = connection.call(protocol.path("StopProvider"), Bytes::new(), Some(EXIT_LIMIT));
         }
+    }
+
+    pub fn was_stopped(&self) -> bool {
+        self.stopped.load(Ordering::SeqCst)
     }
 
     fn connection(&self) -> Result<&(Protocol, Connection), Diagnostic> {

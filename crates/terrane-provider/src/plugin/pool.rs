@@ -56,8 +56,8 @@ struct Pool {
 #[derive(Default)]
 struct Processes {
     unconfigured: VecDeque<Arc<Link>>,
-    /// The latest to be handed out for configuring, which can validate too for as long as its owner keeps it.
-    taken: Weak<Link>,
+    /// Those handed out for configuring. The latest can validate too, for as long as its owner keeps it.
+    taken: Vec<Weak<Link>>,
 }
 
 impl PluginProviders {
@@ -109,6 +109,14 @@ impl Providers for PluginProviders {
         queue.extend((queue.len()..count.min(MOST_AHEAD)).map_while(|_| pool.launch().ok()));
     }
 
+    fn stop(&self) {
+        let mut links = Vec::new();
+        for pool in self.pools.values() {
+            links.extend(pool.processes.lock().taken.iter().filter_map(Weak::upgrade));
+        }
+        terrane_base::in_parallel(&links, |link| link.stop());
+    }
+
     fn version(&self, source: &ProviderSource) -> Option<String> {
         match &self.pool(source).ok()?.plugin {
             Plugin::Package { version, .. } => Some(version.clone()),
@@ -131,13 +139,15 @@ impl Pool {
     fn take(&self) -> Result<Arc<Link>, Diagnostic> {
         let mut processes = self.processes.lock();
         let link = processes.unconfigured.pop_front().map_or_else(|| self.launch(), Ok)?;
-        processes.taken = Arc::downgrade(&link);
+        processes.taken.push(Arc::downgrade(&link));
         Ok(link)
     }
 
     fn borrow(&self) -> Result<Arc<Link>, Diagnostic> {
         let mut processes = self.processes.lock();
-        if let Some(link) = processes.taken.upgrade().or_else(|| processes.unconfigured.front().cloned()) {
+        if let Some(link) =
+            processes.taken.last().and_then(Weak::upgrade).or_else(|| processes.unconfigured.front().cloned())
+        {
             return Ok(link);
         }
         let link = self.launch()?;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Config, Module, StaticScope};
-use terrane_engine::{Engine, Inputs};
+use terrane_engine::{Engine, Inputs, Peer};
 use terrane_eval::Scope;
 use terrane_provider::Providers;
 
@@ -117,9 +117,19 @@ impl<'a> Project<'a> {
         Ok(Engine {
             workspace: self.workspace.as_str().into(),
             original_dir: self.cx.original_dir.to_string_lossy().into_owned(),
+            peer: self.peer(),
             parallelism: parallelism(&self.cx.args)?,
             ..Engine::new(self.config.clone(), self.providers_of(&self.config, keys)?)
         })
+    }
+
+    /// The hosts in the lock file do not count, since terrane may have chosen them itself.
+    fn peer(&self) -> Option<Peer> {
+        if self.installation.lock.by_opentofu {
+            return Some(Peer::OpenTofu);
+        }
+        let preferred = self.installation.preferred.as_ref()?;
+        Peer::of_registry(preferred).filter(|_| *preferred == self.installation.registry)
     }
 
     /// The providers, for their schemas.

@@ -56,6 +56,7 @@ pub fn saved(cx: &Context, view: &View, path: &str) -> Outcome {
     let applied = with_lock(&backend, "apply", |recorder| {
         let state = recorder.state();
         saved.check(&state, |source| runner.engine.providers.version(source))?;
+        runner.engine.restore_archives(plan)?;
         view.diagnostics(&runner.after_warnings(Diagnostics::new()));
         view.saved_plan(plan, &*runner.engine.providers);
         let rounds = if cx.args.flag("converge") { Rounds::Converge } else { Rounds::One };

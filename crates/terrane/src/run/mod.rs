@@ -75,7 +75,7 @@ impl Runner {
         let engine = Engine { events: view.clone(), ..project.engine(keys)? };
         view.attach(&engine);
         leave_to_exit(engine.config.clone());
-        let (stop, notices) = (engine.stop.clone(), view.clone());
+        let (stop, providers, notices) = (engine.stop.clone(), engine.providers.clone(), view.clone());
         let _on_signal = signals::listen(move |how| {
             stop.request();
             notices.note(match how {
@@ -84,9 +84,12 @@ impl Runner {
                      Interrupt again to stop at once."
                 }
                 Stop::Now => {
-                    "\nTwo interrupts received. Saving what has finished; running operations are left in doubt."
+                    "\nTwo interrupts received. Cutting running operations short; those with no answer are left in doubt."
                 }
             });
+            if how == Stop::Now {
+                stop.cut_short(&*providers);
+            }
         });
         let mut warnings = project.take_warnings();
         warnings.extend(project.installation.settings.dev_override_warning());

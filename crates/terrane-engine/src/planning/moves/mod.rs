@@ -10,9 +10,9 @@ use terrane_base::{Diagnostic, Diagnostics};
 use terrane_provider::MoveRequest;
 use terrane_state::{Object, ProviderInstance, RawJson, State};
 
-use super::Planner;
+use super::{Goal, Planner};
 use crate::walk::{Deferral, Keys};
-use crate::{Cause, Engine};
+use crate::{Cause, Engine, PlanOptions};
 use rules::{Hop, Rules};
 
 #[derive(Default)]
@@ -31,16 +31,37 @@ pub(super) struct Moves<'c> {
 /// A departure that is put off, since the keys of the block that it starts from are not known.
 pub(super) type Waiting = (BlockAddr, usize, BlockAddr);
 
+/// What moves when the state has objects at the destination already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Moving {
+    /// The walk makes no moves at all.
+    Nothing,
+    /// As in the peers, one object in the module or resource that a rule names keeps all the others from moving there.
+    AllOrNone,
+    /// Only an instance whose own new address is taken stays behind.
+    EachInstance,
+}
+
+impl Moving {
+    pub fn new(goal: Goal<'_>, options: &PlanOptions) -> Self {
+        match goal {
+            Goal::Plan(_) if options.classic => Self::AllOrNone,
+            Goal::Plan(_) => Self::EachInstance,
+            Goal::Import(_) | Goal::Look => Self::Nothing,
+        }
+    }
+}
+
 impl<'c> Moves<'c> {
     pub fn apply(
         engine: &'c Engine,
         state: &State,
-        enabled: bool,
+        moving: Moving,
         waiting: &[Waiting],
         diagnostics: &mut Diagnostics,
     ) -> (State, Self) {
         let mut moved = state.clone();
-        if !enabled {
+        if moving == Moving::Nothing {
             return (moved, Self::default());
         }
         let mut moves = Self { rules: Rules::new(&engine.config, diagnostics), ..Self::default() };
@@ -62,6 +83,7 @@ impl<'c> Moves<'c> {
                     break;
                 }
                 let is_taken = match &claims {
+                    _ if moving == Moving::EachInstance => state.instance(&to).is_some(),
                     Target::Module(module) => occupied.contains(module),
                     Target::Resource(resource) => state.resource(resource).is_some(),
                     Target::Instance(instance) => state.instance(instance).is_some(),

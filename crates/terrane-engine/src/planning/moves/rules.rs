@@ -32,7 +32,7 @@ pub(super) struct Hop {
     /// Nothing for an implied move.
     pub rule: Option<usize>,
     pub to: InstanceAddr,
-    /// What must be empty for the move to be made.
+    /// What must be empty, in the peers, for the move to be made.
     pub claims: Target,
 }
 

@@ -77,12 +77,15 @@ fn test(cx: &Context, view: &Arc<dyn TestView>) -> Outcome {
         override_during,
         validations: Arc::default(),
     };
-    let (stop, notices) = (engine.stop.clone(), view.clone());
+    let (stop, providers, notices) = (engine.stop.clone(), engine.providers.clone(), view.clone());
     let _on_signal = signals::listen(move |how| {
         stop.request();
         match how {
             Stop::Orderly => notices.interrupted(),
-            Stop::Now => notices.abandoned(&kept.abandon()),
+            Stop::Now => {
+                stop.cut_short(&*providers);
+                notices.abandoned(&kept.abandon());
+            }
         }
     });
 
