@@ -6,9 +6,11 @@ pub mod functions;
 mod references;
 mod render;
 mod scope;
+mod secrets;
 
 pub use constraint::TypeConstraint;
 pub use eval::{describe, element_key, evaluate, evaluate_constant};
 pub use references::{ProviderCall, Reference, References, references};
 pub use render::{MAX_TEMPLATE_DEPTH, render_template};
 pub use scope::{Bindings, CallError, CallSite, ConstantScope, Draws, FunctionContext, Scope};
+pub use secrets::{HIDDEN, SECRETS, Secrets};

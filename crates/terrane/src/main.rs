@@ -8,6 +8,7 @@ mod logging;
 mod profile;
 mod project;
 mod run;
+mod secrets;
 mod signals;
 mod ui;
 mod view;

@@ -3,14 +3,12 @@
 use std::fmt::Display;
 
 use terrane_base::{Diagnostics, Span};
+use terrane_eval::Secrets;
 use terrane_provider::{Block, Reply, rules};
 use terrane_syntax::Body;
-use terrane_value::{Kind, Path, Value};
+use terrane_value::{Path, Value};
 
 use crate::decode::span_of;
-
-/// Shorter secrets, such as `1` or `on`, would blank out pieces of ordinary words.
-const SHORTEST_SECRET: usize = 4;
 
 /// The block that a provider call was about.
 pub(super) struct Source<'a> {
@@ -33,37 +31,23 @@ impl Source<'_> {
         reply.report(|found| {
             let mut diagnostic = found.diagnostic.or_at(self.span_of(&found.path).as_ref()).about(self.about);
             // Providers repeat the values that they reject.
-            for secret in self.secrets() {
-                diagnostic.summary = diagnostic.summary.replace(&secret, "(sensitive value)");
-                diagnostic.detail = diagnostic.detail.replace(&secret, "(sensitive value)");
-            }
+            let secrets = self.secrets();
+            diagnostic.summary = secrets.hide(&diagnostic.summary).into_owned();
+            diagnostic.detail = secrets.hide(&diagnostic.detail).into_owned();
             diagnostics.push(diagnostic);
         })
     }
 
-    /// Longest first, each also as a quoted string would spell it.
-    fn secrets(&self) -> Vec<String> {
-        let mut secrets = Vec::new();
+    /// Every secret that the provider was sent, including those too ordinary to be hidden everywhere.
+    fn secrets(&self) -> Secrets {
+        let secrets = Secrets::default();
         for value in self.values {
             let marked = rules::mark_sensitive(self.schema, value);
             let marked_paths = marked.marked_paths().into_iter().map(|(path, _)| path);
             for path in marked_paths.chain(rules::write_only_paths(self.schema, value)) {
-                let Some(secret) = marked.at(&path) else { continue };
-                secret.walk(|_, part| {
-                    match part.kind() {
-                        Kind::String(text) => {
-                            let quoted = serde_json::Value::from(&**text).to_string();
-                            secrets.extend([text.to_string(), quoted[1..quoted.len() - 1].to_owned()]);
-                        }
-                        Kind::Number(number) => secrets.push(number.to_string()),
-                        _ => {}
-                    }
-                    true
-                });
+                marked.at(&path).into_iter().for_each(|secret| secrets.learn_all(secret));
             }
         }
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets
     }
 }

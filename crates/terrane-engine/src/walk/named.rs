@@ -2,6 +2,7 @@
 
 use terrane_base::{Diagnostic, Diagnostics, Span};
 use terrane_config::{Config, Output, Variable};
+use terrane_eval::SECRETS;
 use terrane_value::{Marks, Value};
 
 use super::{Rule, Stage, Walk};
@@ -114,6 +115,9 @@ impl Walk<'_> {
             }
             _ => self.settings.inputs.get(&variable.name).map_or_else(unknown, |input| input.value.clone()),
         };
+        if module == ROOT && !marks.is_empty() {
+            SECRETS.learn(&value);
+        }
         let value = value.with_marks(marks);
         let at = self.at(node, frame).with_own(node, &value);
         let found =

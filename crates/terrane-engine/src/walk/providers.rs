@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use terrane_base::addr::{InstanceKey, ProviderSource};
 use terrane_base::{Diagnostic, Diagnostics, Name};
 use terrane_config::{Module, Repetition};
-use terrane_provider::{Provider, ProviderSchema, Providers};
+use terrane_eval::SECRETS;
+use terrane_provider::{Provider, ProviderSchema, Providers, rules};
 use terrane_value::{Origin, Origins, Value};
 
 use super::diagnose::Source;
@@ -125,6 +126,7 @@ impl Walk<'_> {
         let _span = tracing::debug_span!("provider", address = %addr).entered();
         let span = provider.config.map(|block| &block.span);
         let started = self.engine.providers.start(&addr.source).map_err(|error| error.or_at(span))?;
+        SECRETS.learn_from_object(&rules::mark_sensitive(schema, value));
         let (source, plain) = (source_of(provider, value), value.unmarked_deep());
         let mut diagnostics = Diagnostics::new();
         let configured = source.report(started.validate_provider(&plain), &mut diagnostics).is_some()

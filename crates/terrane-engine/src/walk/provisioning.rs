@@ -2,6 +2,7 @@
 
 use terrane_base::Diagnostic;
 use terrane_config::{Connection, OnFailure, Provisioner, ProvisionerWhen};
+use terrane_eval::SECRETS;
 use terrane_value::{Marks, Path, Value};
 
 use super::Subject;
@@ -74,7 +75,7 @@ impl<'w> Subject<'w, '_> {
                     kind,
                     &config.unmarked_deep(),
                     connection.as_ref(),
-                    config.has_marks(),
+                    config.has_marks() || SECRETS.is_in(&config),
                     &output,
                     &self.walk.engine.stop,
                 );

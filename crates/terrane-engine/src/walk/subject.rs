@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use terrane_base::addr::{InstanceAddr, InstanceKey, ObjectAddr, ProviderSource, ResourceMode};
 use terrane_base::{Diagnostic, Diagnostics, Severity};
+use terrane_eval::SECRETS;
 use terrane_provider::{Answer, Block, Provider, Reply, rules};
 use terrane_state::ProviderInstance;
 use terrane_value::{Marks, Origin, Origins, Path, Type, Value, convert};
@@ -196,9 +197,14 @@ impl<'w> Subject<'w, '_> {
         result: impl FnOnce(&T) -> &Value,
     ) -> Option<T> {
         let events = &self.walk.engine.events;
+        SECRETS.learn_from_object(before);
         events.emit(&Event::Started { addr: self.addr, activity, value: before });
-        let outcome = work();
-        events.emit(&Event::Finished { addr: self.addr, activity, value: outcome.as_ref().map(result) });
+        let outcome = self.walk.engine.stop.during(activity, work);
+        let after = outcome.as_ref().map(result);
+        if let Some(after) = after {
+            SECRETS.learn_from_object(after);
+        }
+        events.emit(&Event::Finished { addr: self.addr, activity, value: after });
         outcome
     }
 

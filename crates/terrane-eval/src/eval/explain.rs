@@ -5,7 +5,7 @@ use terrane_syntax::Expr;
 use terrane_value::{Kind, Type, Value};
 
 use super::Evaluator;
-use crate::references;
+use crate::{SECRETS, references};
 
 const MAX_NOTES: usize = 8;
 const LONGEST_SHOWN: usize = 80;
@@ -14,7 +14,7 @@ const LONGEST_SHOWN: usize = 80;
 pub fn describe(value: &Value) -> String {
     let ty = with_article(value.ty());
     match value.kind() {
-        _ if value.is_sensitive() => "has a sensitive value".to_owned(),
+        _ if value.is_sensitive() || SECRETS.is_in_outline(value) => "has a sensitive value".to_owned(),
         _ if !value.marks().is_empty() => "has an ephemeral value".to_owned(),
         Kind::Unknown(_) if value.ty().is_dynamic() => "will be known only after apply".to_owned(),
         Kind::Unknown(_) => format!("is {ty}, known only after apply"),

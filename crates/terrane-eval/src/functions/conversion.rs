@@ -4,6 +4,7 @@ use terrane_base::quote;
 use terrane_value::can_convert;
 
 use super::prelude::*;
+use crate::SECRETS;
 
 pub(super) fn functions() -> Vec<Function> {
     let to = |name, ty| {
@@ -23,8 +24,7 @@ pub(super) fn functions() -> Vec<Function> {
         to("tostring", Type::String).about("Converts a value to a string."),
         remark("ephemeralasnull", |call| Ok(ephemeral_as_null(&call[0])))
             .about("Replaces each ephemeral part of a value by null."),
-        remark("nonsensitive", |call| Ok(call[0].unmarked().with_marks(call[0].marks().without(Marks::SENSITIVE))))
-            .about("Takes the sensitive mark off a value, so that it may be shown."),
+        remark("nonsensitive", nonsensitive).about("Takes the sensitive mark off a value, so that it may be shown."),
         remark("sensitive", |call| Ok(call[0].clone().with_marks(Marks::SENSITIVE)))
             .about("Marks a value as sensitive."),
         function("issensitive", [value()], Type::Bool, issensitive)
@@ -62,6 +62,12 @@ fn ephemeral_as_null(value: &Value) -> Value {
         }
         false => value.clone(),
     }
+}
+
+fn nonsensitive(call: &Call) -> Outcome {
+    let value = call[0].unmarked().with_marks(call[0].marks().without(Marks::SENSITIVE));
+    SECRETS.release(&value);
+    Ok(value)
 }
 
 fn issensitive(call: &Call) -> Outcome {

@@ -29,6 +29,7 @@ use terrane_eval::Scope;
 use terrane_state::{Action, Recorder, State};
 
 use crate::cli::Context;
+use crate::secrets;
 use crate::signals::{self, Listener, Stop};
 use crate::view::notices::Notices;
 
@@ -145,7 +146,9 @@ impl Backend {
 
     /// The state without its lock; an empty one if there is none yet.
     pub fn read(&self) -> Result<State, Diagnostic> {
-        Ok(self.read_existing()?.unwrap_or_default())
+        let state = self.read_existing()?.unwrap_or_default();
+        secrets::learn_state(&state, &self.keys);
+        Ok(state)
     }
 
     pub fn read_existing(&self) -> Result<Option<State>, Diagnostic> {
@@ -156,6 +159,7 @@ impl Backend {
     pub fn lock(&self, operation: &str) -> Result<Locked, Diagnostic> {
         let backup = self.state_path().map(|path| terrane_backend::with_suffix(&path, ".backup"));
         let locked = Locked::open(&self.selected()?, &self.options(operation, backup))?;
+        secrets::learn_state(&locked.state(), &self.keys);
         if matches!(operation, "plan" | "apply" | "destroy") {
             creates_in_doubt(&locked.state()).into_iter().for_each(|warning| self.notices.warn(warning));
         }

@@ -21,6 +21,7 @@ impl Keys {
             let store = (kind.build)(&settings)?.store(workspace)?;
             let Some(bytes) = store.read()? else { return Ok(None) };
             let (state, _) = encryption.open_state(&bytes, &store.place())?;
+            crate::secrets::learn_other_state(&block, &state);
             Ok(Some(Value::object(state.outputs.into_iter().map(|(name, output)| (name, output.value)))))
         }
     }

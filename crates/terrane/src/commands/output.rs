@@ -8,6 +8,7 @@ use terrane_value::{Kind, Value};
 
 use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
 use crate::project::Root;
+use crate::secrets;
 use crate::view::{self, json::Known};
 
 pub const COMMAND: Command = Command {
@@ -35,7 +36,9 @@ fn run(cx: &Context) -> Outcome {
         let error = Diagnostic::error("usage", "Invalid output format");
         return Err(error.detail("-raw needs the name of one output, and cannot be used with -json.").into());
     }
-    let mut state = Root::load(cx)?.backend()?.read()?;
+    let root = Root::load(cx)?;
+    let backend = root.backend()?;
+    let mut state = backend.read_existing()?.unwrap_or_default();
     if state.outputs.is_empty() && !json {
         let warning = Diagnostic::warning("no-outputs", "No outputs found")
             .detail("The state holds no outputs. An output is stored by the first apply after its block is written.");
@@ -55,7 +58,12 @@ fn run(cx: &Context) -> Outcome {
             cx.ui.println(go_escape(&format!("{:#}", entries.collect::<serde_json::Value>())));
         }
         None => {
-            state.outputs.values_mut().for_each(|output| output.sensitive &= !cx.args.flag("show-sensitive"));
+            if cx.args.flag("show-sensitive") {
+                state.outputs.values_mut().for_each(|output| output.sensitive = false);
+            } else {
+                secrets::learn_state(&state, &backend.keys);
+                secrets::release_outputs(&root.module, state.outputs.iter().map(|(name, it)| (name, &it.value)));
+            }
             cx.ui.print(view::state::outputs(&state.outputs));
         }
     }

@@ -8,6 +8,7 @@ use terrane_state::State;
 use crate::backend::Keys;
 use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
 use crate::project::{Project, Root, SavedPlanFile};
+use crate::secrets;
 use crate::view::style::Palette;
 use crate::view::{self, json};
 
@@ -105,7 +106,11 @@ fn state(cx: &Context, root: &Root, state: Option<&State>) -> Result<String, Dia
     let providers = root.providers_for_state()?;
     Ok(match state {
         _ if cx.args.flag("json") => json::text(&json::state(state.unwrap_or(&empty), &*providers)?) + "\n",
-        Some(state) => view::state::whole(state, &*providers, Palette { color: cx.ui.color })?,
+        Some(state) => {
+            secrets::learn_state(state, &root.keys()?);
+            secrets::release_outputs(&root.module, state.outputs.iter().map(|(name, output)| (name, &output.value)));
+            view::state::whole(state, &*providers, Palette { color: cx.ui.color })?
+        }
         None => "No state.\n".to_owned(),
     })
 }

@@ -10,6 +10,7 @@ use terrane_state::State;
 use super::{Project, Root, Variables};
 use crate::backend::{self, Backend, Description};
 use crate::cli::Context;
+use crate::secrets;
 
 pub struct SavedPlanFile<'a> {
     pub saved: SavedPlan,
@@ -34,6 +35,7 @@ impl<'a> SavedPlanFile<'a> {
         let saved = SavedPlan::decode(path, &bytes)?;
         let config = saved.context.sources.load()?;
         let module = config.root().clone();
+        secrets::learn_saved_plan(&saved.plan, &module, &on_disk.keys().unwrap_or_default());
         let variables = Variables::after(on_disk.variables, &module, &saved.plan);
         let root = Root { module, variables, warnings: Diagnostics::new(), ..on_disk };
         Ok(Self { saved, project: Project { root, config: config.into() } })

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use terrane_engine::{Chain, Hop, MAX_HOPS};
+use terrane_eval::SECRETS;
 
 use super::diagnostics::range;
 use super::style::{Ink, Palette, inert_line, put};
@@ -29,6 +30,6 @@ pub fn render(chain: &Chain, palette: Palette) -> String {
 }
 
 pub fn to_json(chain: &Chain) -> Value {
-    let hop = |hop: &Hop| json!({"kind": hop.kind, "subject": hop.subject, "statement": hop.statement, "range": hop.span.as_ref().map(range), "parent": hop.parent});
+    let hop = |hop: &Hop| json!({"kind": hop.kind, "subject": SECRETS.hide(&hop.subject), "statement": SECRETS.hide(&hop.statement), "range": hop.span.as_ref().map(range), "parent": hop.parent});
     chain.hops.iter().map(hop).collect()
 }

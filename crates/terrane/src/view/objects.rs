@@ -34,7 +34,8 @@ pub fn stored_value(addr: &ObjectAddr, object: &Object, schema: &ResourceSchema)
     Ok(rules::mark_sensitive(&schema.block, &value.mark_paths(&marks)))
 }
 
-/// `terraform_data` copies its `input` to its `output` without the marks. This puts them back, for people's eyes.
+/// `terraform_data` copies its `input` to its `output` without the marks. This puts them back, for people's eyes,
+/// which also hides a secret that is too short to be known by its text.
 pub fn hide_copied_secrets(resource: &Resource, values: [&Value; 2]) -> [Value; 2] {
     let inputs =
         values.iter().filter(|_| &*resource.type_name == "terraform_data").filter_map(|value| value.get("input"));

@@ -1,7 +1,9 @@
-//! Colour, and the rule that keeps users' text from driving the terminal.
+//! Colour, and the rule that keeps users' text from driving the terminal or showing a secret.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
+
+use terrane_eval::SECRETS;
 
 /// Whether output is coloured. Everything reads the same without.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,8 +53,16 @@ fn drives_terminal(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// The text with its control characters spelt out. Tabs and line ends stay.
+/// The text with its secrets hidden and its control characters spelt out.
 pub fn inert(text: &str) -> Cow<'_, str> {
+    match SECRETS.hide(text) {
+        Cow::Borrowed(text) => spelt_out(text),
+        Cow::Owned(text) => spelt_out(&text).into_owned().into(),
+    }
+}
+
+/// The text with its control characters spelt out, for a value that is known to be fit to show. Tabs and line ends stay.
+pub fn spelt_out(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) || !text.contains(drives_terminal) {
         return text.into();
     }

@@ -1,8 +1,10 @@
 //! Values as `console` and `output` print them, with the conversions that tell their types.
 
+use terrane_eval::HIDDEN;
 use terrane_value::{Kind, Type, Value, go_quote};
 
-use super::style::{inert, put};
+use super::style::{put, spelt_out};
+use crate::secrets;
 
 pub fn format(value: &Value) -> String {
     let mut out = String::new();
@@ -13,8 +15,9 @@ pub fn format(value: &Value) -> String {
 fn write(out: &mut String, value: &Value, indent: usize) {
     match value.kind() {
         Kind::Unknown(_) => out.push_str("(known after apply)"),
-        _ if value.marks().is_sensitive() => out.push_str("(sensitive value)"),
+        _ if value.marks().is_sensitive() => out.push_str(HIDDEN),
         _ if value.marks().is_ephemeral() => out.push_str("(ephemeral value)"),
+        _ if secrets::for_values().is_in_outline(value) => out.push_str(HIDDEN),
         Kind::Null => null(out, value.ty()),
         Kind::Bool(value) => put!(out, "{value}"),
         Kind::Number(number) => put!(out, "{number}"),
@@ -73,7 +76,7 @@ fn heredoc(out: &mut String, text: &str, indent: usize) {
     for line in text.split('\n') {
         new_line(out, indent);
         let (line, end) = line.strip_suffix('\r').map_or((line, ""), |line| (line, "\r"));
-        put!(out, "{}{end}", inert(line));
+        put!(out, "{}{end}", spelt_out(line));
     }
     new_line(out, indent);
     out.push_str(&delimiter);

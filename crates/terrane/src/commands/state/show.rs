@@ -5,6 +5,7 @@ use terrane_base::addr::InstanceAddr;
 use super::{address, no_state, not_in_state};
 use crate::cli::{Command, Context, Exit, Outcome, flags};
 use crate::project::Root;
+use crate::secrets;
 use crate::view::{self, style::Palette};
 
 pub const COMMAND: Command = Command {
@@ -21,7 +22,9 @@ fn run(cx: &Context) -> Outcome {
     let text = &cx.args.operands[0];
     let addr: InstanceAddr = address(text)?;
     let root = Root::load(cx)?;
-    let state = root.backend()?.read_existing()?.ok_or_else(no_state)?;
+    let backend = root.backend()?;
+    let state = backend.read_existing()?.ok_or_else(no_state)?;
+    secrets::learn_state(&state, &backend.keys);
     let found = state.instance(&addr).zip(state.provider(&addr));
     let (instance, provider) =
         found.ok_or_else(|| not_in_state("No instance found for the given address", text, &state))?;

@@ -6,7 +6,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use terrane_base::{Diagnostics, SourceFile, Span};
+use terrane_eval::SECRETS;
 use terrane_syntax::{Body, Expr, ExprKind, Schema, parse_file};
+
+use super::json_literals;
 
 const CONFIGURATION: &[&str] =
     &[".tf", ".tofu", ".tf.json", ".tofu.json", ".tftest.hcl", ".tofutest.hcl", ".tfmock.hcl"];
@@ -18,7 +21,9 @@ const OTHER_CODE: &[&str] = &[".lock.hcl", ".tftpl", ".tpl", ".tmpl", "<console-
 /// The blocks whose every string may be a credential or a key. A test's `variables` are as secret as a variables file.
 const SECRET_BLOCKS: &[&str] = &["key_provider", "variables"];
 
-/// Arguments of `backend`, `provider` and `connection` blocks that hold one of these words are credentials.
+const SIGNING_IN: &[&str] = &["backend", "provider", "connection"];
+
+/// Arguments of those blocks that hold one of these words are credentials.
 const CREDENTIALS: &[&str] = &["password", "secret", "token", "private_key", "access_key", "conn_str", "credentials"];
 
 pub struct Excerpt {
@@ -52,12 +57,17 @@ impl Excerpt {
     fn read(file: &Arc<SourceFile>, is_configuration: bool) -> Self {
         let mut excerpt = Self { file: file.clone(), text: file.text().to_owned(), blocks: Vec::new() };
         if is_configuration {
-            let body = parse_file(file, &mut Diagnostics::new());
+            let mut errors = Diagnostics::new();
+            let body = parse_file(file, &mut errors);
+            if file.name().ends_with(".json") {
+                excerpt.hide_json_literals(errors.has_errors());
+            }
             excerpt.hide_defaults(&body);
             excerpt.hide_literals(&body, false, false);
             let blocks = body.as_native().into_iter().flat_map(|content| &content.blocks);
             excerpt.blocks = blocks.map(|block| (block.span().range(), block.header.text().to_owned())).collect();
         }
+        SECRETS.places(file.text()).into_iter().for_each(|place| excerpt.star(place));
         excerpt
     }
 
@@ -81,14 +91,36 @@ impl Excerpt {
         }
     }
 
+    /// In a file that does not parse, there is no telling which variables are sensitive.
+    fn hide_json_literals(&mut self, is_broken: bool) {
+        let file = self.file.clone();
+        json_literals::each(file.text(), |names, place| {
+            let signs_in = names.iter().position(|name| SIGNING_IN.contains(name));
+            let is_secret = names.iter().any(|name| SECRET_BLOCKS.contains(name))
+                || signs_in.is_some_and(|block| names[block + 1..].iter().any(|name| is_credential(name)))
+                || (is_broken && names.contains(&"default"))
+                || file.text()[place.clone()].replace("nonsensitive(", "").contains("sensitive(");
+            if is_secret {
+                self.star(place);
+            }
+        });
+    }
+
+    /// Keeps the length of the text, so that every span still fits it.
+    fn star(&mut self, place: Range<usize>) {
+        let Some(secret) = self.text.get(place.clone()) else { return };
+        let star = |c: char| if matches!(c, '"' | '\r' | '\n') { c.to_string() } else { "*".repeat(c.len_utf8()) };
+        let stars: String = secret.chars().map(star).collect();
+        self.text.replace_range(place, &stars);
+    }
+
     fn hide_literals(&mut self, body: &Body, all: bool, credentials: bool) {
         let Some(content) = body.as_native() else { return };
         for argument in &content.attributes {
-            let is_credential = credentials && CREDENTIALS.iter().any(|word| argument.name.contains(word));
-            self.hide(&argument.value, all || is_credential);
+            self.hide(&argument.value, all || (credentials && is_credential(&argument.name)));
         }
         for block in &content.blocks {
-            let signs_in = matches!(&*block.kind, "backend" | "provider" | "connection");
+            let signs_in = SIGNING_IN.contains(&&*block.kind);
             self.hide_literals(&block.body, all || SECRET_BLOCKS.contains(&&*block.kind), credentials || signs_in);
         }
     }
@@ -97,12 +129,7 @@ impl Excerpt {
     fn hide(&mut self, expr: &Expr, secret: bool) {
         match expr.kind() {
             ExprKind::String(_) | ExprKind::JsonString(_) | ExprKind::Integer(_) | ExprKind::Decimal(_) if secret => {
-                let star =
-                    |c: char| if matches!(c, '"' | '\r' | '\n') { c.to_string() } else { "*".repeat(c.len_utf8()) };
-                let stars: String = expr.span().text().chars().map(star).collect();
-                if !stars.is_empty() {
-                    self.text.replace_range(expr.span().range(), &stars);
-                }
+                self.star(expr.span().range());
             }
             kind => {
                 let secret = secret || matches!(kind, ExprKind::Call(call) if &*call.name == "sensitive");
@@ -113,4 +140,8 @@ impl Excerpt {
             }
         }
     }
+}
+
+fn is_credential(argument: &str) -> bool {
+    CREDENTIALS.iter().any(|word| argument.contains(word))
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use terrane_base::{Diagnostic, Position, Span};
+use terrane_eval::SECRETS;
 
 use super::excerpt::Excerpt;
 
@@ -13,12 +14,12 @@ pub fn to_json(diagnostic: &Diagnostic) -> Value {
     let paragraphs = std::iter::once(&diagnostic.detail).chain(&diagnostic.help).filter(|text| !text.is_empty());
     let mut entry = json!({
         "severity": if diagnostic.is_error() { "error" } else { "warning" },
-        "summary": diagnostic.summary,
-        "detail": paragraphs.map(String::as_str).collect::<Vec<_>>().join("\n\n"),
+        "summary": SECRETS.hide(&diagnostic.summary),
+        "detail": SECRETS.hide(&paragraphs.map(String::as_str).collect::<Vec<_>>().join("\n\n")),
         "code": diagnostic.code,
     });
     if let Some(address) = &diagnostic.address {
-        entry["address"] = json!(address);
+        entry["address"] = json!(SECRETS.hide(address));
     }
     if let Some(span) = &diagnostic.span {
         entry["range"] = range(span);
@@ -28,7 +29,8 @@ pub fn to_json(diagnostic: &Diagnostic) -> Value {
     }
     if !diagnostic.labels.is_empty() {
         let labels = diagnostic.labels.iter();
-        entry["labels"] = labels.map(|label| json!({"message": label.message, "range": range(&label.span)})).collect();
+        entry["labels"] =
+            labels.map(|label| json!({"message": SECRETS.hide(&label.message), "range": range(&label.span)})).collect();
     }
     entry
 }
@@ -47,7 +49,7 @@ fn snippet(diagnostic: &Diagnostic, span: &Span) -> Option<Value> {
     if end - start > LONGEST_SNIPPET {
         return None;
     }
-    let values = diagnostic.values.iter().map(|(name, is)| json!({"traversal": name, "statement": is}));
+    let values = diagnostic.values.iter().map(|(name, is)| json!({"traversal": name, "statement": SECRETS.hide(is)}));
     Some(json!({
         "context": excerpt.context(span),
         "code": excerpt.text.get(start..end)?,

@@ -3,6 +3,7 @@
 mod excerpt;
 mod fold;
 mod json;
+mod json_literals;
 #[cfg(test)]
 mod tests;
 

@@ -129,3 +129,19 @@ fn any_span_can_be_shown() {
         plain(&[Diagnostic::error("x", "Bad").at(&Span::new(&SourceFile::new("a.tf", ""), 0..0))]).contains("a.tf")
     );
 }
+
+#[test]
+fn secret_literals_of_a_json_file_are_starred_even_if_it_does_not_parse() {
+    for secret in [
+        r#""provider": {"p": [{"proxy": {"password": "é\"MARKER"}}]}"#,
+        r#""terraform": {"encryption": {"key_provider": {"pbkdf2": {"k": {"passphrase": "MARKER"}}}}}"#,
+        r#""locals": {"a": "${sensitive(\"MARKER\")}"}"#,
+        r#""variable": {"v": {"default": "MARKER", "sensitive": true}}"#,
+    ] {
+        for end in ["}", ",,"] {
+            let text = format!(r#"{{{secret}, "output": "shown"{end}"#);
+            let shown = plain(&[Diagnostic::error("a", "A").at(&span_of("main.tf.json", &text, "output"))]);
+            assert!(shown.contains("\"shown\"") && shown.contains("***") && !shown.contains("MARKER"), "{shown}");
+        }
+    }
+}

@@ -125,8 +125,15 @@ impl<'a> Pair<'a> {
 
     fn diff_hiding(&self, guide: Guide<'a>, always: bool) -> Diff<'a> {
         let [before, after] = self.sides().map(|side| always || side.is_some_and(|node| node.sensitive));
-        let diff = self.plain(guide);
-        if before || after { hide(diff, before, after, matches!(guide, Guide::Block(_))) } else { diff }
+        let (diff, is_block) = (self.plain(guide), matches!(guide, Guide::Block(_)));
+        if before || after {
+            hide(diff, before, after, is_block)
+        } else if !is_block && self.sides().into_iter().flatten().any(|node| node.copies_secret) {
+            // Hidden on both sides, since no mark comes or goes.
+            hide(diff, true, true, false)
+        } else {
+            diff
+        }
     }
 
     fn plain(&self, guide: Guide<'a>) -> Diff<'a> {

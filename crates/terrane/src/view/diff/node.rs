@@ -5,10 +5,14 @@ use std::hash::{Hash, Hasher};
 
 use terrane_value::{Kind, Value};
 
+use crate::secrets;
+
 /// Equality looks at the data alone, so an element that only became sensitive is still paired with its old self.
 #[derive(Debug)]
 pub struct Node<'a> {
     pub sensitive: bool,
+    /// It has no mark, but repeats a secret.
+    pub copies_secret: bool,
     pub data: Data<'a>,
 }
 
@@ -39,7 +43,8 @@ impl<'a> Node<'a> {
                 Data::Map(entries.iter().map(|(key, value)| (&**key, Self::of_value(value))).collect())
             }
         };
-        Self { sensitive: value.marks().is_sensitive() || value.marks().is_ephemeral(), data }
+        let sensitive = value.marks().is_sensitive() || value.marks().is_ephemeral();
+        Self { sensitive, copies_secret: !sensitive && secrets::for_values().is_in_outline(value), data }
     }
 
     pub fn of_json(json: &'a serde_json::Value) -> Self {
@@ -56,7 +61,7 @@ impl<'a> Node<'a> {
                 Data::Map(entries)
             }
         };
-        Self { sensitive: false, data }
+        Self { sensitive: false, copies_secret: false, data }
     }
 
     pub fn is_null(&self) -> bool {

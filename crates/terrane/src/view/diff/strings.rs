@@ -7,7 +7,7 @@ use super::compare::{Guide, Pair};
 use super::node::Node;
 use super::print::{Printer, Style};
 use super::{Edit, align};
-use crate::view::style::{Ink, inert, put};
+use crate::view::style::{Ink, put, spelt_out};
 
 enum Form<'a> {
     Null,
@@ -92,7 +92,7 @@ impl Printer<'_> {
             self.line(depth + 1, edit);
             // The peers print the first half of a CRLF, which shows as nothing.
             let (text, end) = line.strip_suffix('\r').map_or((line, "\n"), |text| (text, "\r\n"));
-            put!(self.out, "{}{end}", inert(text));
+            put!(self.out, "{}{end}", spelt_out(text));
         }
         self.line(depth, Edit::Keep);
         self.out.push_str("EOT");

@@ -14,7 +14,7 @@ use terrane_provider::Providers;
 
 use super::graph::{self, Dependencies};
 use super::plan::{self, change, deferred, drift};
-use super::style::Palette;
+use super::style::{Palette, inert, inert_line};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!("\"use strict\";\n", include_str!("graph.js"), include_str!("page.js"));
@@ -62,7 +62,7 @@ pub fn page(plan: &Plan, dependencies: &Dependencies, chains: &[Chain], provider
         outcome: "is deferred to a later round".to_owned(),
         text: match chains.get(at).filter(|chain| !chain.hops.is_empty()) {
             Some(chain) => super::chain::render(chain, Palette::default()),
-            None => deferred::reasons(block, plan).join("\n"),
+            None => inert(&deferred::reasons(block, plan).join("\n")).into_owned(),
         },
         upstream: if let Cause::Upstream { on } = &block.cause { upstreams.get(on).copied() } else { None },
     });
@@ -115,10 +115,10 @@ fn upstreams(deferred: &[Deferred]) -> HashMap<String, usize> {
 
 impl Entry {
     fn of_change(change: &Change, providers: &dyn Providers) -> Self {
-        let mut text: String = change::notes(change).iter().map(|note| format!("  # {note}\n")).collect();
+        let mut text: String = change::notes(change).iter().map(|note| format!("  # {}\n", inert_line(note))).collect();
         change::body(&mut text, change, None, providers, COLOR);
         let outcome = match (&change.moved_from, change.action) {
-            (Some(from), Action::NoOp) => format!("has moved from {from}"),
+            (Some(from), Action::NoOp) => format!("has moved from {}", inert_line(&from.to_string())),
             _ => change::headline(change, Palette::default()).1 + &plan::recap::forced_by(change),
         };
         let kind = match change.action {
@@ -132,7 +132,8 @@ impl Entry {
             Action::NoOp if change.importing.is_some() => "import",
             Action::NoOp => "move",
         };
-        let module = change.addr.instance.module.to_string();
-        Self { kind, address: change.addr.to_string(), module, block: None, outcome, text, upstream: None }
+        let module = inert_line(&change.addr.instance.module.to_string()).into_owned();
+        let address = inert_line(&change.addr.to_string()).into_owned();
+        Self { kind, address, module, block: None, outcome, text, upstream: None }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Value as Json, json};
 use terrane_base::addr::{InstanceAddr, ObjectAddr};
 use terrane_base::{Diagnostic, TERRAFORM_VERSION, VERSION};
 use terrane_engine::{Action, Change, Event, Events, Plan, Reason, Run, Tally};
+use terrane_eval::SECRETS;
 use terrane_provider::Providers;
 use terrane_state::State;
 
@@ -67,7 +68,7 @@ impl Stream {
                 (format!("provision_{}", suffix(stage)), text)
             }
             Step::Output { provisioner, line } => {
-                (hook["provisioner"], hook["output"]) = (json!(provisioner), json!(line));
+                (hook["provisioner"], hook["output"]) = (json!(provisioner), json!(SECRETS.hide(line)));
                 ("provision_progress".to_owned(), format!("({provisioner}): {line}"))
             }
         };
@@ -173,7 +174,7 @@ pub fn line(kind: &str, message: &str, mut fields: Json) -> String {
     if fields.get("@level").is_none() {
         fields["@level"] = json!("info");
     }
-    fields["@message"] = json!(message);
+    fields["@message"] = json!(SECRETS.hide(message));
     fields["@module"] = json!("terraform.ui");
     fields["@timestamp"] = json!(format!("{:.6}", jiff::Timestamp::now()));
     fields["type"] = json!(kind);

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use terrane_base::Name;
 use terrane_base::addr::ObjectAddr;
 use terrane_engine::{Activity, Event, Phase};
+use terrane_eval::SECRETS;
 use terrane_value::Value;
 
 /// The time between two reports that an operation is still running.
@@ -159,7 +160,8 @@ impl Id {
     fn of(object: &Value) -> Option<Self> {
         ["id", "name"].into_iter().find_map(|name| {
             let value = object.get(name).filter(|value| object.marks().is_empty() && !value.has_marks())?;
-            value.as_name().map(|text| Self(name, text.clone()))
+            let text = value.as_name().filter(|text| !SECRETS.is_in_text(text))?;
+            Some(Self(name, text.clone()))
         })
     }
 }

@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 use terrane_base::{Diagnostic, Name, plural};
 use terrane_config::{Config, TestFile, TestRun};
 use terrane_engine::testing::{Product, Status};
+use terrane_eval::SECRETS;
 use terrane_provider::Providers;
 
 use super::{FileReport, Leftover, RunReport, TestView, counts, summary, verdict};
@@ -192,6 +193,7 @@ fn withhold(holder: &mut Json, values: &str, mask: &str, copies: bool) {
 fn blank(value: &mut Json, mask: &Json) {
     match value {
         _ if *mask == true => *value = Json::Null,
+        Json::String(text) if SECRETS.is_in_text(text) => *value = Json::Null,
         Json::Array(items) => items.iter_mut().enumerate().for_each(|(index, item)| blank(item, &mask[index])),
         Json::Object(fields) => fields.iter_mut().for_each(|(key, field)| blank(field, &mask[key])),
         _ => {}

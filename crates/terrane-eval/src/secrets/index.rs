@@ -1,0 +1,101 @@
+//! Finding any of many texts in another, in one pass.
+//!
+//! Texts are added while others are being looked for, so an automaton would be built again for each. Here a hash of the
+//! first bytes rules out nearly every position, and a sorted map settles the rest in a logarithmic number of steps.
+
+use std::collections::BTreeMap;
+use std::ops::{Bound, Range};
+
+use rustc_hash::FxHashSet;
+
+use super::shape::{self, SHORTEST};
+
+/// Of two for one text, the later in this order holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Treatment {
+    HiddenInMessages,
+    Hidden,
+    /// Along with any secret inside it.
+    Shown,
+}
+
+/// What sort of text is being searched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Setting {
+    Value,
+    Message,
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    texts: BTreeMap<Box<[u8]>, Treatment>,
+    starts: FxHashSet<[u8; SHORTEST]>,
+}
+
+impl Index {
+    pub fn insert(&mut self, text: &str, treatment: Treatment) {
+        let Some(start) = text.as_bytes().first_chunk() else { return };
+        self.starts.insert(*start);
+        let held = self.texts.entry(text.as_bytes().into()).or_insert(treatment);
+        *held = treatment.max(*held);
+    }
+
+    pub fn treatment(&self, text: &str) -> Option<Treatment> {
+        self.texts.get(text.as_bytes()).copied()
+    }
+
+    /// The places to hide, in order and apart. Of two texts that start together, the longer counts.
+    pub fn find(&self, text: &str, setting: Setting) -> Vec<Range<usize>> {
+        let (mut places, mut start, mut shown_until) = (Vec::new(), 0, 0);
+        while let Some(first) = text.as_bytes()[start..].first_chunk() {
+            let found = if self.starts.contains(first) { self.longest_at(text, start, setting) } else { None };
+            match found {
+                Some((end, Treatment::Shown)) => shown_until = end.max(shown_until),
+                Some((end, _)) if end > shown_until => {
+                    places.push(start..end);
+                    start = end;
+                    continue;
+                }
+                _ => {}
+            }
+            start += 1;
+        }
+        places
+    }
+
+    /// The end of the longest text that starts here and counts in this setting.
+    fn longest_at(&self, text: &str, start: usize, setting: Setting) -> Option<(usize, Treatment)> {
+        let mut rest = &text.as_bytes()[start..];
+        while rest.len() >= SHORTEST {
+            // Whatever starts `rest` also starts its neighbour in the order.
+            let (near, &treatment) =
+                self.texts.range::<[u8], _>((Bound::Unbounded, Bound::Included(rest))).next_back()?;
+            let shared = near.iter().zip(rest).take_while(|(a, b)| a == b).count();
+            if shared < near.len() {
+                rest = &rest[..shared];
+                continue;
+            }
+            let applies = treatment != Treatment::HiddenInMessages || setting == Setting::Message;
+            if applies && stands_alone(text, start..start + shared, setting) {
+                return Some((start + shared, treatment));
+            }
+            rest = &rest[..shared - 1];
+        }
+        None
+    }
+}
+
+/// A short or ordinary word counts only as a whole word, and in a message not as a step of an address.
+fn stands_alone(text: &str, place: Range<usize>, setting: Setting) -> bool {
+    let (before, word, after) = (&text[..place.start], &text[place.clone()], &text[place.end..]);
+    if !shape::is_syllable(word) {
+        return true;
+    }
+    if before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric) {
+        return false;
+    }
+    let goes_on =
+        after.starts_with('_') || after.strip_prefix('.').is_some_and(|it| it.starts_with(char::is_alphabetic));
+    let is_in_address = shape::is_name(word) && (before.ends_with(['.', '_']) || goes_on);
+    setting == Setting::Value || !is_in_address
+}

@@ -1,0 +1,217 @@
+//! The secrets that this process has seen, so that a copy which has lost its mark is still not shown.
+//!
+//! No mark passes through a provider or a state's outputs. Marking what comes back would change plans, since a mark is
+//! stored and is refused in `for_each`. So copies are known by their text: whatever meets a secret teaches it to
+//! [`SECRETS`], and whatever shows text to a person asks there. No plan or state may depend on the answer.
+//!
+//! A mark spreads to much that is no secret, such as the user name beside a password or an id that is written to a
+//! parameter store, and hiding each such text everywhere would make plans unreadable. So a text is learnt only if:
+//!
+//! - it is the whole value of a sensitive variable or output ([`Secrets::learn`]); or
+//! - an object has it both with a mark and without; or
+//! - it is marked, is unlike an ordinary setting, and no earlier object had it in the open.
+
+mod encodings;
+mod index;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::{Mutex, RwLock};
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use terrane_value::{Kind, Marks, Value};
+
+use self::index::{Index, Setting, Treatment};
+
+/// There is one for the process, because there is one terminal: a secret of any engine, state or plan must stay off it.
+pub static SECRETS: LazyLock<Secrets> = LazyLock::new(Secrets::default);
+
+/// What stands in the place of a secret.
+pub const HIDDEN: &str = "(sensitive value)";
+
+/// The attributes by which providers offer a sensitive value in the open on purpose.
+const OPEN_TWINS: [&str; 2] = ["insecure_value", "nonsensitive_values"];
+
+#[derive(Default)]
+pub struct Secrets {
+    index: RwLock<Index>,
+    /// Spares a run with no secrets the lock.
+    has_any: AtomicBool,
+    /// The hashes of texts that objects had with no mark.
+    open: Mutex<FxHashSet<u64>>,
+}
+
+impl Secrets {
+    /// Learns a value that is declared secret. Of a collection, only the parts that are unlike a setting count.
+    pub fn learn(&self, value: &Value) {
+        if let Some(text) = text_of(value) {
+            return self.add(&text);
+        }
+        each_text(value, &mut |text| {
+            if shape::is_distinctive(text) {
+                self.add(text);
+            }
+        });
+    }
+
+    /// Learns every part of a value, however ordinary.
+    pub fn learn_all(&self, value: &Value) {
+        each_text(value, &mut |text| self.add(text));
+    }
+
+    /// Learns from the marks of a provider's object. An object must come after those that it depends on.
+    pub fn learn_from_object(&self, object: &Value) {
+        let mut parts = Parts::default();
+        parts.sort(object);
+        OPEN_TWINS.iter().filter_map(|name| object.get(name)).for_each(|twin| self.release(twin));
+        if !parts.marked.is_empty() {
+            let own = Self::default();
+            parts.marked.iter().for_each(|part| own.learn_all(part));
+            for text in parts.open.iter().filter_map(|part| text_of(part)) {
+                own.found_in(&text).iter().for_each(|copied| self.add(copied));
+            }
+        }
+        let mut open = self.open.lock();
+        // One sensitive element marks a whole set, so the mark of a set says little of each.
+        for part in parts.marked.iter().filter(|part| part.as_slice().is_none()) {
+            each_text(part, &mut |text| {
+                if shape::is_distinctive(text) && !open.contains(&FxBuildHasher.hash_one(text)) {
+                    self.add(text);
+                }
+            });
+        }
+        let texts = parts.open.iter().filter_map(|part| part.as_str());
+        open.extend(texts.filter(|text| shape::is_distinctive(text)).map(|text| FxBuildHasher.hash_one(text)));
+    }
+
+    /// The user has asked for the unmarked parts of this value to be shown, whatever is learnt before or after.
+    pub fn release(&self, value: &Value) {
+        let mut parts = Parts::default();
+        parts.sort(value);
+        for text in parts.open.iter().filter_map(|part| text_of(part)) {
+            if shape::can_be_told(&text) && self.index.read().treatment(&text) != Some(Treatment::Shown) {
+                let mut index = self.index.write();
+                encodings::spellings(&text).iter().for_each(|spelling| index.insert(spelling, Treatment::Shown));
+            }
+        }
+    }
+
+    /// Whether a string or number holds a secret, plainly or in base64.
+    pub fn is_in_text(&self, text: &str) -> bool {
+        !self.found_in(text).is_empty()
+    }
+
+    /// Whether any part of a value does, or any key of a map.
+    pub fn is_in(&self, value: &Value) -> bool {
+        self.has_any() && (self.is_in_outline(value) || value.children().iter().any(|child| self.is_in(child)))
+    }
+
+    /// Whether a value does, leaving its elements aside.
+    pub fn is_in_outline(&self, value: &Value) -> bool {
+        if !self.has_any() {
+            return false;
+        }
+        match value.kind() {
+            Kind::Map(entries) => entries.keys().iter().any(|key| self.is_in_text(key)),
+            // Most objects' names come from a schema, and may be the very word that somebody chose for a password.
+            Kind::Object(entries) => entries.keys().iter().any(|key| !shape::is_name(key) && self.is_in_text(key)),
+            _ => text_of(value).is_some_and(|text| self.is_in_text(&text)),
+        }
+    }
+
+    /// Where a message or a line of output has secrets, in order.
+    pub fn places(&self, message: &str) -> Vec<Range<usize>> {
+        if self.has_any() { self.index.read().find(message, Setting::Message) } else { Vec::new() }
+    }
+
+    /// A message or a line of output without its secrets.
+    pub fn hide<'m>(&self, message: &'m str) -> Cow<'m, str> {
+        let places = self.places(message);
+        if places.is_empty() {
+            return message.into();
+        }
+        let (mut shown, mut done) = (String::new(), 0);
+        for place in places {
+            shown.extend([&message[done..place.start], HIDDEN]);
+            done = place.end;
+        }
+        (shown + &message[done..]).into()
+    }
+
+    fn has_any(&self) -> bool {
+        self.has_any.load(Ordering::Acquire)
+    }
+
+    fn found_in(&self, text: &str) -> Vec<String> {
+        if !self.has_any() {
+            return Vec::new();
+        }
+        let index = self.index.read();
+        if index.treatment(text) == Some(Treatment::Shown) {
+            return Vec::new();
+        }
+        let mut found = Vec::new();
+        for text in [text].into_iter().chain(encodings::decoded(text).as_deref()) {
+            found.extend(index.find(text, Setting::Value).into_iter().map(|place| text[place].to_owned()));
+        }
+        found
+    }
+
+    fn add(&self, text: &str) {
+        if !shape::can_be_told(text) || self.index.read().treatment(text) >= Some(Treatment::Hidden) {
+            return;
+        }
+        let mut index = self.index.write();
+        encodings::spellings(text).iter().for_each(|spelling| index.insert(spelling, Treatment::Hidden));
+        // A provisioner's output comes a line at a time.
+        for line in text.lines().map(str::trim).filter(|line| shape::is_telling_line(line)) {
+            index.insert(line, Treatment::HiddenInMessages);
+        }
+        // A message may be hidden twice, and a secret may be one of these words.
+        index.insert(HIDDEN, Treatment::Shown);
+        self.has_any.store(true, Ordering::Release);
+    }
+}
+
+/// The outermost secret parts of a value, and the leaves outside them.
+#[derive(Default)]
+struct Parts<'v> {
+    marked: Vec<&'v Value>,
+    open: Vec<&'v Value>,
+}
+
+impl<'v> Parts<'v> {
+    fn sort(&mut self, value: &'v Value) {
+        if value.is_null() || value.is_unknown() {
+            return;
+        }
+        if !value.marks().without(Marks::TYPE_NAME).is_empty() {
+            self.marked.push(value);
+        } else if value.children().is_empty() {
+            self.open.push(value);
+        } else {
+            value.children().iter().for_each(|child| self.sort(child));
+        }
+    }
+}
+
+fn text_of(value: &Value) -> Option<Cow<'_, str>> {
+    match value.kind() {
+        Kind::String(text) => Some(Cow::Borrowed(text)),
+        Kind::Number(number) => Some(number.to_string().into()),
+        _ => None,
+    }
+}
+
+fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
+    match text_of(value) {
+        Some(text) => visit(&text),
+        None => value.children().iter().for_each(|child| each_text(child, visit)),
+    }
+}
