@@ -26,6 +26,7 @@ pub fn run(config: &Value, report: &mut Report<'_>) -> Result<(), Diagnostic> {
     words.push(script);
     let mut command = Command::new(words[0]);
     command.args(&words[1..]);
+    terrane_provider::open_files::keep_original_limit(&mut command);
     let variables = config.get("environment").and_then(Value::as_entries).into_iter().flatten();
     command.envs(variables.filter_map(|(name, value)| Some((&**name, value.as_str()?))));
     if let Some(dir) = text(config, "working_dir") {

@@ -1,16 +1,20 @@
-//! Providers' schemas on disk, by package checksum. A missing or damaged entry only costs a schema call.
+//! Providers' schemas on disk, by package and environment. A missing or damaged entry only costs a schema call.
 //!
 //! An entry is [`MAGIC`], a little-endian CRC-32 of the rest, and a [`RawSchema`] message.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use prost::Message;
 use sha2::{Digest, Sha256};
 
 const MAGIC: &[u8] = b"terrane schema 1\n";
+const EXTENSION: &str = "v1";
+/// How many environments' entries a package keeps. One can take several megabytes.
+const MOST_ENTRIES: usize = 16;
 
 /// A provider's replies to the two schema calls, as it sent them.
 #[derive(Clone, PartialEq, Message)]
@@ -23,26 +27,67 @@ pub struct RawSchema {
     pub identities: Bytes,
 }
 
-pub fn entry_path(dir: &Path, checksum: &str) -> PathBuf {
-    dir.join(hex::encode(Sha256::digest(checksum))).with_extension("v1")
+/// What is remembered about one package. The names of its files start with the digest of its checksum.
+pub struct PackageCache {
+    dir: PathBuf,
+    prefix: String,
+    environment: String,
 }
 
-pub fn load(path: &Path) -> Option<RawSchema> {
-    let file = Bytes::from(fs::read(path).ok()?);
-    let (sum, message) = file.strip_prefix(MAGIC)?.split_first_chunk()?;
-    (crc32fast::hash(message) == u32::from_le_bytes(*sum)).then(|| RawSchema::decode(file.slice_ref(message)).ok())?
-}
-
-pub fn store(path: &Path, raw: &RawSchema) -> io::Result<()> {
-    let dir = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    fs::create_dir_all(dir)?;
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    let message = raw.encode_to_vec();
-    for part in [MAGIC, &crc32fast::hash(&message).to_le_bytes(), &message] {
-        file.write_all(part)?;
+impl PackageCache {
+    /// `environment` is a [`super::environment::fingerprint`].
+    pub fn new(dir: &Path, checksum: &str, environment: String) -> Self {
+        Self { dir: dir.to_owned(), prefix: hex::encode(Sha256::digest(checksum)), environment }
     }
-    file.persist(path)?;
-    Ok(())
+
+    pub fn entry_path(&self) -> PathBuf {
+        self.dir.join(format!("{}-{}.{EXTENSION}", self.prefix, self.environment))
+    }
+
+    pub fn load(&self) -> Option<RawSchema> {
+        let path = self.entry_path();
+        let file = Bytes::from(fs::read(&path).ok()?);
+        let (sum, message) = file.strip_prefix(MAGIC)?.split_first_chunk()?;
+        if crc32fast::hash(message) != u32::from_le_bytes(*sum) {
+            return None;
+        }
+        // An entry that is in use is the last to be pruned.
+        _ = File::open(&path).and_then(|entry| entry.set_modified(SystemTime::now()));
+        RawSchema::decode(file.slice_ref(message)).ok()
+    }
+
+    pub fn store(&self, raw: &RawSchema) -> io::Result<()> {
+        fs::create_dir_all(&self.dir)?;
+        let mut file = tempfile::NamedTempFile::new_in(&self.dir)?;
+        let message = raw.encode_to_vec();
+        for part in [MAGIC, &crc32fast::hash(&message).to_le_bytes(), &message] {
+            file.write_all(part)?;
+        }
+        self.make_room()?;
+        file.persist(self.entry_path())?;
+        Ok(())
+    }
+
+    fn make_room(&self) -> io::Result<()> {
+        let mut entries = Vec::new();
+        for entry in fs::read_dir(&self.dir)?.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if name.starts_with(&self.prefix) && name.ends_with(EXTENSION) {
+                entries.push((entry.metadata().and_then(|it| it.modified()).ok(), entry.path()));
+            }
+        }
+        entries.sort();
+        for (_, path) in entries.iter().rev().skip(MOST_ENTRIES - 1) {
+            // Another run may have removed it first.
+            _ = fs::remove_file(path);
+        }
+        Ok(())
+    }
+
+    /// An empty file that exists once the package's program is known to take a directory for its socket.
+    pub fn socket_marker(&self) -> PathBuf {
+        self.dir.join(format!("{}.takes-socket-dir", self.prefix))
+    }
 }
 
 #[cfg(test)]
@@ -50,19 +95,35 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_package_keeps_the_entries_that_were_used_last() {
+        let dir = tempfile::tempdir().unwrap();
+        let cache = |package: &str, environment: usize| PackageCache::new(dir.path(), package, environment.to_string());
+        cache("other", 0).store(&RawSchema::default()).unwrap();
+        for environment in 0..MOST_ENTRIES * 2 {
+            let entry = cache("busy", environment);
+            entry.store(&RawSchema::default()).unwrap();
+            File::open(entry.entry_path()).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            assert!(cache("busy", 0).load().is_some());
+        }
+        assert!(cache("other", 0).load().is_some());
+        assert_eq!(fs::read_dir(&dir).unwrap().count(), MOST_ENTRIES + 1);
+    }
+
+    #[test]
     fn every_cut_and_every_changed_byte_is_a_miss() {
         let dir = tempfile::tempdir().unwrap();
-        let path = entry_path(dir.path(), "h1:a/b=");
+        let cache = PackageCache::new(dir.path(), "h1:a/b=", "env".into());
+        let path = cache.entry_path();
         let raw = RawSchema { protocol: 5, schema: "schema".into(), identities: "identities".into() };
-        store(&path, &raw).unwrap();
-        assert_eq!(load(&path), Some(raw));
+        cache.store(&raw).unwrap();
+        assert_eq!(cache.load(), Some(raw));
         let whole = fs::read(&path).unwrap();
         for at in 0..whole.len() {
             let mut changed = whole.clone();
             changed[at] ^= 1;
             for damaged in [&changed, &whole[..at]] {
                 fs::write(&path, damaged).unwrap();
-                assert_eq!(load(&path), None, "byte {at}");
+                assert_eq!(cache.load(), None, "byte {at}");
             }
         }
     }

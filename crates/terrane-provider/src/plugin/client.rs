@@ -190,8 +190,9 @@ impl Provider for Client {
             let reply: wire::ReadReply = self.link.call("ReadResource", &request)?;
             conclude(reply.diagnostics, || {
                 codec::answer(reply.deferred, || {
-                    // A state cannot hold unknowns.
-                    let value = self.decode(self.present(reply.state)?, schema.block.ty())?.unknown_as_null();
+                    // No state and no error is how the kubernetes provider says that an object is gone, and the peers
+                    // take it so. A state cannot hold unknowns.
+                    let value = self.decode(reply.state, schema.block.ty())?.unknown_as_null();
                     let identity = self.decode_identity(schema, reply.identity)?;
                     Ok(Object { value: normalize_blocks(&schema.block, &value), private: reply.private, identity })
                 })

@@ -15,6 +15,7 @@ use tonic::{Code, Status};
 use super::grpc::{Address, Connection, root_cause};
 use super::output;
 use super::process::{Greeting, Process, parse_handshake};
+use super::socket::Steering;
 use super::wire::{Protocol, StdioChunk};
 
 /// How long a provider may take to exit, once it was asked to or its connection broke.
@@ -67,8 +68,13 @@ enum Peer {
 }
 
 impl Link {
-    pub fn spawn(source: &ProviderSource, executable: &Path, patience: Patience) -> Result<Self, Diagnostic> {
-        let process = Process::spawn(executable, &source.type_name).map_err(|error| {
+    pub fn spawn(
+        source: &ProviderSource,
+        executable: &Path,
+        steering: Steering,
+        patience: Patience,
+    ) -> Result<Self, Diagnostic> {
+        let process = Process::spawn(executable, &source.type_name, steering).map_err(|error| {
             start_failure(source, &format!("could not be run from {}: {error}", executable.display()), "")
         })?;
         Ok(Self::new(source, Peer::Started(process, patience)))
@@ -197,7 +203,9 @@ impl Link {
             }
         };
         let connection = Connection::open(&address).map_err(|error| format!("accepts no connection: {error}"))?;
-        process.remove_socket();
+        if let Address::Unix(socket) = &address {
+            process.socket_dir.close(socket);
+        }
         // A provider's prints go to this stream, and block it unless they are read.
         let provider = self.source.type_name.clone();
         connection.follow("/plugin.GRPCStdio/StreamStdio", move |message| {

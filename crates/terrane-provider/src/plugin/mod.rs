@@ -5,6 +5,7 @@ mod callers;
 mod child;
 mod client;
 mod codec;
+mod environment;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod grpc;
@@ -13,6 +14,7 @@ mod output;
 mod pool;
 mod process;
 mod schema;
+mod socket;
 #[cfg(test)]
 mod tests;
 mod wire;

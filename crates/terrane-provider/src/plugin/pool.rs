@@ -11,12 +11,13 @@ use parking_lot::Mutex;
 use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
 
-use super::cache::{self, RawSchema};
+use super::cache::{PackageCache, RawSchema};
 use super::client::Client;
 use super::grpc::Address;
 use super::link::{Link, Patience};
-use super::schema;
+use super::socket::Steering;
 use super::wire::Protocol;
+use super::{environment, schema};
 use crate::{BuiltinProvider, Provider, ProviderSchema, Providers};
 
 /// The most processes of one provider that are started ahead of need; a large one takes 300 MB.
@@ -25,7 +26,7 @@ const MOST_AHEAD: usize = 4;
 /// Where a provider comes from.
 #[derive(Clone, Debug)]
 pub enum Plugin {
-    /// An installed package. Its schema is cached by its checksum.
+    /// An installed package. Its schema is cached by its checksum and the environment.
     Package { executable: PathBuf, version: String, checksum: String },
     /// A development build, which may change at any time.
     DevOverride { executable: PathBuf },
@@ -48,7 +49,9 @@ pub struct PluginProviders {
 struct Pool {
     source: ProviderSource,
     plugin: Plugin,
-    options: Options,
+    patience: Patience,
+    cache: Option<PackageCache>,
+    steering: OnceLock<Steering>,
     schema: OnceLock<Result<Arc<ProviderSchema>, Diagnostic>>,
     processes: Mutex<Processes>,
 }
@@ -67,10 +70,7 @@ impl PluginProviders {
         builtin: BuiltinProvider,
         options: &Options,
     ) -> Self {
-        let pool = |(source, plugin): (ProviderSource, Plugin)| {
-            let (schema, processes) = (OnceLock::new(), Mutex::default());
-            (source.clone(), Pool { source, plugin, options: options.clone(), schema, processes })
-        };
+        let pool = |(source, plugin): (ProviderSource, Plugin)| (source.clone(), Pool::new(source, plugin, options));
         Self { builtin: Arc::new(builtin), pools: plugins.into_iter().map(pool).collect() }
     }
 
@@ -126,6 +126,24 @@ impl Providers for PluginProviders {
 }
 
 impl Pool {
+    fn new(source: ProviderSource, plugin: Plugin, options: &Options) -> Self {
+        let cache = match (&options.schema_cache, &plugin) {
+            (Some(dir), Plugin::Package { checksum, .. }) => {
+                Some(PackageCache::new(dir, checksum, environment::fingerprint(std::env::vars_os())))
+            }
+            _ => None,
+        };
+        Self {
+            source,
+            plugin,
+            patience: options.patience.clone(),
+            cache,
+            steering: OnceLock::new(),
+            schema: OnceLock::new(),
+            processes: Mutex::default(),
+        }
+    }
+
     fn client(&self, pick: fn(&Self) -> Result<Arc<Link>, Diagnostic>) -> Result<Arc<dyn Provider>, Diagnostic> {
         let schema = self.schema()?;
         let link = pick(self)?;
@@ -158,7 +176,9 @@ impl Pool {
     fn launch(&self) -> Result<Arc<Link>, Diagnostic> {
         let link = match &self.plugin {
             Plugin::Package { executable, .. } | Plugin::DevOverride { executable } => {
-                Link::spawn(&self.source, executable, self.options.patience.clone())?
+                let marker = self.cache.as_ref().map(PackageCache::socket_marker);
+                let steering = *self.steering.get_or_init(|| Steering::of(executable, marker.as_deref()));
+                Link::spawn(&self.source, executable, steering, self.patience.clone())?
             }
             Plugin::Reattach { protocol, network, address } => {
                 let address = match network.as_str() {
@@ -185,26 +205,27 @@ impl Pool {
     }
 
     fn load_schema(&self) -> Result<ProviderSchema, Diagnostic> {
-        let entry = match (&self.options.schema_cache, &self.plugin) {
-            (Some(dir), Plugin::Package { checksum, .. }) => Some(cache::entry_path(dir, checksum)),
-            _ => None,
-        };
-        let cached = entry.as_deref().and_then(cache::load);
-        if let Some(schema) = cached.and_then(|raw| schema::decode(&self.source, &raw).ok()) {
+        if let Some(raw) = self.cache.as_ref().and_then(PackageCache::load)
+            && let Ok(schema) = schema::decode(&self.source, &raw)
+        {
             return Ok(schema);
         }
         let raw = fetch_schema(&*self.borrow()?)?;
         let schema = schema::decode(&self.source, &raw)?;
-        // The old SDK calls a required argument optional while an environment variable supplies it. Cached as
-        // required, it would be demanded later although the variable is set.
-        let may_vary = schema.provider.attributes().values().any(|attribute| attribute.required);
-        if let Some(path) = entry.filter(|_| !may_vary)
-            && let Err(error) = cache::store(&path, &raw)
+        if let Some(cache) = &self.cache
+            && may_be_cached(&schema)
+            && let Err(error) = cache.store(&raw)
         {
-            tracing::warn!("cannot cache a schema in {}: {error}", path.display());
+            tracing::warn!("cannot cache a schema in {}: {error}", cache.entry_path().display());
         }
         Ok(schema)
     }
+}
+
+/// A provider that needs the schema call may build its schema there, from a file or a server, and gets the call anyway.
+/// The old SDK calls a required argument optional while it has a default, which may come from a file too.
+fn may_be_cached(schema: &ProviderSchema) -> bool {
+    schema.capabilities.schema_call_optional && !schema.provider.attributes().values().any(|it| it.required)
 }
 
 fn fetch_schema(link: &Link) -> Result<RawSchema, Diagnostic> {

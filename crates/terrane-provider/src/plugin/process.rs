@@ -1,31 +1,28 @@
 //! A provider's process: its environment, its handshake and its end.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fs, io, thread};
+use std::{env, io, thread};
 
 use parking_lot::{Condvar, Mutex};
-use tempfile::TempDir;
 
 use super::callers::Callers;
 use super::child::TiedChild;
 use super::grpc::Address;
 use super::output::{self, Tail};
+use super::socket::{SocketDir, Steering};
 use super::wire::Protocol;
 
 /// The value by which a plugin knows that it was not started by hand.
 const MAGIC_COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
-/// A socket's path holds about 100 bytes, of which the directory and the provider's file name take 40.
-const LONGEST_TEMP_DIR: usize = 60;
 
 pub struct Process {
     child: Mutex<TiedChild>,
     printed: Arc<Printed>,
     pub callers: Arc<Callers>,
-    socket_dir: Mutex<Option<TempDir>>,
+    pub socket_dir: SocketDir,
 }
 
 #[derive(Default)]
@@ -57,14 +54,9 @@ pub enum Greeting {
 
 impl Process {
     /// Starts the process, and does not wait for it to be ready.
-    pub fn spawn(executable: &Path, name: &str) -> io::Result<Self> {
-        let parent = Some(env::temp_dir()).filter(|dir| dir.as_os_str().len() <= LONGEST_TEMP_DIR && dir.is_dir());
-        // The connection has no TLS, so these permissions are what keeps other users from the provider.
-        let socket_dir = tempfile::Builder::new()
-            .prefix("terrane-")
-            .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir_in(parent.unwrap_or_else(|| "/tmp".into()))?;
-        let mut child = TiedChild::spawn(command(executable, name, socket_dir.path()))?;
+    pub fn spawn(executable: &Path, name: &str, steering: Steering) -> io::Result<Self> {
+        let socket_dir = SocketDir::new(steering)?;
+        let mut child = TiedChild::spawn(command(executable, name, &socket_dir))?;
         tracing::debug!(pid = child.child.id(), "started {}", executable.display());
 
         let printed = Arc::new(Printed::default());
@@ -88,7 +80,7 @@ impl Process {
             });
             shared.update(|streams| streams.stderr_closed = true);
         })?;
-        Ok(Self { child: Mutex::new(child), printed, callers, socket_dir: Mutex::new(Some(socket_dir)) })
+        Ok(Self { child: Mutex::new(child), printed, callers, socket_dir })
     }
 
     /// Waits for the first line of standard output.
@@ -101,11 +93,6 @@ impl Process {
             None if streams.stdout_closed => Greeting::Closed,
             None => Greeting::NotYet,
         }
-    }
-
-    /// Once terrane has its connection, nobody else should get one, and nothing should be left if terrane is killed.
-    pub fn remove_socket(&self) {
-        self.socket_dir.lock().take();
     }
 
     /// Whether the process ended within the limit.
@@ -128,11 +115,11 @@ impl Process {
     }
 }
 
-fn command(executable: &Path, name: &str, socket_dir: &Path) -> Command {
+fn command(executable: &Path, name: &str, socket_dir: &SocketDir) -> Command {
     let mut command = Command::new(executable);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "6,5");
-    command.env("PLUGIN_UNIX_SOCKET_DIR", socket_dir);
+    socket_dir.steer(&mut command);
     for inherited in ["PLUGIN_CLIENT_CERT", "PLUGIN_MULTIPLEX_GRPC", "PLUGIN_UNIX_SOCKET_GROUP"] {
         command.env_remove(inherited);
     }

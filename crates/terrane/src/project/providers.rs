@@ -22,6 +22,7 @@ impl Root<'_> {
     /// `keys` open the states that `terraform_remote_state` reads.
     pub(super) fn providers_of(&self, config: &Config, keys: &Keys) -> Result<Arc<dyn Providers>, Diagnostics> {
         let plugins = self.installation.providers(config)?.into_iter().map(|(source, found)| (source, plugin(found)));
+        terrane_provider::open_files::raise_limit();
         let notices = Notices(self.cx.ui);
         let options = Options {
             schema_cache: Some(self.installation.dirs.cache.join("schemas")),

@@ -50,6 +50,7 @@ pub fn schema(provider_requires_token: bool) -> wire::SchemaReply {
             wire::Entry { name: "fake_thing".into(), message: thing },
             wire::Entry { name: "fake_garbled".into(), message: vec![0xff; 9].into() },
         ],
+        capabilities: Some(wire::ServerCapabilities { schema_call_optional: true, ..Default::default() }),
         ..Default::default()
     }
 }

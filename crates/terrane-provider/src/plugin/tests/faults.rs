@@ -1,6 +1,7 @@
 //! Plugins that misbehave, and the corners of the protocol that no real provider shows.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -12,7 +13,8 @@ use terrane_value::{Type, Value};
 
 use super::fake::{self, Fake, Respond};
 use super::{Scripted, fixture, is_running, now, only};
-use crate::plugin::{Options, Patience, Plugin, cache, wire};
+use crate::plugin::cache::PackageCache;
+use crate::plugin::{Options, Patience, Plugin, environment, wire};
 use crate::{Applied, ApplyRequest, Object, PlanRequest, Providers, Reply, Stored};
 
 const IDLE: &str = "exec sleep 60";
@@ -195,16 +197,28 @@ fn each_process_gets_one_schema_call_unless_the_provider_waives_it() {
 }
 
 #[test]
-fn a_schema_that_may_depend_on_the_environment_is_not_cached() {
-    let fake = answering("GetProviderSchema", fake::schema(true).encode_to_vec());
-    (0..2).for_each(|_| _ = fake.plugin.providers().schema(&fake.plugin.source).unwrap());
-    assert_eq!(fake.plugin.pids().len(), 2);
+fn a_schema_that_may_depend_on_more_than_the_environment_is_not_cached() {
+    let needs_the_call = wire::SchemaReply { capabilities: None, ..fake::schema(false) };
+    for (schema, starts) in [(fake::schema(false), 1), (fake::schema(true), 2), (needs_the_call, 2)] {
+        let fake = answering("GetProviderSchema", schema.encode_to_vec());
+        (0..2).for_each(|_| _ = fake.plugin.providers().schema(&fake.plugin.source).unwrap());
+        assert_eq!(fake.plugin.pids().len(), starts);
+    }
+}
+
+#[test]
+fn a_socket_outside_the_private_directory_is_closed_to_other_users() {
+    let fake = Fake::new(IDLE, |_, _| None);
+    fs::set_permissions(&fake.socket, fs::Permissions::from_mode(0o777)).unwrap();
+    fake.plugin.providers().start(&fake.plugin.source).unwrap();
+    assert_eq!(fs::metadata(&fake.socket).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]
 fn a_cache_entry_of_format_1_opens_and_its_types_decode_one_by_one() {
     let plugin = Scripted::new("fake", "exit 1");
-    let entry = cache::entry_path(&plugin.options().schema_cache.unwrap(), "h1:x");
+    let environment = environment::fingerprint(std::env::vars_os());
+    let entry = PackageCache::new(&plugin.options().schema_cache.unwrap(), "h1:x", environment).entry_path();
     fs::create_dir_all(entry.parent().unwrap()).unwrap();
     fs::copy(fixture("schema-cache.v1"), entry).unwrap();
     let schema = plugin.providers().schema(&plugin.source).unwrap();
