@@ -5,6 +5,8 @@ import socket
 import ssl
 import subprocess
 import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -22,6 +24,10 @@ class Page:
     needs: str | None = None
     #: What the next requests get in place of the page: a status, or "cut" for half of the body.
     faults: list[int | str] = field(default_factory=list)
+    #: Gives the Retry-After header of a 429, from the time until which every request gets one.
+    retry_after: Callable[[float], str] | None = None
+    #: Two seconds after the first request.
+    busy_until: float | None = None
 
 
 def make_certificates(folder: Path) -> ssl.SSLContext:
@@ -74,7 +80,10 @@ class Handler(BaseHTTPRequestHandler):
         self.server.log.append((path, authorization))
         page = self.server.pages.get(path, Page(status=404))
         fault = page.faults.pop(0) if page.faults else None
-        if page.needs and authorization != page.needs:
+        page.busy_until = page.busy_until or time.time() + 2
+        if page.retry_after and time.time() < page.busy_until:
+            page = Page(status=429, headers={"Retry-After": page.retry_after(page.busy_until)})
+        elif page.needs and authorization != page.needs:
             page = Page(status=401, headers=page.headers)
         elif isinstance(fault, int):
             page = Page(status=fault)

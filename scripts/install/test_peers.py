@@ -1,14 +1,19 @@
 """For each kind of source, either engine plans in a directory that the other prepared, and they write the same."""
 
+import email.utils
+import io
 import json
+import re
+import tarfile
 import unittest
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
 from project import TERRANE, Project, requires
 from server import Page
 from test_modules import call, module
-from world import LAB, OTHER_PLATFORM, PLATFORM, PUBLIC_HOSTS, lab_provider, tarred, world, zipped
+from world import LAB, OTHER_PLATFORM, PLATFORM, PUBLIC_HOSTS, lab_provider, tarred, toy_provider, world, zipped
 
 RESOURCE = 'resource "null_resource" "a" {}\n'
 
@@ -99,6 +104,99 @@ class Providers(Case):
                     indexes = {name: json.loads(path.read_text()) for name, path in files.items() if ".json" in name}
                     results.append((project.lock(), sorted(files), indexes, project.run("providers", engine)))
                 self.assertEqual(*results)
+
+
+class Tolerance(unittest.TestCase):
+    """What the peers put up with in a registry or an archive."""
+
+    def installs(self, main: str, *engines: str, **env: str) -> list[Project]:
+        projects = [Project(main, **env) for _ in engines]
+        for project, engine in zip(projects, engines, strict=True):
+            project.run("init", engine)
+        return projects
+
+    def publish_signed(self, algorithm: str, digest: str, subkey: str | None = None) -> tuple[str, Page]:
+        """Returns a configuration that needs the provider, and the page of its checksums."""
+        name = re.sub(r"\W", "", f"{algorithm}{digest}{subkey}").lower()
+        world().gpg("--quick-generate-key", name, algorithm, "sign")
+        if subkey:
+            fingerprint = world().gpg("--with-colons", "-k", f"={name}").decode().split("fpr:")[1].strip(":")[:40]
+            world().gpg("--quick-add-key", fingerprint, f"{subkey}/ecdsa", "sign")
+        # Half of all secp256k1 signatures have the form that needs care, so there are several releases.
+        versions = range(8 if algorithm == "secp256k1" else 1)
+        for version in versions:
+            archive = world().publish(
+                f"{name}/toy{version}",
+                "1.0.0",
+                toy_provider(f"toy{version}", name),
+                f"={name}",
+                None,
+                f"={name}",
+                digest,
+            )
+        main = requires(**{f"toy{version}": f"{world().registry.host}/{name}/toy{version}" for version in versions})
+        return main, world().files.pages[archive.replace(f"{PLATFORM}.zip", "SHA256SUMS")]
+
+    def test_every_kind_of_signature_that_gnupg_makes(self) -> None:
+        for kind in (
+            ("brainpoolP256r1", "SHA256"),
+            ("brainpoolP256r1", "SHA512"),
+            ("brainpoolP384r1", "SHA384"),
+            ("brainpoolP256r1", "SHA512", "brainpoolP384r1"),
+            ("secp256k1", "SHA256"),
+            ("nistp256", "SHA256"),
+            ("nistp521", "SHA512"),
+            ("ed25519", "SHA1"),
+            ("ed25519", "SHA224"),
+            ("rsa2048", "SHA1"),
+            ("dsa2048", "SHA256"),
+        ):
+            with self.subTest(kind):
+                main, sums = self.publish_signed(*kind)
+                self.installs(main, TERRANE, "terraform")
+                sums.body += b"\n"
+                self.assertIn("no valid signature", Project(main).run("init", exits=1))
+
+    def test_a_curve_that_cannot_be_checked_is_named_with_a_way_round(self) -> None:
+        main, _ = self.publish_signed("brainpoolP512r1", "SHA512")
+        project = Project(main)
+        said = project.run("init", exits=1)
+        self.assertTrue("brainpoolP512r1" in said and "tampered" not in said, said)
+        project.run("providers mirror DIR", "tofu")
+        project.run("init -plugin-dir=DIR")
+
+    def test_retry_after_is_obeyed(self) -> None:
+        forms: dict[str, Callable[[float], str]] = {
+            "seconds": lambda _: "2",
+            "date": lambda until: email.utils.formatdate(until + 1, usegmt=True),
+        }
+        for form, engine in ("seconds", TERRANE), ("seconds", "terraform"), ("date", TERRANE):
+            with self.subTest(form=form, engine=engine):
+                world().publish("busy/toy", "1.0.0", toy_provider("toy", "busy"))
+                world().registry.pages["/providers/busy/toy/versions"].retry_after = forms[form]
+                main = requires(toy=f"{world().registry.host}/busy/toy")
+                self.installs(main, engine, TF_REGISTRY_DISCOVERY_RETRY="1")
+        world().registry.pages["/providers/busy/toy/versions"] = Page(status=503, headers={"Retry-After": "3600"})
+        Project(main).refuses("init", "a wait of 3600 seconds")
+
+    def test_links_that_lead_nowhere_or_outside_become_files(self) -> None:
+        links = {"dangling": "missing", "outside": "../../..", "absolute": "/nowhere/at/all", "loop": "loop"}
+        tar, packed = io.BytesIO(), io.BytesIO(zipped({"module.tf": module("zip")}))
+        with tarfile.open(fileobj=tar, mode="w:gz") as tarball, zipfile.ZipFile(packed, "a") as archive:
+            tarball.addfile(tarfile.TarInfo("module.tf"))
+            for name, target in links.items():
+                entry, member = tarfile.TarInfo(name), zipfile.ZipInfo(name)
+                entry.type, entry.linkname, member.external_attr = tarfile.SYMTYPE, target, 0o120777 << 16
+                tarball.addfile(entry)
+                archive.writestr(member, target)
+        world().files.pages |= {"/links.tgz": Page(tar.getvalue()), "/links.zip": Page(packed.getvalue())}
+        main = "".join(call(kind, f"{world().files.url}/links.{kind}") for kind in ("tgz", "zip"))
+        trees = [
+            {path.parts[-2:]: path.read_bytes() for path in project.folder.glob(".terraform/modules/*/*")}
+            for project in self.installs(main, TERRANE, *PUBLIC_HOSTS)
+        ]
+        self.assertEqual(trees, [trees[0]] * 3)
+        self.assertEqual(len(trees[0]), 2 * (len(links) + 1))
 
 
 class Modules(Case):

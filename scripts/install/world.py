@@ -86,7 +86,14 @@ class World:
         return subprocess.run(command, input=data, check=True, capture_output=True).stdout
 
     def publish(
-        self, address: str, version: str, archive: bytes, signer: str = "publisher", needs: str | None = None
+        self,
+        address: str,
+        version: str,
+        archive: bytes,
+        signer: str = "publisher",
+        needs: str | None = None,
+        listed: str = "publisher",
+        digest: str = "SHA256",
     ) -> str:
         """Puts NAMESPACE/TYPE in the registry, and returns the path of its archive on the file host."""
         name = address.split("/")[1]
@@ -94,8 +101,10 @@ class World:
         archives = {PLATFORM: archive, OTHER_PLATFORM: toy_provider(name, f"{version} elsewhere")}
         sums = "".join(f"{sha256(data)}  {stem}_{platform}.zip\n" for platform, data in archives.items()).encode()
         self.files.pages[f"/{address}/{stem}_SHA256SUMS"] = Page(sums)
-        self.files.pages[f"/{address}/{stem}.sig"] = Page(self.gpg("-u", signer, "--detach-sign", data=sums))
-        key = {"key_id": self.fingerprint[-16:], "ascii_armor": self.gpg("--armor", "--export", "publisher").decode()}
+        self.files.pages[f"/{address}/{stem}.sig"] = Page(
+            self.gpg("-u", signer, "--digest-algo", digest, "--detach-sign", data=sums)
+        )
+        key = {"key_id": self.fingerprint[-16:], "ascii_armor": self.gpg("--armor", "--export", listed).decode()}
         for platform, data in archives.items():
             system, arch = platform.split("_")
             self.files.pages[f"/{address}/{stem}_{platform}.zip"] = Page(data)

@@ -1,10 +1,11 @@
 //! Unpacking archives from sources that are not trusted.
 //!
-//! No entry is written outside the target directory, links are made last and must stay inside it, and unpacking
-//! stops at fixed limits whatever sizes the archive declares.
+//! No entry is written outside the target directory, and unpacking stops at fixed limits whatever sizes the archive
+//! declares. Links are made last. The peers unpack every link as a plain file, and so does terrane if it leads nowhere
+//! or out of the directory.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -75,8 +76,14 @@ struct Output<'a> {
     limit: u64,
     written: u64,
     entries: usize,
-    /// Each link's place and target.
-    links: Vec<(PathBuf, PathBuf)>,
+    links: Vec<Link>,
+}
+
+struct Link {
+    place: PathBuf,
+    target: PathBuf,
+    /// What the entry holds as a file: its target in a zip archive, and nothing in a tar.
+    content: String,
 }
 
 impl Output<'_> {
@@ -89,7 +96,8 @@ impl Output<'_> {
             if entry.is_dir() {
                 fs::create_dir_all(place)?;
             } else if entry.is_symlink() {
-                self.links.push((place, io::read_to_string(entry.take(LONGEST_LINK))?.into()));
+                let content = io::read_to_string(entry.take(LONGEST_LINK))?;
+                self.links.push(Link { place, target: content.clone().into(), content });
             } else {
                 let mode = entry.unix_mode().unwrap_or_default();
                 self.file(&place, mode, &mut entry)?;
@@ -107,11 +115,11 @@ impl Output<'_> {
             let target = entry.link_name()?.unwrap_or_default().into_owned();
             match kind {
                 tar::EntryType::Directory => fs::create_dir_all(place)?,
-                tar::EntryType::Regular => self.file(&place, entry.header().mode()?, &mut entry)?,
-                tar::EntryType::Symlink => self.links.push((place, target)),
-                tar::EntryType::Link => fs::hard_link(self.place(&target)?, place)?,
+                tar::EntryType::Symlink => self.links.push(Link { place, target, content: String::new() }),
+                tar::EntryType::Link if self.hard_link(&target, &place).is_ok() => {}
                 tar::EntryType::XGlobalHeader => {}
-                _ => return Err(io::Error::other(format!("{:?} is not a file, directory or link", entry.path()?))),
+                // A pipe, a device or a hard link to nothing becomes an empty file, as in the peers.
+                _ => self.file(&place, entry.header().mode()?, &mut entry)?,
             }
         }
         Ok(())
@@ -128,6 +136,11 @@ impl Output<'_> {
         Ok(self.dir.join(name))
     }
 
+    fn hard_link(&mut self, target: &Path, place: &Path) -> io::Result<()> {
+        fs::create_dir_all(place.parent().unwrap_or(self.dir))?;
+        fs::hard_link(self.place(target)?, place)
+    }
+
     fn file(&mut self, place: &Path, mode: u32, content: &mut dyn Read) -> io::Result<()> {
         fs::create_dir_all(place.parent().unwrap_or(self.dir))?;
         let mode = if mode & 0o111 == 0 { 0o644 } else { 0o755 };
@@ -137,28 +150,31 @@ impl Output<'_> {
         if self.written > self.limit {
             return Err(io::Error::other(format!("it expands past the limit of {} MiB", self.limit >> 20)));
         }
-        io::Write::flush(&mut file)
+        file.flush()
     }
 
     fn make_links(&self) -> io::Result<()> {
         // Every parent is made before any link, so that no link is made by way of another.
-        self.links.iter().try_for_each(|(place, _)| fs::create_dir_all(place.parent().unwrap_or(self.dir)))?;
-        self.links.iter().try_for_each(|(place, target)| std::os::unix::fs::symlink(target, place))?;
+        self.links.iter().try_for_each(|link| fs::create_dir_all(link.place.parent().unwrap_or(self.dir)))?;
+        self.links.iter().try_for_each(|link| std::os::unix::fs::symlink(&link.target, &link.place))?;
         let root = fs::canonicalize(self.dir)?;
-        // The directory is renamed later, so a link that leaves it and comes back would then lead elsewhere.
-        let stays_inside = |(place, target): &&(PathBuf, PathBuf)| {
-            let mut at = place.parent().unwrap_or(self.dir).to_owned();
-            target.components().all(|part| {
-                at.push(part);
-                fs::canonicalize(&at).is_ok_and(|real| real.starts_with(&root))
-            })
-        };
-        match self.links.iter().find(|link| !stays_inside(link)) {
-            Some((_, target)) => {
-                Err(io::Error::other(format!("a link to {target:?} leads to nothing in the archive's folder")))
-            }
-            None => Ok(()),
+        let strays: Vec<&Link> = self.links.iter().filter(|link| !link.stays_inside(&root)).collect();
+        for link in strays {
+            fs::remove_file(&link.place)?;
+            File::create_new(&link.place)?.write_all(link.content.as_bytes())?;
         }
+        Ok(())
+    }
+}
+
+impl Link {
+    /// Each step counts: the directory is renamed later, so a link that leaves it and comes back would lead elsewhere.
+    fn stays_inside(&self, root: &Path) -> bool {
+        let mut at = self.place.parent().unwrap_or(root).to_owned();
+        self.target.components().all(|part| {
+            at.push(part);
+            fs::canonicalize(&at).is_ok_and(|real| real.starts_with(root))
+        })
     }
 }
 
@@ -197,17 +213,24 @@ mod tests {
 
     #[test]
     fn nothing_leaves_the_folder() {
-        let escapes: [&[(&str, Option<&str>)]; 6] = [
+        let escapes: [&[(&str, Option<&str>)]; 3] = [
             &[("../escaped", None)],
             &[("up", Some("..")), ("up/escaped", None)],
             &[("up", Some("..")), ("up/escaped", Some("a.tar"))],
-            &[("here", Some(".")), ("up", Some("here/.."))],
-            &[("a", None), ("back", Some("../out/a"))],
-            &[("root", Some("/"))],
         ];
         for entries in escapes {
             let (scratch, result) = unpacked(entries);
             assert!(result.is_err() && fs::symlink_metadata(scratch.path().join("escaped")).is_err(), "{entries:?}");
+        }
+    }
+
+    #[test]
+    fn a_link_that_leads_nowhere_or_outside_becomes_an_empty_file() {
+        for target in ["missing", "stray", "/", "../a.tar", "here/..", "../out/a"] {
+            let (scratch, result) = unpacked(&[("a", None), ("here", Some(".")), ("stray", Some(target))]);
+            assert_eq!(result, Ok(()), "{target}");
+            let made = fs::symlink_metadata(scratch.path().join("out/stray")).unwrap();
+            assert!(made.is_file() && made.len() == 0, "{target}");
         }
     }
 

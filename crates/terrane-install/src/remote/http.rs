@@ -21,6 +21,8 @@ use crate::dirs::{env_text, failed};
 use crate::settings::Secret;
 
 const MAX_REDIRECTS: usize = 10;
+/// A server that asks for a longer wait is not waited for.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 const MAX_DOWNLOAD_BYTES: u64 = 4 << 30;
 
@@ -104,6 +106,8 @@ impl Reply {
 
 enum Failure {
     Passing(Diagnostic),
+    /// The server said how long to wait.
+    Busy(Diagnostic, Duration),
     Lasting(Diagnostic),
 }
 
@@ -161,14 +165,21 @@ impl Client {
     fn retrying<T>(&self, attempt: impl Fn() -> Result<T, Failure>) -> Result<T, Diagnostic> {
         let mut failures = 0;
         loop {
-            match attempt() {
+            let backoff = Duration::from_millis(250 << failures.min(6));
+            let (error, wait) = match attempt() {
                 Ok(done) => return Ok(done),
-                Err(Failure::Passing(error)) if failures < self.retries => {
-                    tracing::debug!("retrying: {}", error.detail)
-                }
-                Err(Failure::Passing(error) | Failure::Lasting(error)) => return Err(error),
+                Err(Failure::Lasting(error)) => return Err(error),
+                Err(Failure::Passing(error)) => (error, backoff),
+                Err(Failure::Busy(error, asked)) => (
+                    error.help(format!("The server asks for a wait of {} seconds.", asked.as_secs())),
+                    asked.max(backoff),
+                ),
+            };
+            if failures >= self.retries || wait > MAX_RETRY_AFTER {
+                return Err(error);
             }
-            std::thread::sleep(Duration::from_millis(250 << failures.min(6)));
+            tracing::debug!("retrying in {wait:?}: {}", error.detail);
+            std::thread::sleep(wait);
             failures += 1;
         }
     }
@@ -181,7 +192,10 @@ impl Client {
             let status = response.status();
             tracing::debug!("GET {}: {status}", shown(&url));
             if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-                return Err(Failure::Passing(refused(&url, status)));
+                return Err(match retry_after(response.headers()) {
+                    Some(wait) => Failure::Busy(refused(&url, status), wait),
+                    None => Failure::Passing(refused(&url, status)),
+                });
             }
             let location = response.headers().get("location").filter(|_| status.is_redirection());
             let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
@@ -216,6 +230,16 @@ impl Client {
         let config = config.timeout_connect(Some(self.patience)).timeout_per_read(Some(self.patience));
         config.user_agent(format!("Terraform/{TERRAFORM_VERSION} terrane/{VERSION}")).build().into()
     }
+}
+
+/// The header holds a number of seconds or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get("retry-after")?.to_str().ok()?.trim();
+    if let Ok(seconds) = text.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+    date.duration_since(jiff::Timestamp::now()).try_into().ok()
 }
 
 /// A URL without its login and query, either of which can be a credential.

@@ -7,6 +7,7 @@ mod modules;
 mod oci;
 mod providers;
 mod signature;
+mod signing_key;
 
 use credentials::Credentials;
 use discovery::Services;

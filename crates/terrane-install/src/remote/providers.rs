@@ -12,6 +12,7 @@ use url::Url;
 
 use super::discovery::{Service, parse_url};
 use super::http::{Reply, Request, shown};
+use super::signature::Refusal;
 use super::{Remote, signature};
 use crate::dirs::env_text;
 use crate::providers::checksum::Hashes;
@@ -109,8 +110,14 @@ impl Registry<'_> {
             };
         }
         let signature = self.file(reply, download.shasums_signature_url.as_deref().unwrap_or_default())?;
-        let signer = signature::signer(keys, sums, &signature).ok_or_else(|| {
-            not_authentic(release, "its checksums have no valid signature from a key that the registry lists")
+        let signer = signature::signer(keys, sums, &signature).map_err(|refusal| match refusal {
+            Refusal::Invalid => {
+                not_authentic(release, "its checksums have no valid signature from a key that the registry lists")
+            }
+            Refusal::Revoked => {
+                not_authentic(release, "the key that signed its checksums was revoked, so they have no valid signature")
+            }
+            Refusal::UnsupportedCurve(curve) => cannot_be_checked(release, &curve),
         })?;
         Ok(format!("signed, key ID {signer}"))
     }
@@ -165,6 +172,12 @@ fn checksums_by_name(document: &[u8]) -> BTreeMap<String, String> {
         is_sum.then(|| (name.trim_start().trim_start_matches('*').to_owned(), format!("zh:{}", sum.to_lowercase())))
     };
     String::from_utf8_lossy(document).lines().filter_map(entry).collect()
+}
+
+fn cannot_be_checked(release: &Release, curve: &str) -> Diagnostic {
+    Diagnostic::error("provider-signature", "Failed to install provider")
+        .detail(format!("{release} is signed by a key on the curve {curve}, and terrane cannot check such a signature."))
+        .help("Have Terraform or OpenTofu check and fetch it, then install it from there:\n  tofu providers mirror DIR\n  terrane init -plugin-dir=DIR")
 }
 
 fn not_authentic(release: &Release, reason: &str) -> Diagnostic {
