@@ -117,6 +117,16 @@ impl Diagnostic {
         self
     }
 
+    /// Turns an error into a warning, and says why the run can go on.
+    #[must_use]
+    pub fn excused(mut self, reason: &str) -> Self {
+        if self.is_error() {
+            self.severity = Severity::Warning;
+            self.detail = format!("{} {reason}", self.detail).trim_start().to_owned();
+        }
+        self
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

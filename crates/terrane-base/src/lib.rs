@@ -8,7 +8,7 @@ mod threads;
 
 pub use diagnostic::{Diagnostic, DiagnosticData, Diagnostics, Label, Severity};
 pub use source::{Position, SourceFile, Span};
-pub use text::{Name, is_identifier, nearest, object_key, plural, quote};
+pub use text::{Name, characters, is_identifier, nearest, object_key, plural, quote};
 pub use threads::{cores, in_parallel, map_runs, roomy_thread};
 
 /// The Terraform release whose behaviour terrane matches. States, plans and providers are given this number.

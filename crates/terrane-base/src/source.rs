@@ -103,6 +103,10 @@ impl Span {
         Self { file: self.file.clone(), start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
+    pub fn contains(&self, other: &Span) -> bool {
+        self.start <= other.start && other.end <= self.end && self.file.name == other.file.name
+    }
+
     fn key(&self) -> (u32, u32, &str) {
         (self.start, self.end, &self.file.name)
     }

@@ -6,6 +6,12 @@ use std::sync::Arc;
 /// A string that clones in constant time.
 pub type Name = Arc<str>;
 
+/// What a user would call the characters of a text: its grapheme clusters, by the rules of Unicode 15.0 as in the peers.
+/// Later rules join Indic conjuncts, and so would change what `length` and `substr` give.
+pub fn characters(text: &str) -> impl Iterator<Item = &str> {
+    finl_unicode::grapheme_clusters::Graphemes::new(text)
+}
+
 /// Whether HCL would read the text as one identifier.
 pub fn is_identifier(text: &str) -> bool {
     let mut chars = text.chars();

@@ -124,34 +124,44 @@ const OPERATORS: [(&str, Operator); 7] = [
 struct Term {
     version: Version,
     operator: Operator,
+    dialect: Dialect,
+}
+
+/// The peers read constraints on providers by other rules than those on modules and on the engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Dialect {
+    /// `=` and `!=` tell builds apart, so `1.0.0+patched` is not `1.0.0`.
+    Provider,
+    /// A build means nothing, and `~> 1` has no upper bound.
+    Module,
 }
 
 impl Term {
-    /// `lone_major` is what `~>` means before a single number.
-    fn parse(text: &str, lone_major: Operator) -> Option<Self> {
+    fn parse(text: &str, dialect: Dialect) -> Option<Self> {
         let text = text.trim();
         let written = OPERATORS.iter().find_map(|(sign, operator)| Some((text.strip_prefix(sign)?, *operator)));
         let (rest, operator) = written.unwrap_or((text, Operator::Exactly));
         let (version, numbers) = Version::parse_counting(rest.trim_start())?;
         let operator = match (operator, numbers) {
-            (Operator::SameMajor, 1) => lone_major,
+            (Operator::SameMajor, 1) if dialect == Dialect::Module => Operator::AtLeast,
             (Operator::SameMajor, 3) => Operator::SameMinor,
             _ => operator,
         };
-        Some(Self { version, operator })
+        Some(Self { version, operator, dialect })
     }
 
     fn allows(&self, version: &Version) -> bool {
         let order = version.precedence(&self.version);
+        let is_same = order.is_eq() && (self.dialect == Dialect::Module || version.build == self.version.build);
         match self.operator {
             Operator::Above => order.is_gt(),
             Operator::AtLeast => order.is_ge(),
-            Operator::Exactly => order.is_eq(),
+            Operator::Exactly => is_same,
             Operator::SameMinor => order.is_ge() && version.numbers[..2] == self.version.numbers[..2],
             Operator::SameMajor => order.is_ge() && version.numbers[0] == self.version.numbers[0],
             Operator::AtMost => order.is_le(),
             Operator::Below => order.is_lt(),
-            Operator::Not => order.is_ne(),
+            Operator::Not => !is_same,
         }
     }
 }
@@ -171,14 +181,14 @@ impl Constraints {
             && (!version.is_prerelease() || self.0.iter().any(|term| term.operator == Operator::Exactly))
     }
 
-    /// Reads a constraint on a module or on the engine, where the peers give `~> 1` no upper bound.
+    /// Reads a constraint on a module or on the engine.
     pub fn parse_for_module(text: &str) -> Result<Self, VersionError> {
-        Self::parse(text, Operator::AtLeast)
+        Self::parse(text, Dialect::Module)
     }
 
-    fn parse(text: &str, lone_major: Operator) -> Result<Self, VersionError> {
+    fn parse(text: &str, dialect: Dialect) -> Result<Self, VersionError> {
         let reason = "is not a version constraint such as \">= 1.2, < 2.0\" or \"~> 1.2\"";
-        let terms = text.split(',').map(|term| Term::parse(term, lone_major)).collect::<Option<_>>();
+        let terms = text.split(',').map(|term| Term::parse(term, dialect)).collect::<Option<_>>();
         terms.map(Self::normal).ok_or_else(|| VersionError { text: text.to_owned(), reason })
     }
 
@@ -199,13 +209,13 @@ impl FromStr for Constraints {
     type Err = VersionError;
 
     fn from_str(text: &str) -> Result<Self, VersionError> {
-        Self::parse(text, Operator::SameMajor)
+        Self::parse(text, Dialect::Provider)
     }
 }
 
 impl fmt::Display for Constraints {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (at, Term { version, operator }) in self.0.iter().enumerate() {
+        for (at, Term { version, operator, .. }) in self.0.iter().enumerate() {
             f.write_str(if at == 0 { "" } else { ", " })?;
             let signed = if *operator == Operator::SameMinor { Operator::SameMajor } else { *operator };
             if let Some((sign, _)) = OPERATORS.iter().find(|(sign, known)| *known == signed && *sign != "=") {
@@ -236,6 +246,13 @@ mod tests {
         assert!(!allows(">= 1.0", "2.0.0-beta.1") && allows("2.0.0-beta.1, > 1", "2.0.0-beta.1"));
         let sorted = ["1.0.0-2", "1.0.0-10", "1.0.0-a", "1.0.0-a.1", "1.0.0"].map(|v| v.parse::<Version>().unwrap());
         assert!(sorted.is_sorted());
+    }
+
+    #[test]
+    fn a_build_counts_only_in_an_exact_constraint_on_a_provider() {
+        assert!(allows("1.0.0+a", "1.0.0+a") && !allows("1.0.0+a", "1.0.0") && !allows("1.0.0", "1.0.0+a"));
+        assert!(allows("!= 1.0.0", "1.0.0+a") && allows("<= 1.0.0", "1.0.0+a") && !allows("> 1.0.0", "1.0.0+a"));
+        assert!(Constraints::parse_for_module("1.0.0+a").unwrap().allows(&"1.0.0".parse().unwrap()));
     }
 
     #[test]

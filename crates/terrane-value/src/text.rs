@@ -2,9 +2,8 @@
 
 use std::fmt::Write;
 
-use terrane_base::Name;
+use terrane_base::{Name, characters};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
-use unicode_segmentation::UnicodeSegmentation;
 
 /// The text in Unicode normal form C, which every string, map key and attribute name is in.
 pub fn normalize(text: impl Into<Name>) -> Name {
@@ -16,9 +15,9 @@ pub fn normalize(text: impl Into<Name>) -> Name {
 /// the last character, unless that is common punctuation.
 pub fn safe_prefix(text: &str) -> String {
     let text = normalize(text);
-    match text.grapheme_indices(true).next_back() {
-        Some((start, last)) if last.len() > 1 || !"-_:;/\\,.(){}[]|?!~ \t@#$%^&*+\"'".contains(last) => {
-            text[..start].into()
+    match characters(&text).last() {
+        Some(last) if last.len() > 1 || !"-_:;/\\,.(){}[]|?!~ \t@#$%^&*+\"'".contains(last) => {
+            text[..text.len() - last.len()].into()
         }
         _ => text.to_string(),
     }

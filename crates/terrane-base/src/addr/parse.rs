@@ -26,7 +26,7 @@ impl AddrError {
 type Parsed<T> = Result<T, &'static str>;
 type Part = (Name, InstanceKey);
 
-/// Splits `a.b[0].c["k"]` into names, each with its key.
+/// Splits `a.b[0].c["k"]` into names, each with its key. The peers read addresses as HCL, so spaces may part them.
 fn parts(text: &str) -> Parsed<Vec<Part>> {
     let mut parts = Vec::new();
     let mut rest = text.trim();
@@ -35,12 +35,13 @@ fn parts(text: &str) -> Parsed<Vec<Part>> {
             rest = rest.strip_prefix('.').ok_or("names are separated by dots, and each takes one key at most")?;
         }
         let (name, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+        let name = name.trim();
         if !is_identifier(name) {
             return Err("a name starts with a letter or underscore, and holds letters, digits, underscores and dashes");
         }
         let (key, after) = after.strip_prefix('[').map_or(Ok((InstanceKey::None, after)), key)?;
         parts.push((name.into(), key));
-        rest = after;
+        rest = after.trim_start();
     }
     Ok(parts)
 }
@@ -190,6 +191,15 @@ mod tests {
         }
         let provider = r#"module.m.provider["example.com/acme/widget"].west"#;
         assert_eq!(provider.parse::<ProviderConfigAddr>().unwrap().to_string(), provider);
+    }
+
+    #[test]
+    fn spaces_between_the_parts_mean_nothing() {
+        assert_eq!(
+            r#"module . m [ "k" ] . a. b [0] "#.parse::<Target>().unwrap().to_string(),
+            r#"module.m["k"].a.b[0]"#
+        );
+        assert!("a.b c".parse::<Target>().is_err());
     }
 
     #[test]

@@ -60,7 +60,13 @@ impl Decoder {
                             .at(&block.header)
                             .help("Move it to an ordinary file."),
                     ),
-                    (_, Some(&at)) => blocks[at].body = self.merged(&blocks[at].body, &block),
+                    (kind, Some(&at)) => {
+                        if kind == "variable" {
+                            let layers = self.variable_layers.entry(block.labels[0].text.clone());
+                            layers.or_insert_with(|| vec![blocks[at].clone()]).push(block.clone());
+                        }
+                        blocks[at].body = self.merged(&blocks[at].body, &block);
+                    }
                     // A provider's default configuration exists even when no block declares it.
                     ("provider", None) if identity.len() == 2 => {
                         places.insert(identity, blocks.len());

@@ -12,6 +12,7 @@ mod settings;
 pub(crate) mod test;
 mod values;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use terrane_base::addr::ResourceMode;
@@ -58,6 +59,8 @@ fn parse_files(files: &[Arc<SourceFile>], diagnostics: &mut Diagnostics) -> Vec<
 
 #[derive(Default)]
 struct Decoder {
+    /// For a variable that is overridden, its declaration and then each override, unmerged.
+    variable_layers: HashMap<Name, Vec<Block>>,
     module: Module,
     /// The header of the module's `required_providers` block.
     required_providers: Option<Span>,

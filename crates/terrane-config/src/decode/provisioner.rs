@@ -68,11 +68,6 @@ impl Decoder {
 
     fn connection(&mut self, content: &Content) -> Option<Connection> {
         let block = self.single(content, "connection")?;
-        for Attribute { name, value, .. } in arguments(&block.body) {
-            if &*name == "type" && value.as_string().is_some_and(|text| &**text == "winrm") {
-                self.refuse("WinRM connections", value.span(), "Connect over SSH, which Windows also offers.");
-            }
-        }
         Some(Connection { body: block.body.clone(), span: block.header.clone() })
     }
 

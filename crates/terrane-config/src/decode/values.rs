@@ -1,8 +1,8 @@
 //! `variable` and `output` blocks.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, Diagnostics, Span};
 use terrane_eval::{Reference, TypeConstraint};
-use terrane_syntax::{Block, Expr, ExprKind, Schema};
+use terrane_syntax::{Block, Content, Expr, ExprKind, Schema};
 use terrane_value::{Type, Value};
 
 use super::Decoder;
@@ -39,10 +39,10 @@ impl Decoder {
         let mut variable = Variable {
             name: name.clone(),
             description: self.text_of(&content, "description"),
-            constraint: content.expr("type").and_then(|expr| self.constraint(expr)).unwrap_or(Type::Dynamic.into()),
+            constraint: Type::Dynamic.into(),
             type_span: content.expr("type").map(|expr| expr.span().clone()),
             default: None,
-            nullable: self.flag(&content, "nullable").unwrap_or(true),
+            nullable: true,
             sensitive: self.flag(&content, "sensitive").unwrap_or(false),
             ephemeral: self.flag(&content, "ephemeral").unwrap_or(false),
             constant: self.flag(&content, "const").unwrap_or(false),
@@ -51,10 +51,15 @@ impl Decoder {
             span: block.header.clone(),
             extent: block.span(),
         };
-        variable.default = content.expr("default").map(|expr| {
-            let value = self.default(&variable, expr).unwrap_or(Value::null(Type::Dynamic));
-            Spanned { value, span: expr.span().clone() }
-        });
+        match self.variable_layers.remove(&name) {
+            None => self.type_and_default(&mut variable, &content, &block.header),
+            Some(layers) => {
+                for layer in layers {
+                    let own = layer.body.content(&VARIABLE, &mut Diagnostics::new());
+                    self.type_and_default(&mut variable, &own, &layer.header);
+                }
+            }
+        }
         self.check_variable(&variable);
         if let Some(first) = self.module.variables.insert(name.clone(), variable) {
             self.duplicate("Duplicate variable declaration", &format!("var.{name}"), &block.header, &first.span);
@@ -89,23 +94,42 @@ impl Decoder {
         }
     }
 
-    fn default(&mut self, variable: &Variable, expr: &Expr) -> Option<Value> {
-        let invalid = |detail: String| {
-            Diagnostic::error("invalid-default", "Invalid default value for variable").detail(detail).at(expr.span())
+    /// Takes in a declaration, or an override of what `variable` has so far. As in the peers, the default is converted
+    /// to each type in turn, and a fault that it takes two blocks to make is reported at the later one.
+    fn type_and_default(&mut self, variable: &mut Variable, content: &Content, header: &Span) {
+        if let Some(expr) = content.expr("type") {
+            variable.constraint = self.constraint(expr).unwrap_or(Type::Dynamic.into());
+        }
+        variable.nullable = self.flag(content, "nullable").unwrap_or(variable.nullable);
+        let earlier = variable.default.take();
+        let given = match content.expr("default") {
+            Some(expr) => Spanned { value: self.constant(expr), span: expr.span().clone() },
+            None => match earlier {
+                Some(Spanned { value, span }) => Spanned { value: Some(value), span },
+                None => return,
+            },
         };
-        let value = self.constant(expr)?;
-        let value = variable.constraint.convert(&value).map_err(|error| {
-            // The path of a fault can hold the keys of a secret map.
-            let reason = if variable.sensitive || variable.ephemeral { error.message } else { error.to_string() };
-            invalid(format!("The default does not fit the variable's type: {reason}."))
-                .help("Change the default or the type.")
+        let invalid = |detail: String, other_argument: &str| {
+            let error = Diagnostic::error("invalid-default", "Invalid default value for variable").detail(detail);
+            if content.expr("default").is_some() && content.expr(other_argument).is_some() {
+                return error.at(&given.span);
+            }
+            error.at(header).label(&given.span, "the default")
+        };
+        let value = given.value.as_ref().and_then(|value| {
+            let converted = variable.constraint.convert(value).map_err(|error| {
+                // The path of a fault can hold the keys of a secret map.
+                let reason = if variable.sensitive || variable.ephemeral { error.message } else { error.to_string() };
+                invalid(format!("The default does not fit the variable's type: {reason}."), "type")
+                    .help("Change the default or the type.")
+            });
+            self.diagnostics.keep(converted)
         });
-        let value = self.diagnostics.keep(value)?;
-        if value.is_null() && !variable.nullable {
-            let error = invalid("The default is null, but the variable has `nullable = false`.".to_owned());
+        if value.as_ref().is_some_and(Value::is_null) && !variable.nullable {
+            let error = invalid("The default is null, but the variable has `nullable = false`.".to_owned(), "nullable");
             self.report(error.help("Remove one of the two."));
         }
-        Some(value)
+        variable.default = Some(Spanned { value: value.unwrap_or(Value::null(Type::Dynamic)), span: given.span });
     }
 
     fn constraint(&mut self, expr: &Expr) -> Option<TypeConstraint> {

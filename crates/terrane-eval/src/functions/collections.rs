@@ -1,8 +1,8 @@
 //! Functions that measure, search and choose among collections.
 
 use rustc_hash::FxHashSet;
+use terrane_base::characters;
 use terrane_value::{Bound, Refinements, unify};
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::prelude::*;
 
@@ -122,9 +122,9 @@ fn length(call: &Call) -> Outcome {
     match (value.ty(), value.as_unknown()) {
         (Type::Bool | Type::Number, _) => Err(bad(0, "a string, collection, tuple or object is required")),
         (Type::Dynamic, _) => Ok(call.waiting_for([value])),
-        (Type::String, None) => Ok(call.str(0).graphemes(true).count().into()),
+        (Type::String, None) => Ok(characters(call.str(0)).count().into()),
         (Type::String, Some(unknown)) => {
-            let lower = Some(Bound::inclusive(unknown.refinements.prefix.graphemes(true).count()));
+            let lower = Some(Bound::inclusive(characters(&unknown.refinements.prefix).count()));
             Ok(Value::refined(Type::Number, Refinements { lower, ..Refinements::default() }, value.origins()))
         }
         _ => Ok(value.length()),

@@ -1,7 +1,7 @@
 //! `format` and `formatlist`, whose verbs are a subset of Go's `printf`.
 
+use terrane_base::characters;
 use terrane_value::{Notation, Number, convert, json, safe_prefix};
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::call::LONGEST_PADDING;
 use super::prelude::*;
@@ -139,9 +139,7 @@ impl<'a> Verb<'a> {
                 let length = self.precision.filter(|length| *length > 0);
                 let whole = to(Type::String)?;
                 let whole = whole.as_str().unwrap_or_default();
-                let text = length
-                    .and_then(|length| whole.grapheme_indices(true).nth(length))
-                    .map_or(whole, |(end, _)| &whole[..end]);
+                let text = length.map_or(whole, |length| &whole[..characters(whole).take(length).map(str::len).sum()]);
                 Ok(if self.letter == 'q' { self.pad(&as_json(&text.into())?) } else { self.pad(text) })
             }
             _ => Err("there is no such verb".to_owned()),
@@ -149,7 +147,7 @@ impl<'a> Verb<'a> {
     }
 
     fn pad(&self, text: &str) -> String {
-        let missing = self.width - text.graphemes(true).take(self.width).count();
+        let missing = self.width - characters(text).take(self.width).count();
         let padding = if self.has('0') { "0" } else { " " }.repeat(missing);
         if self.has('-') { [text, &padding] } else { [&padding, text] }.concat()
     }

@@ -1,6 +1,6 @@
 //! Functions on strings. A character, wherever one is counted, is a grapheme cluster.
 
-use unicode_segmentation::UnicodeSegmentation;
+use terrane_base::characters;
 
 use super::call::LONGEST_PADDING;
 use super::prelude::*;
@@ -14,8 +14,7 @@ pub(super) fn functions() -> Vec<Function> {
             .about("Drops the line ends at the end of a string."),
         unary("lower", |call| Ok(call.str(0).chars().map(lower).collect::<String>().into()))
             .about("Converts letters to lower case."),
-        unary("strrev", |call| Ok(call.str(0).graphemes(true).rev().collect::<String>().into()))
-            .about("The characters in the opposite order."),
+        unary("strrev", strrev).about("The characters in the opposite order."),
         unary("title", title).about("Capitalizes the first letter of each word."),
         unary("trimspace", |call| Ok(call.str(0).trim().into())).about("Drops white space from both ends of a string."),
         unary("upper", |call| Ok(call.str(0).chars().map(upper).collect::<String>().into()))
@@ -58,7 +57,7 @@ fn upper(c: char) -> char {
     let shifted = |by: u32| char::from_u32(u32::from(c) + by).unwrap_or(c);
     let mut full = c.to_uppercase();
     match c {
-        _ if full.len() == 1 => full.next().unwrap_or(c),
+        _ if full.len() == 1 => in_other_case(c, full.next()),
         // Greek letters with an iota below.
         '\u{1f80}'..='\u{1f87}' | '\u{1f90}'..='\u{1f97}' | '\u{1fa0}'..='\u{1fa7}' => shifted(8),
         '\u{1fb3}' | '\u{1fc3}' | '\u{1ff3}' => shifted(9),
@@ -67,7 +66,25 @@ fn upper(c: char) -> char {
 }
 
 fn lower(c: char) -> char {
-    c.to_lowercase().next().unwrap_or(c)
+    in_other_case(c, c.to_lowercase().next())
+}
+
+/// The peers know Unicode 15.0, and so none of the capitals that came later.
+fn in_other_case(c: char, other: Option<char>) -> char {
+    let is_recent = |c| {
+        matches!(c, '\u{1c89}' | '\u{a7cb}'..='\u{a7ce}' | '\u{a7d2}' | '\u{a7d4}' | '\u{a7da}'..='\u{a7dc}')
+            || matches!(c, '\u{10d50}'..='\u{10d65}' | '\u{16ea0}'..='\u{16eb8}')
+    };
+    match other {
+        Some(other) if !is_recent(c) && !is_recent(other) => other,
+        _ => c,
+    }
+}
+
+fn strrev(call: &Call) -> Outcome {
+    let mut parts: Vec<&str> = characters(call.str(0)).collect();
+    parts.reverse();
+    Ok(parts.concat().into())
 }
 
 fn title(call: &Call) -> Outcome {
@@ -121,9 +138,9 @@ fn startswith(call: &Call) -> Outcome {
 }
 
 fn substr(call: &Call) -> Outcome {
-    let (characters, offset, length) = (call.str(0).graphemes(true), call.integer(1)?, call.integer(2)?);
-    let start = if offset < 0 { (characters.clone().count() as i64 + offset).max(0) } else { offset };
+    let (text, offset, length) = (call.str(0), call.integer(1)?, call.integer(2)?);
+    let start = if offset < 0 { (characters(text).count() as i64 + offset).max(0) } else { offset };
     // In the peers, a zero length after a negative offset takes the rest too.
     let length = if length < 0 || (length == 0 && offset < 0) { usize::MAX } else { length as usize };
-    Ok(characters.skip(start as usize).take(length).collect::<String>().into())
+    Ok(characters(text).skip(start as usize).take(length).collect::<String>().into())
 }

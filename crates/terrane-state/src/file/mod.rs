@@ -1,6 +1,7 @@
 //! The state file: format 4, laid out byte for byte as Terraform writes it.
 
 pub(crate) mod dependencies;
+mod legacy;
 mod object;
 mod values;
 mod wire;
@@ -11,9 +12,10 @@ use terrane_base::Diagnostic;
 
 use crate::layout::Layout;
 use crate::{Instance, Object, State};
+use legacy::LegacyState;
 use wire::{NOTES_VERSION, WireState};
 
-/// The one format that terrane reads and writes.
+/// The one format that terrane writes, and the newest that it reads.
 pub const FORMAT_VERSION: u64 = 4;
 
 /// The bytes of the state's file.
@@ -38,11 +40,24 @@ pub fn decode(bytes: &[u8], place: &str) -> Result<State, Diagnostic> {
     let text = text_of(bytes, place)?;
     match serde_json::from_str::<WireState>(text) {
         Ok(wire) if wire.version == FORMAT_VERSION => wire.into_state().map_err(|fault| damaged(place, &fault)),
+        _ if is_legacy(text) => return decode_legacy(text).map_err(|fault| damaged(place, &fault)),
         Ok(wire) => Err(unsupported(wire.version, place)),
         Err(error) if error.classify() == Category::Eof => Err(cut_short(place, &error)),
         Err(error) => Err(damaged(place, &describe(&error))),
     }
     .map_err(|error| other_format(text, place).unwrap_or(error))
+}
+
+fn is_legacy(text: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u64,
+    }
+    serde_json::from_str(text).is_ok_and(|Header { version }| (1..FORMAT_VERSION).contains(&version))
+}
+
+fn decode_legacy(text: &str) -> Result<State, String> {
+    serde_json::from_str::<LegacyState>(text).map_err(|error| describe(&error))?.into_state()
 }
 
 /// Whether an error of [`decode`] says that the file is ruined, and not merely of a kind that this run cannot read.
@@ -122,17 +137,11 @@ fn damaged(place: &str, fault: &str) -> Diagnostic {
 }
 
 fn unsupported(version: u64, place: &str) -> Diagnostic {
-    let (age, help) = if version > FORMAT_VERSION {
-        ("newer", "Use the program that wrote it, or a newer terrane.")
-    } else {
-        ("older", "Upgrade it by running `terraform apply` with Terraform 0.12, then 0.13.")
-    };
     Diagnostic::error("state-format", "Unsupported state file format")
         .detail(format!(
-            "{place} has format version {version}, which is {age} than version {FORMAT_VERSION}, the one that terrane \
-             reads. It was left as it is."
+            "{place} has format version {version}, and terrane reads versions 1 to {FORMAT_VERSION}. It was left as it is."
         ))
-        .help(help)
+        .help("Use the program that wrote it, or a newer terrane.")
 }
 
 impl Serialize for State {

@@ -10,7 +10,7 @@ use terrane_base::addr::{
     DeposedKey, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr, ProviderSource, Resource, ResourceAddr,
     ResourceMode, TERRAFORM_REGISTRY,
 };
-use terrane_base::{Name, TERRAFORM_VERSION};
+use terrane_base::{Name, TERRAFORM_VERSION, is_identifier};
 
 use super::FORMAT_VERSION;
 use super::object::WireObject;
@@ -141,21 +141,33 @@ impl<'a> WireResource<'a> {
 
 /// Terraform 0.12 wrote `provider.TYPE[.ALIAS]`. The peers read that into the namespace `-`, from which
 /// `state replace-provider` moves it.
-fn provider_instance(text: &str) -> Result<ProviderInstance, String> {
-    let error = match ProviderConfigAddr::parse_instance(text) {
-        Ok((config, key)) => return Ok(ProviderInstance { config, key }),
-        Err(error) => error.to_string(),
+pub fn provider_instance(text: &str) -> Result<ProviderInstance, String> {
+    match ProviderConfigAddr::parse_instance(text) {
+        Ok((config, key)) => Ok(ProviderInstance { config, key }),
+        Err(error) => legacy_provider(text).map(Into::into).ok_or_else(|| error.to_string()),
+    }
+}
+
+fn legacy_provider(text: &str) -> Option<ProviderConfigAddr> {
+    let names: Vec<&str> = text.split('.').map(str::trim).collect();
+    let (mut calls, mut rest) = (Vec::new(), &names[..]);
+    while let ["module", call, after @ ..] = rest {
+        calls.push(Name::from(*call));
+        rest = after;
+    }
+    let (type_name, alias) = match *rest {
+        ["provider", type_name] => (type_name, None),
+        ["provider", type_name, alias] => (type_name, Some(alias.into())),
+        _ => return None,
     };
-    let legacy = || {
-        let (module, rest) = text.strip_prefix("provider.").map(|rest| ("", rest)).or(text.rsplit_once(".provider."))?;
-        let (type_name, alias) = rest.split_once('.').map_or((rest, None), |(name, alias)| (name, Some(alias.into())));
-        let source = match type_name {
-            "terraform" => ProviderSource::builtin(),
-            _ => ProviderSource::parse(&format!("-/{type_name}"), TERRAFORM_REGISTRY).ok()?,
-        };
-        Some(ProviderConfigAddr { module: module.parse().ok()?, source, alias }.into())
+    let source = match type_name {
+        "terraform" => ProviderSource::builtin(),
+        _ => ProviderSource::parse(&format!("-/{type_name}"), TERRAFORM_REGISTRY).ok()?,
     };
-    legacy().ok_or(error)
+    if !calls.iter().chain(&alias).all(|name| is_identifier(name)) {
+        return None;
+    }
+    Some(ProviderConfigAddr { module: calls.into_iter().collect(), source, alias })
 }
 
 pub const NOTES_VERSION: u64 = 1;

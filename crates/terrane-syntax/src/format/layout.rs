@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use unicode_segmentation::UnicodeSegmentation;
+use terrane_base::characters;
 
 use crate::BinaryOp;
 use crate::lex::{Kind, Mode, lex};
@@ -35,7 +35,7 @@ pub(super) fn lay_out(text: &str) -> String {
         let end = line.comment.unwrap_or(line.words.end);
         let (lead, value) = words[line.words.start..end].split_at_mut(line.equals.unwrap_or(end) - line.words.start);
         if lead[0].kind != Kind::Newline {
-            lead[0].spaces = INDENT * indent(&mut indents, opened(lead) + value.iter().map(bracket).sum::<isize>());
+            lead[0].spaces = INDENT * indent(&mut indents, opened_before_heredoc(lead) + opened(value));
         }
         space_out(lead);
         space_out(value);
@@ -71,8 +71,13 @@ fn bracket(word: &Word<'_>) -> isize {
     if matches!(word.kind, OpenQuote | CloseQuote | OpenHeredoc | CloseHeredoc) { 0 } else { word.kind.nesting() }
 }
 
-/// Brackets opened less brackets closed, up to any heredoc.
+/// Brackets opened less brackets closed.
 fn opened(words: &[Word<'_>]) -> isize {
+    words.iter().map(bracket).sum()
+}
+
+/// The peers do not indent for what a heredoc's text opens, although they outdent when a later line closes it.
+fn opened_before_heredoc(words: &[Word<'_>]) -> isize {
     words.iter().take_while(|word| word.kind != Kind::OpenHeredoc).map(bracket).sum()
 }
 
@@ -137,5 +142,5 @@ fn align(words: &mut [Word<'_>], lines: &[Line], part: impl Fn(&Line) -> Option<
 }
 
 fn width(word: &Word<'_>) -> usize {
-    word.spaces + word.text.graphemes(true).count()
+    word.spaces + characters(word.text).count()
 }

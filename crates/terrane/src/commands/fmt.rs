@@ -127,7 +127,8 @@ impl Formatter<'_> {
             self.cx.ui.print(diff.unified_diff().header(&format!("old/{name}"), &format!("new/{name}")));
         }
         if self.print {
-            self.cx.ui.print(&formatted);
+            // As in the peers, what is printed always ends its line.
+            self.cx.ui.println(formatted.strip_suffix('\n').unwrap_or(&formatted));
         }
         Ok(differs.then_some(formatted))
     }
