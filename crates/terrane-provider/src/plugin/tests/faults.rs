@@ -137,13 +137,12 @@ fn a_failed_apply_keeps_its_object() {
 }
 
 #[test]
-fn an_empty_answer_to_a_read_does_not_mean_gone() {
-    let fake = answering("ReadResource", Vec::new());
+fn an_empty_answer_means_gone_from_a_read_and_is_refused_from_an_upgrade() {
+    let fake = Fake::new(IDLE, |method, _| method.contains("Resource").then_some(Respond::With(Vec::new())));
     let provider = fake.plugin.providers().start(&fake.plugin.source).unwrap();
-    assert_eq!(
-        provider.read("fake_thing", &Object::new(thing()), None).into_result().unwrap_err().code,
-        "provider-reply"
-    );
+    assert!(now(provider.read("fake_thing", &Object::new(thing()), None)).value.is_null());
+    let upgraded = provider.upgrade_state("fake_thing", 1, Stored::Json("{}"));
+    assert_eq!(upgraded.into_result().unwrap_err().code, "provider-reply");
 }
 
 #[test]
@@ -190,10 +189,13 @@ fn a_removal_is_not_planned_by_a_provider_that_did_not_ask() {
 
 #[test]
 fn each_process_gets_one_schema_call_unless_the_provider_waives_it() {
-    let fake = Fake::new(IDLE, |_, _| None);
-    let providers = fake.plugin.providers();
-    let _running = [providers.start(&fake.plugin.source).unwrap(), providers.start(&fake.plugin.source).unwrap()];
-    assert_eq!((fake.plugin.pids().len(), fake.requests("GetProviderSchema").len()), (2, 2));
+    let needs_the_call = wire::SchemaReply { capabilities: None, ..fake::schema(false) };
+    for (schema, calls) in [(needs_the_call, 2), (fake::schema(false), 1)] {
+        let fake = answering("GetProviderSchema", schema.encode_to_vec());
+        let providers = fake.plugin.providers();
+        let _running = [providers.start(&fake.plugin.source).unwrap(), providers.start(&fake.plugin.source).unwrap()];
+        assert_eq!((fake.plugin.pids().len(), fake.requests("GetProviderSchema").len()), (2, calls));
+    }
 }
 
 #[test]
