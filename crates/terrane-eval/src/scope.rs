@@ -42,6 +42,8 @@ pub struct FunctionContext<'a> {
     pub plan_timestamp: Option<&'a str>,
     /// Whether the console's `type` function exists.
     pub console: bool,
+    /// Whether to give the peers' answer even where the known value could overturn it.
+    pub classic: bool,
     /// How many templates are being rendered around this expression.
     pub template_depth: usize,
 }
@@ -54,6 +56,7 @@ impl Default for FunctionContext<'_> {
             draws: None,
             plan_timestamp: None,
             console: false,
+            classic: false,
             template_depth: 0,
         }
     }

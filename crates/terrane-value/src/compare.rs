@@ -110,8 +110,8 @@ impl Value {
         let mut pairs = self.children().iter().zip(other.children()).map(|(a, b)| a.known_equal(b));
         match (self.kind(), other.kind()) {
             _ if a != b => Some(false),
-            (Kind::Set(a), Kind::Set(b)) if a.iter().chain(b).any(Value::is_unknown) => None,
-            (Kind::Set(a), Kind::Set(b)) => Some(!self.has_unknown() && a.len() == b.len() && same_elements(a, b)),
+            (Kind::Set(a), Kind::Set(b)) if a.iter().chain(b).any(Value::has_unknown) => None,
+            (Kind::Set(a), Kind::Set(b)) => Some(a.len() == b.len() && same_elements(a, b)),
             (Kind::List(a) | Kind::Tuple(a), Kind::List(b) | Kind::Tuple(b)) if a.len() != b.len() => Some(false),
             (Kind::List(_) | Kind::Tuple(_), _) => pairs.find(|equal| *equal != Some(true)).unwrap_or(Some(true)),
             (Kind::Map(a), Kind::Map(b)) if a.keys() != b.keys() => Some(false),
@@ -159,6 +159,7 @@ fn rules_out(unknown: &Value, known: &Value) -> bool {
     };
     match known.kind() {
         Kind::Null => range.not_null,
+        _ if has_undecided_type(known) && unknown.ty().conforms_to(known.ty()) => false,
         _ if !known.ty().conforms_to(unknown.ty()) => true,
         Kind::String(text) => !text.starts_with(&range.prefix),
         Kind::Number(number) => {

@@ -117,6 +117,10 @@ impl Evaluator<'_> {
         if last.is_unknown() {
             return Err(Value::unknown_from(Type::Dynamic, last.origins()));
         }
+        // A set with unknown elements has neither an order nor a length yet.
+        if last.length().is_unknown() && self.scope.function_context().is_some_and(|context| !context.classic) {
+            return Err(Value::unknown_from(Type::Dynamic, last.origins()).with_marks(last.deep_marks()));
+        }
         values.extend(last.children().iter().map(|item| item.clone().with_marks(last.marks())));
         Ok(values)
     }

@@ -115,8 +115,26 @@ impl Call<'_> {
 }
 
 impl Function {
-    pub fn call(&self, mut arguments: Vec<Value>, site: &CallSite<'_>) -> Result<Value, CallError> {
+    pub fn call(&self, arguments: Vec<Value>, site: &CallSite<'_>) -> Result<Value, CallError> {
         self.check_count(arguments.len())?;
+        let is_classic = || site.scope.function_context().is_some_and(|context| context.classic);
+        if !self.unifies || !arguments.iter().any(has_untyped_unknown) || is_classic() {
+            return self.convert_and_run(arguments, site);
+        }
+        let marks = arguments.iter().map(Value::deep_marks).collect();
+        let undecided = Value::unknown_from(Type::Dynamic, Origins::of(&arguments)).with_marks(marks);
+        let has_untyped_element = arguments.iter().any(|argument| argument.children().iter().any(has_untyped_unknown));
+        match self.convert_and_run(arguments, site) {
+            // The element may yet have the type of the others, and `try` would turn the error into an answer.
+            Err(_) if has_untyped_element => Ok(undecided),
+            Ok(result) if (result.is_unknown() || result.length().is_unknown()) && may_become_string(result.ty()) => {
+                Ok(undecided)
+            }
+            result => result,
+        }
+    }
+
+    fn convert_and_run(&self, mut arguments: Vec<Value>, site: &CallSite<'_>) -> Result<Value, CallError> {
         for (index, argument) in arguments.iter_mut().enumerate() {
             *argument =
                 convert(argument, &self.parameter(index).ty).map_err(|error| self.bad(index, error.to_string()))?;
@@ -201,4 +219,16 @@ impl Function {
         };
         Ok(if self.may_give_null { result } else { result.refine_not_null() }.with_marks(marks))
     }
+}
+
+fn has_untyped_unknown(value: &Value) -> bool {
+    if value.is_unknown() {
+        return value.ty().is_dynamic();
+    }
+    value.has_unknown() && value.children().iter().any(has_untyped_unknown)
+}
+
+/// Numbers and bools turn into strings when a string joins them.
+fn may_become_string(ty: &Type) -> bool {
+    matches!(ty, Type::Bool | Type::Number) || ty.element().is_some_and(may_become_string)
 }

@@ -17,6 +17,7 @@ pub(super) fn functions() -> Vec<Function> {
             .typed_by(|call| {
                 unify(call.iter().map(Value::ty)).ok_or_else(|| failed("all arguments must have the same type"))
             })
+            .unifying()
             .about("The first argument that is neither null nor an empty string."),
         function("coalescelist", [choices()], Type::Dynamic, coalescelist)
             .typed_by(coalescelist_type)
@@ -29,6 +30,7 @@ pub(super) fn functions() -> Vec<Function> {
             .about("The number of elements in a collection, or of characters in a string."),
         function("matchkeys", [list("values"), list("keys"), list("searchset")], Type::list(Type::Dynamic), matchkeys)
             .typed_by(|call| matchkeys_key_type(call).map(|_| call[0].ty().clone()))
+            .unifying()
             .about("The values whose keys, at the same positions in a second list, are in a third."),
         function("one", [any("list")], Type::Dynamic, one)
             .typed_by(one_type)
@@ -155,8 +157,9 @@ fn matchkeys(call: &Call) -> Outcome {
         let in_rest = || rest.iter().map(|item| key.known_equal(item)).find(|equal| *equal != Some(false));
         match if known.contains(key) { Some(Some(true)) } else { in_rest() } {
             Some(Some(_)) => matches.push(value.clone()),
-            // The peers give an empty list, not an unknown one, when the search set cannot yet decide.
-            Some(None) => return Ok(call.sequence([])),
+            // The peers give an empty list here, and so destroy the instances that it is the keys of.
+            Some(None) if call.context().classic => return Ok(call.sequence([])),
+            Some(None) => return Ok(call.waiting_for([&wanted])),
             None => {}
         }
     }

@@ -17,10 +17,10 @@ pub(super) fn functions() -> Vec<Function> {
     let unevaluated = |_: &Call| Err(failed("its arguments must be written out, with no `...`"));
     vec![
         to("tobool", Type::Bool).about("Converts a value to a bool."),
-        to("tolist", Type::list(Type::Dynamic)).about("Converts a value to a list."),
-        to("tomap", Type::map(Type::Dynamic)).about("Converts a value to a map."),
+        to("tolist", Type::list(Type::Dynamic)).unifying().about("Converts a value to a list."),
+        to("tomap", Type::map(Type::Dynamic)).unifying().about("Converts a value to a map."),
         to("tonumber", Type::Number).about("Converts a value to a number."),
-        to("toset", Type::set(Type::Dynamic)).about("Converts a value to a set."),
+        to("toset", Type::set(Type::Dynamic)).unifying().about("Converts a value to a set."),
         to("tostring", Type::String).about("Converts a value to a string."),
         remark("ephemeralasnull", |call| Ok(ephemeral_as_null(&call[0])))
             .about("Replaces each ephemeral part of a value by null."),

@@ -18,6 +18,7 @@ pub(super) fn functions() -> Vec<Function> {
     vec![
         function("chunklist", chunked, Type::list(lists.clone()), chunklist)
             .typed_by(|call| Ok(Type::list(call[0].ty().clone())))
+            .unifying()
             .about("Splits a list into lists of a given size."),
         function("compact", [parameter("list", strings.clone()).wholly_known()], strings.clone(), compact)
             .about("Drops the null and empty strings from a list."),
@@ -26,6 +27,7 @@ pub(super) fn functions() -> Vec<Function> {
             .about("Joins lists or tuples end to end."),
         function("distinct", [parameter("list", lists.clone()).wholly_known()], lists, distinct)
             .typed_by(|call| Ok(call[0].ty().clone()))
+            .unifying()
             .about("Drops the elements of a list that repeat an earlier one."),
         function("element", [list(), number("index")], Type::Dynamic, element)
             .typed_by(element_type)
@@ -35,14 +37,9 @@ pub(super) fn functions() -> Vec<Function> {
             .about("Replaces nested lists, sets and tuples by their elements."),
         function("range", [number("params").repeated()], Type::list(Type::Number), range)
             .about("The numbers from a start up to a limit, by a step."),
-        function(
-            "reverse",
-            [list()],
-            Type::Dynamic,
-            |call| Ok(call.sequence(call[0].children().iter().rev().cloned())),
-        )
-        .typed_by(reverse_type)
-        .about("The elements in the opposite order."),
+        function("reverse", [list()], Type::Dynamic, reverse)
+            .typed_by(reverse_type)
+            .about("The elements in the opposite order."),
         function("slice", [list(), number("start_index"), number("end_index")], Type::Dynamic, slice)
             .typed_by(slice_type)
             .about("The elements from one index up to, and not including, another."),
@@ -169,6 +166,14 @@ fn reverse_type(call: &Call) -> Outcome<Type> {
         Type::List(element) | Type::Set(element) => Ok(Type::List(element.clone())),
         _ => Err(bad(0, SEQUENCE_REQUIRED)),
     }
+}
+
+fn reverse(call: &Call) -> Outcome {
+    // Unknown elements of a set have no place in its order yet, and may turn out to be equal.
+    if call[0].length().is_unknown() && !call.context().classic {
+        return Ok(call.waiting_for([&call[0]]));
+    }
+    Ok(call.sequence(call[0].children().iter().rev().cloned()))
 }
 
 /// Checks as much as is known, and gives the range if both its ends are.

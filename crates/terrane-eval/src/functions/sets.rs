@@ -17,15 +17,19 @@ pub(super) fn functions() -> Vec<Function> {
             filter(call, true)
         })
         .typed_by(common_type)
+        .unifying()
         .about("The elements that are in all of the sets."),
         function("setproduct", [any("sets").or_unknown().parts_marked().repeated()], Type::Dynamic, product)
             .typed_by(product_type)
+            .unifying()
             .about("Every way to take one element from each list or set."),
         function("setsubtract", [known("a"), known("b")], sets.clone(), |call| filter(call, false))
             .typed_by(common_type)
+            .unifying()
             .about("The elements of the first set that are not in the second."),
         function("setunion", [set("first_set"), set("other_sets").repeated()], sets.clone(), union)
             .typed_by(common_type)
+            .unifying()
             .about("The elements that are in any of the sets."),
     ]
 }
@@ -43,7 +47,9 @@ fn converted_sets(call: &Call) -> Outcome<Vec<Value>> {
 }
 
 fn union(call: &Call) -> Outcome {
-    Ok(Value::set(call.element_type(), converted_sets(call)?.iter().flat_map(Value::children).cloned()))
+    let all = Value::set(call.element_type(), converted_sets(call)?.iter().flat_map(Value::children).cloned());
+    // Elements of several types make no set until an untyped one has shown which type they share.
+    Ok(if all.has_unknown() && !all.ty().is_collection() { call.waiting_for([&all]) } else { all })
 }
 
 /// The elements of the first set that are in all the others, or in none of them.

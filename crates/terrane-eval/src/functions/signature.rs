@@ -15,6 +15,7 @@ pub struct Function {
     pub(super) body: fn(&Call) -> Outcome,
     pub(super) may_give_null: bool,
     pub(super) impure: bool,
+    pub(super) unifies: bool,
 }
 
 pub struct Parameter {
@@ -66,6 +67,7 @@ pub(super) fn function<const N: usize>(
         body,
         may_give_null: false,
         impure: false,
+        unifies: false,
     }
 }
 
@@ -86,6 +88,11 @@ impl Function {
 
     pub(super) fn impure(self) -> Self {
         Self { impure: true, ..self }
+    }
+
+    /// It finds one type for several values, and so cannot be sure of that while one of them has no type yet.
+    pub(super) fn unifying(self) -> Self {
+        Self { unifies: true, ..self }
     }
 
     /// Whether the function exists only in the console.

@@ -95,7 +95,6 @@ fn ephemeral_parts_become_null() {
 
 #[test]
 fn small_inputs_that_stand_for_vast_values_are_refused() {
-    let fixture = planning();
     let aliases: String = (1..30).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\\n", level - 1)).collect();
     for (source, cause) in [
         ("setproduct(range(1000), range(1000), range(1000))".to_owned(), "4,000,000"),
@@ -108,7 +107,7 @@ fn small_inputs_that_stand_for_vast_values_are_refused() {
     ] {
         let with_room = std::thread::Builder::new().stack_size(64 << 20);
         let message = std::thread::scope(|scope| {
-            with_room.spawn_scoped(scope, || shown(&fixture, &source)).unwrap().join().unwrap()
+            with_room.spawn_scoped(scope, || shown(&planning(), &source)).unwrap().join().unwrap()
         });
         assert!(message.contains(cause), "{source}: {message}");
     }

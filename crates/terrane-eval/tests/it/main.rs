@@ -1,5 +1,6 @@
 //! Expressions evaluated in-process, against the names that the conformance harness defines.
 
+mod foresight;
 mod functions;
 mod recorded;
 

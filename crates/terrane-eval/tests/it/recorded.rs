@@ -12,7 +12,8 @@ fn results_are_those_recorded_from_the_peers() {
     let recorded = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../conformance/expressions");
     let folder = std::env::var_os("EXPRESSIONS").map_or(recorded, PathBuf::from);
     let empty = tempfile::tempdir().unwrap();
-    let fixture = Fixture::planning(empty.path());
+    let mut fixture = Fixture::planning(empty.path());
+    fixture.context.classic = true;
     let (mut count, mut faults) = (0, Vec::new());
     for file in folder.read_dir().unwrap() {
         let text = std::fs::read_to_string(file.unwrap().path()).unwrap();
