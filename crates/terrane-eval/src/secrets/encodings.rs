@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::io::Read;
+use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use flate2::read::GzDecoder;
@@ -44,6 +45,18 @@ fn percent_encoded(text: &str) -> String {
         }
     }
     encoded
+}
+
+/// The stretches of a message that could be base64, each with its padding.
+pub(super) fn base64_runs(message: &str) -> impl Iterator<Item = Range<usize>> {
+    let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/');
+    let (bytes, mut end) = (message.as_bytes(), 0);
+    std::iter::from_fn(move || {
+        let start = end + bytes[end..].iter().position(is_digit)?;
+        end = start + bytes[start..].iter().take_while(|byte| is_digit(byte)).count();
+        end += bytes[end..].iter().take_while(|byte| **byte == b'=').count();
+        Some(start..end)
+    })
 }
 
 /// What a text holds if it is base64, compressed or not, as user data often is.

@@ -23,6 +23,8 @@ pub(super) enum Treatment {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Setting {
     Value,
+    /// An attribute of the object that has the secret, where even a piece of a word is no coincidence.
+    Sibling,
     Message,
 }
 
@@ -88,7 +90,7 @@ impl Index {
 /// A short or ordinary word counts only as a whole word, and in a message not as a step of an address.
 fn stands_alone(text: &str, place: Range<usize>, setting: Setting) -> bool {
     let (before, word, after) = (&text[..place.start], &text[place.clone()], &text[place.end..]);
-    if !shape::is_syllable(word) {
+    if setting == Setting::Sibling || !shape::is_syllable(word) {
         return true;
     }
     if before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric) {

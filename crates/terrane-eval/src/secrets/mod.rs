@@ -74,7 +74,11 @@ impl Secrets {
             let own = Self::default();
             parts.marked.iter().for_each(|part| own.learn_all(part));
             for text in parts.open.iter().filter_map(|part| text_of(part)) {
-                own.found_in(&text).iter().for_each(|copied| self.add(copied));
+                let copied = own.found_in(&text);
+                copied.iter().for_each(|secret| self.add(secret));
+                if copied.is_empty() && !own.index.read().find(&text, Setting::Sibling).is_empty() {
+                    self.add(&text);
+                }
             }
         }
         let mut open = self.open.lock();
@@ -125,9 +129,27 @@ impl Secrets {
         }
     }
 
-    /// Where a message or a line of output has secrets, in order.
+    /// Where a message or a line of output has secrets, in order and apart.
     pub fn places(&self, message: &str) -> Vec<Range<usize>> {
-        if self.has_any() { self.index.read().find(message, Setting::Message) } else { Vec::new() }
+        if !self.has_any() {
+            return Vec::new();
+        }
+        let index = self.index.read();
+        let mut places = index.find(message, Setting::Message);
+        places.extend(encodings::base64_runs(message).filter(|run| {
+            let run = &message[run.clone()];
+            let holds_secret = |decoded: String| !index.find(&decoded, Setting::Value).is_empty();
+            index.treatment(run) != Some(Treatment::Shown) && encodings::decoded(run).is_some_and(holds_secret)
+        }));
+        places.sort_by_key(|place| place.start);
+        places.dedup_by(|next, last| {
+            let overlaps = next.start < last.end;
+            if overlaps {
+                last.end = last.end.max(next.end);
+            }
+            overlaps
+        });
+        places
     }
 
     /// A message or a line of output without its secrets.

@@ -17,6 +17,7 @@ fn a_secret_is_found_in_every_usual_spelling() {
         assert_eq!(secrets.hide(&format!("é{copy}é")), "é(sensitive value)é");
     }
     assert!(secrets.is_in_text("Zmlyc3QtbGluZQpzZWNvbmQtbGluZQ=="));
+    assert_eq!(secrets.hide("id=Zmlyc3QtbGluZQpzZWNvbmQtbGluZQ==."), "id=(sensitive value).");
     assert!(!secrets.is_in_text("second-line"), "two scripts may share a line");
 }
 
@@ -37,6 +38,8 @@ fn a_mark_on_an_ordinary_or_public_text_hides_it_only_once_it_is_handed_back() {
     assert_eq!(secrets.hide("vpc-0a1b2c3d us-east-1 quince-4471"), "vpc-0a1b2c3d us-east-1 (sensitive value)");
     secrets.learn_from_object(&Value::object([("input", marked("swordfish")), ("id", Value::string("a/swordfish"))]));
     assert!(secrets.is_in_text("swordfish"));
+    secrets.learn_from_object(&Value::object([("prefix", marked("4821")), ("hex", Value::string("4821ab"))]));
+    assert!(secrets.is_in_text("4821ab") && !secrets.is_in_text("4821cd"));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use terrane_base::addr::{BlockAddr, InstanceAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::{Effort, Engine, Lookup, Plan, Searched};
+use terrane_eval::SECRETS;
 use terrane_state::{Action, State};
 
 pub use self::environment::{Environment, Guard, StatePlace};
@@ -137,11 +138,17 @@ pub fn proposal(bench: &Workbench<'_>, adoption: &Adoption, guard: &Guard) -> Re
     if rewrite.is_empty() {
         return Ok(Proposal::default());
     }
+    let in_state = "Put the objects straight into this state, with the same flags:\n  terrane adopt -in-state";
     if !guard.is_certain() {
         let reason = "This state is chosen by a flag or an environment variable, and no variable of the configuration \
                       tells it from another. The blocks would import the same objects into every state.";
-        let help = "Put the objects straight into this state, with the same flags:\n  terrane adopt -in-state";
-        return Err(declined("The imports cannot be confined to this state", reason).help(help).into());
+        return Err(declined("The imports cannot be confined to this state", reason).help(in_state).into());
+    }
+    for (addr, lookup) in &adoption.lookups {
+        if matches!(lookup, Lookup::Adopted(found) if SECRETS.is_in_text(&found.key.to_string())) {
+            let reason = format!("The id of {addr} holds a sensitive value.");
+            return Err(declined("An import block would show a secret", reason).help(in_state).into());
+        }
     }
     let trial = bench.trial(rewrite)?;
     let is_created = |addr: &InstanceAddr| trial.plan.change(&addr.current()).is_some_and(|it| it.importing.is_none());

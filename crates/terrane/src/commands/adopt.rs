@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use terrane_base::addr::Target;
 use terrane_base::{Diagnostic, Diagnostics, plural};
+use terrane_eval::SECRETS;
 use terrane_unstick::adopt::{self, Adoption, Environment, Guard, Request, StatePlace};
 use terrane_unstick::fix::Workbench;
 
@@ -89,7 +90,7 @@ fn run(cx: &Context) -> Outcome {
     let report = json!({
         "format_version": "1.0",
         "resources": view::adopt::to_json(&adoption),
-        "import_blocks": blocks,
+        "import_blocks": SECRETS.hide(&blocks),
         "written": written.is_some(),
         "in_state": stored > 0,
         "diagnostics": errors.iter().map(view::diagnostics::to_json).collect::<Vec<_>>(),

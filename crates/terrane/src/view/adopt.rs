@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 use terrane_base::addr::InstanceAddr;
 use terrane_base::plural;
 use terrane_engine::{Change, Found, ImportKey, Lookup, Obstacle};
+use terrane_eval::SECRETS;
 use terrane_provider::Providers;
 use terrane_unstick::adopt::Adoption;
 use terrane_value::{Value, json};
@@ -150,12 +151,12 @@ pub fn to_json(adoption: &Adoption) -> Vec<Json> {
         let mut entry =
             json!({"address": addr, "outcome": outcome(lookup), "in_doubt": adoption.in_doubt.contains(addr)});
         match key(lookup) {
-            Some(ImportKey::Id(id)) => entry["id"] = json!(id),
+            Some(ImportKey::Id(id)) => entry["id"] = json!(SECRETS.hide(id)),
             Some(ImportKey::Identity(identity)) => entry["identity"] = plain(identity).unwrap_or_default(),
             None => {}
         }
         if let Some(reason) = reason(lookup) {
-            entry["reason"] = json!(reason);
+            entry["reason"] = json!(SECRETS.hide(&reason));
         }
         if let Some(found) = lookup.found() {
             entry["differences"] = found.differences.iter().map(|name| difference(name, &found.change)).collect();
@@ -173,7 +174,7 @@ pub fn to_json(adoption: &Adoption) -> Vec<Json> {
 /// Neither value is given if one is sensitive, and `after` is left out if it is not known.
 fn difference(name: &str, change: &Change) -> Json {
     let values = [("before", change.before.get(name)), ("after", change.after.get(name))];
-    let sensitive = values.iter().any(|(_, value)| value.is_some_and(Value::has_marks));
+    let sensitive = values.iter().any(|(_, value)| value.is_some_and(|it| it.has_marks() || SECRETS.is_in(it)));
     let replaces = change
         .replace_paths
         .iter()
