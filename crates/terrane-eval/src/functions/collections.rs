@@ -55,8 +55,12 @@ fn anytrue(call: &Call) -> Outcome {
 
 fn coalesce(call: &Call) -> Outcome {
     // The peers pass over an argument that does not convert, such as an empty map beside an object.
-    for value in (0..call.len()).filter_map(|index| call.converted(index, &call.ty).ok()) {
-        if value.is_unknown() {
+    for (index, given) in call.iter().enumerate() {
+        let Ok(value) = call.converted(index, &call.ty) else { continue };
+        let may_not_convert = given.has_unknown()
+            && given.ty().element() == Some(&Type::String)
+            && value.ty().element() != Some(&Type::String);
+        if value.is_unknown() || (may_not_convert && !call.context().classic) {
             return Ok(call.waiting_for([&value]));
         }
         if !value.is_null() && value.as_str() != Some("") {
