@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value as Json};
 use terrane_base::{Diagnostic, TERRAFORM_VERSION};
 
 use crate::{Locking, Result, Workspace};
@@ -94,7 +95,13 @@ pub struct Holder {
 
 impl Holder {
     pub fn parse(json: &[u8], version: String) -> Self {
-        Self { info: serde_json::from_slice(json).unwrap_or_default(), version }
+        // A server that keeps locks in its own form may give a null, or another case, and the peers take both.
+        let fields: Map<String, Json> = serde_json::from_slice(json).unwrap_or_default();
+        let names = ["ID", "Operation", "Info", "Who", "Version", "Created", "Path", "Terrane"];
+        let known = fields.into_iter().filter(|(_, value)| !value.is_null()).filter_map(|(name, value)| {
+            Some((names.into_iter().find(|known| known.eq_ignore_ascii_case(&name))?.to_owned(), value))
+        });
+        Self { info: serde_json::from_value(Json::Object(known.collect())).unwrap_or_default(), version }
     }
 
     pub(crate) fn who(&self) -> &str {

@@ -1,12 +1,18 @@
-//! The proxy rules and TLS provider that downloads and state stores share. Internal to terrane, with no stable API.
+//! How downloads and state stores reach a server: proxies, TLS and the HTTP agent built on both. Internal to terrane,
+//! with no stable API.
+//!
+//! The aim is to connect wherever the peers do. They use Go's library, which is more lenient about certificates than
+//! rustls, and treats proxies differently from ureq.
 
+mod agent;
+mod certificate;
+mod forward;
 mod proxy;
+mod retry;
+mod tls;
+mod verifier;
 
-use std::sync::Arc;
-
+pub use agent::{agent, tls_fault};
 pub use proxy::Proxies;
-
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time")]
-pub fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
-}
+pub use retry::retry_after;
+pub use tls::{Checks, Identity, InvalidTls, Tls};

@@ -23,7 +23,12 @@ impl Proxies {
             "https" => setting(&self.https, "https_proxy"),
             _ => setting(&self.http, "http_proxy"),
         };
-        proxy.filter(|_| !is_exempt(url, &setting(&self.exempt, "no_proxy").unwrap_or_default()))
+        let proxy = proxy.filter(|_| !is_exempt(url, &setting(&self.exempt, "no_proxy").unwrap_or_default()))?;
+        // The peers leave a name to the proxy, whose network may be the only one that knows it.
+        match proxy.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("socks5") => Some(format!("socks5h://{rest}")),
+            _ => Some(proxy),
+        }
     }
 }
 

@@ -1,16 +1,15 @@
 //! The HTTP client: TLS, proxies, retries, and errors that hold no credential.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use terrane_backend::DENIED;
 use terrane_base::Diagnostic;
-use terrane_net::{Proxies, crypto_provider};
+use terrane_net::{InvalidTls, Proxies, Tls, retry_after, tls_fault};
 use ureq::http::{self, HeaderMap};
-use ureq::tls::{ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Proxy};
 
 use crate::Result;
@@ -109,11 +108,7 @@ pub struct ClientOptions {
     pub retries: u64,
     /// The shortest and longest pause between attempts.
     pub pauses: Option<(Duration, Duration)>,
-    pub insecure: bool,
-    /// In PEM form. They replace the system's.
-    pub roots: Option<Vec<u8>>,
-    /// A certificate chain and its key, in PEM form.
-    pub identity: Option<(String, String)>,
+    pub tls: Tls,
     pub proxies: Proxies,
 }
 
@@ -123,24 +118,19 @@ pub struct Client {
     options: Arc<ClientOptions>,
 }
 
+/// The code of an error that says that no answer came.
+pub const UNREACHABLE: &str = "store-unreachable";
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
 const LARGEST_BODY: u64 = 4 << 30;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// Ten million names, at a thousand to a page.
+pub const MOST_PAGES: usize = 10_000;
 
 impl Client {
     pub fn new(options: ClientOptions) -> Result<Self> {
-        let roots = options.roots.as_deref().map(certificates).transpose()?;
-        let identity = options.identity.as_ref().map(|(chain, key)| {
-            let key = PrivateKey::from_pem(key.as_bytes()).map_err(|_| bad_pem("private key"))?;
-            Ok::<_, Diagnostic>(ClientCert::new_with_certs(&certificates(chain.as_bytes())?, key))
-        });
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(crypto_provider())
-            .root_certs(roots.map_or(RootCerts::PlatformVerifier, |roots| RootCerts::new_with_certs(&roots)))
-            .client_cert(identity.transpose()?)
-            .disable_verification(options.insecure);
         let config = Agent::config_builder()
-            .tls_config(tls.build())
             .http_status_as_error(false)
             .allow_non_standard_methods(true)
             .max_redirects(0)
@@ -149,7 +139,8 @@ impl Client {
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_per_read(Some(SILENCE_TIMEOUT))
             .timeout_per_write(Some(SILENCE_TIMEOUT));
-        Ok(Self { agent: config.build().into(), options: Arc::new(options) })
+        let agent = terrane_net::agent(config.build(), &options.tls).map_err(invalid_tls)?;
+        Ok(Self { agent, options: Arc::new(options) })
     }
 
     pub fn send(&self, request: &Request<'_>) -> Result<Response> {
@@ -168,14 +159,16 @@ impl Client {
             sign(&mut signed)?;
             let result = self.attempt(&signed, None);
             let passing = match &result {
-                Ok(response) => matches!(response.status, 408 | 429 | 500 | 502..=504),
-                Err(error) => {
-                    !matches!(error, ureq::Error::Http(_) | ureq::Error::BadUri(_) | ureq::Error::InvalidProxyUrl)
-                }
+                Ok(response) => matches!(response.status, 408 | 429 | 500 | 502..=599),
+                Err(ureq::Error::Http(_) | ureq::Error::BadUri(_) | ureq::Error::InvalidProxyUrl) => false,
+                Err(error) => tls_fault(error).is_none(),
             };
+            let asked = result.as_ref().ok().and_then(|response| retry_after(&response.headers));
+            let until = Instant::now() + asked.unwrap_or_default().min(LONGEST_RETRY_AFTER);
             if !passing || !self.pause_before_retry(&mut attempt) {
                 return result.map_err(|error| unreachable(request, &error));
             }
+            std::thread::sleep(until.saturating_duration_since(Instant::now()));
         }
     }
 
@@ -217,24 +210,36 @@ impl Client {
 }
 
 fn unreachable(request: &Request<'_>, error: &ureq::Error) -> Diagnostic {
-    let cause = match error {
-        ureq::Error::BadUri(_) | ureq::Error::Http(_) => "its address or one of its headers is malformed".to_owned(),
-        other => other.to_string(),
+    const NETWORK: &str = "Check the address, the network and any proxy.";
+    let (cause, help) = match (error, tls_fault(error)) {
+        (_, Some(fault)) => (
+            fault,
+            "Check the address and the certificate. To trust another authority, or a self-signed certificate, name its PEM file in SSL_CERT_FILE.",
+        ),
+        (ureq::Error::BadUri(_) | ureq::Error::Http(_), _) => {
+            ("its address or one of its headers is malformed".into(), NETWORK)
+        }
+        (ureq::Error::InvalidProxyUrl, _) => {
+            ("the proxy's address is malformed".into(), "Set HTTPS_PROXY and HTTP_PROXY to http, https or socks5 URLs.")
+        }
+        (other, _) => (other.to_string(), NETWORK),
     };
-    Diagnostic::error("store-unreachable", "The state store cannot be reached")
+    Diagnostic::error(UNREACHABLE, "The state store cannot be reached")
         .detail(format!("{} {} failed: {cause}.", request.method, request.place()))
-        .help("Check the address, the network and any proxy.")
+        .help(help)
 }
 
-fn certificates(pem: &[u8]) -> Result<Vec<ureq::tls::Certificate<'static>>> {
-    let items = parse_pem(pem)
-        .filter_map(|item| if let Ok(PemItem::Certificate(certificate)) = item { Some(certificate) } else { None });
-    Some(items.collect::<Vec<_>>()).filter(|all| !all.is_empty()).ok_or_else(|| bad_pem("certificate"))
-}
-
-fn bad_pem(what: &str) -> Diagnostic {
+pub fn invalid_tls(error: InvalidTls) -> Diagnostic {
     Diagnostic::error("backend-tls", "Invalid TLS settings")
-        .detail(format!("A {what} of the backend is not in PEM form."))
+        .detail(format!("The backend's certificates cannot be used: {error}."))
+        .help("Give each as PEM text, with a key that has no passphrase.")
+}
+
+/// The error for a listing that has gone on for [`MOST_PAGES`].
+pub fn endless_listing(place: &str) -> Diagnostic {
+    Diagnostic::error("store-reply", "The state store's listing does not end")
+        .detail(format!("The listing of {place} still goes on after {MOST_PAGES} pages."))
+        .help("Check the endpoint, and any proxy or cache in front of it.")
 }
 
 pub fn without_credentials(url: &str) -> String {
@@ -281,6 +286,11 @@ pub fn read_file(path: &str) -> Result<Vec<u8>> {
 
 pub fn read_text(path: &str) -> Result<String> {
     read_file(path).map(|bytes| String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// The first of the environment variables that is set and not empty.
+pub fn variable(names: &[&str]) -> Option<String> {
+    names.iter().filter_map(|name| std::env::var(name).ok()).find(|text| !text.is_empty())
 }
 
 pub fn home_expanded(path: &str) -> std::path::PathBuf {

@@ -6,12 +6,15 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use terrane_backend::Argument::{Flag, Number, Text, TextMap};
-use terrane_backend::{Backend, BackendKind, DEFAULT_WORKSPACE, Holder, LockInfo, Locking, Settings, Shelf, Store};
+use terrane_backend::{
+    Backend, BackendKind, DEFAULT_WORKSPACE, Holder, LockInfo, Locking, Settings, Shelf, Store, conflict,
+};
 use terrane_base::Diagnostic;
+use terrane_net::{Checks, Identity, Tls};
 use url::Url;
 
 use crate::Result;
-use crate::client::{Client, ClientOptions, Request, Response, without_credentials};
+use crate::client::{Client, ClientOptions, Request, Response, UNREACHABLE, without_credentials};
 
 pub const KIND: BackendKind = BackendKind {
     name: "http",
@@ -64,7 +67,7 @@ impl Http {
         let optional =
             |name, method, default| text(name).map(|address| endpoint(name, address, method, default)).transpose();
         let identity = match (text("client_certificate_pem"), text("client_private_key_pem")) {
-            (Some(chain), Some(key)) => Some((chain, key)),
+            (Some(chain), Some(key)) => Some(Identity { chain: chain.into(), key: key.into() }),
             (None, None) => None,
             _ => {
                 return Err(Settings::invalid(
@@ -91,9 +94,15 @@ impl Http {
                     Duration::from_secs(number("retry_wait_min", 1)?),
                     Duration::from_secs(number("retry_wait_max", 30)?),
                 )),
-                insecure: settings.flag("skip_cert_verification"),
-                roots: text("client_ca_certificate_pem").map(String::into_bytes),
-                identity,
+                tls: Tls {
+                    checks: if settings.flag("skip_cert_verification") {
+                        Checks::Nothing
+                    } else {
+                        Checks::ChainAndName
+                    },
+                    roots: text("client_ca_certificate_pem").map(String::into_bytes),
+                    identity,
+                },
                 ..ClientOptions::default()
             })?,
             headers,
@@ -103,13 +112,16 @@ impl Http {
         })
     }
 
-    /// Follows the redirects that keep the method. Credentials go only to the origin that was configured.
+    /// Follows the redirects that keep the method. Credentials go only to the origin that was configured, or to its
+    /// host over TLS.
     fn send(&self, method: &str, first: &Url, body: &[u8]) -> Result<Response> {
         let mut url = first.clone();
         let mut redirects = 0..MOST_REDIRECTS;
         loop {
             let mut request = Request::new(method, url.as_str());
-            if url.origin() == first.origin() {
+            if url.origin() == first.origin()
+                || (first.scheme() == "http" && url.scheme() == "https" && url.host() == first.host())
+            {
                 request = request.headers(self.headers.clone());
                 if !first.username().is_empty() && self.headers.iter().all(|(name, _)| name != "authorization") {
                     let decoded = |text| percent_encoding::percent_decode_str(text).collect::<Vec<_>>();
@@ -161,16 +173,31 @@ impl Backend for Http {
                 .detail(format!("Its address holds one state, so there is no place for {workspace:?}."))
                 .help("Give each environment its own address, with -backend-config."));
         }
-        Ok(Arc::new(HttpStore { http: self.clone(), held: Mutex::new(None) }))
+        Ok(Arc::new(HttpStore { http: self.clone(), held: Mutex::new(None), seen: Mutex::new(None) }))
     }
 }
 
 struct HttpStore {
     http: Http,
     held: Mutex<Option<LockInfo>>,
+    /// The serial last read or written. A server may lay the JSON out afresh, so bytes are not compared.
+    seen: Mutex<Option<u64>>,
+}
+
+fn serial_in(state: &[u8]) -> Option<u64> {
+    #[derive(serde::Deserialize)]
+    struct Start {
+        serial: u64,
+    }
+    serde_json::from_slice::<Start>(state).ok().map(|start| start.serial)
 }
 
 impl HttpStore {
+    fn get(&self) -> Result<Option<Vec<u8>>> {
+        let response = self.http.expect("GET", &self.http.update.0, &[], &[404])?;
+        Ok((response.status != 404 && !response.body.is_empty()).then_some(response.body))
+    }
+
     fn release(&self, info: &LockInfo) -> Result<()> {
         self.http
             .unlock
@@ -185,16 +212,29 @@ impl Store for HttpStore {
     }
 
     fn read(&self) -> Result<Option<Vec<u8>>> {
-        let response = self.http.expect("GET", &self.http.update.0, &[], &[404])?;
-        Ok((response.status != 404 && !response.body.is_empty()).then_some(response.body))
+        let bytes = self.get()?;
+        *self.seen.lock() = bytes.as_deref().and_then(serial_in);
+        Ok(bytes)
     }
 
     fn write(&self, bytes: &[u8], _operation: &str) -> Result<()> {
         let (mut url, method) = self.http.update.clone();
-        if let Some(info) = &*self.held.lock() {
-            url.query_pairs_mut().append_pair("ID", &info.id);
+        let mut seen = self.seen.lock();
+        match &*self.held.lock() {
+            Some(info) => _ = url.query_pairs_mut().append_pair("ID", &info.id),
+            // A lower serial is no conflict: it may come from a cache.
+            None if self.get()?.as_deref().and_then(serial_in) > *seen => return Err(conflict(&self.place())),
+            None => {}
         }
-        self.http.expect(&method, &url, bytes, &[]).map(drop)
+        if let Err(error) = self.http.expect(&method, &url, bytes, &[]) {
+            // If the reply to an attempt was lost, GitLab refuses its retry, whose serial it has now stored.
+            let is_this = |stored: Vec<u8>| stored.trim_ascii_end() == bytes.trim_ascii_end();
+            if error.code == UNREACHABLE || !self.get().ok().flatten().is_some_and(is_this) {
+                return Err(error);
+            }
+        }
+        *seen = serial_in(bytes);
+        Ok(())
     }
 
     fn delete(&self) -> Result<()> {
@@ -227,7 +267,10 @@ impl Store for HttpStore {
 
     fn break_lock(&self, holder: &Holder) -> Result<()> {
         match self.http.unlock {
-            Some(_) => self.release(&holder.info),
+            // Only the ID is known. A server may parse the rest, as one in Go does the time.
+            Some(_) => {
+                self.release(&LockInfo { id: holder.info.id.clone(), ..LockInfo::new("force-unlock", String::new()) })
+            }
             None => Err(Settings::invalid("unlock_address", "is needed to remove a lock")),
         }
     }

@@ -51,10 +51,14 @@ pub fn fetch_json(client: &Client, request: &Request<'_>) -> Result<Json> {
     ))
 }
 
-/// The token in an OAuth 2 reply. Some services give its lifetime as a string.
+/// The token in an OAuth 2 reply. Some services give its lifetime as a string, and some only its end.
 pub fn oauth_token(reply: &Json) -> Result<Expiring<String>> {
-    let seconds = reply["expires_in"].as_u64().or_else(|| reply["expires_in"].as_str()?.parse().ok());
-    let expiry = SystemTime::now().checked_add(Duration::from_secs(seconds.unwrap_or(300)));
+    let seconds =
+        |name: &str| reply[name].as_u64().or_else(|| reply[name].as_str()?.parse().ok()).map(Duration::from_secs);
+    let expiry = match (seconds("expires_in"), seconds("expires_on")) {
+        (None, Some(since_epoch)) => SystemTime::UNIX_EPOCH.checked_add(since_epoch),
+        (lifetime, _) => SystemTime::now().checked_add(lifetime.unwrap_or(Duration::from_secs(300))),
+    };
     Ok((field(reply, "access_token")?.to_owned(), expiry))
 }
 

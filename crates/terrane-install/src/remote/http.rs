@@ -9,9 +9,8 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use terrane_base::{Diagnostic, TERRAFORM_VERSION, VERSION};
-use terrane_net::{Proxies, crypto_provider};
+use terrane_net::{Proxies, Tls, retry_after, tls_fault};
 use ureq::http::{HeaderMap, Response, StatusCode};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 use url::Url;
 
@@ -27,7 +26,7 @@ const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 const MAX_DOWNLOAD_BYTES: u64 = 4 << 30;
 
 pub(super) struct Client {
-    agent: OnceLock<Agent>,
+    agent: OnceLock<Result<Agent, String>>,
     retries: u32,
     /// How long a server may say nothing.
     patience: Duration,
@@ -214,7 +213,8 @@ impl Client {
 
     fn send(&self, url: &Url, accept: &str, authorization: Option<&Secret>) -> Result<Response<Body>, ureq::Error> {
         let proxy = Proxies::default().for_url(url).map(|proxy| Proxy::new(&proxy)).transpose()?;
-        let request = self.agent.get_or_init(|| self.new_agent()).get(url.as_str()).config().proxy(proxy).build();
+        let agent = self.agent.get_or_init(|| self.new_agent()).clone().map_err(io::Error::other)?;
+        let request = agent.get(url.as_str()).config().proxy(proxy).build();
         let request = request.header("accept", accept).header("x-terraform-version", TERRAFORM_VERSION);
         match authorization {
             Some(Secret(value)) => request.header("authorization", value).call(),
@@ -222,24 +222,12 @@ impl Client {
         }
     }
 
-    fn new_agent(&self) -> Agent {
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(crypto_provider())
-            .root_certs(RootCerts::PlatformVerifier);
-        let config = Agent::config_builder().tls_config(tls.build()).http_status_as_error(false).max_redirects(0);
+    fn new_agent(&self) -> Result<Agent, String> {
+        let config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
         let config = config.timeout_connect(Some(self.patience)).timeout_per_read(Some(self.patience));
-        config.user_agent(format!("Terraform/{TERRAFORM_VERSION} terrane/{VERSION}")).build().into()
+        let config = config.user_agent(format!("Terraform/{TERRAFORM_VERSION} terrane/{VERSION}"));
+        terrane_net::agent(config.build(), &Tls::default()).map_err(|error| error.to_string())
     }
-}
-
-/// The header holds a number of seconds or a date.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = headers.get("retry-after")?.to_str().ok()?.trim();
-    if let Ok(seconds) = text.parse() {
-        return Some(Duration::from_secs(seconds));
-    }
-    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
-    date.duration_since(jiff::Timestamp::now()).try_into().ok()
 }
 
 /// A URL without its login and query, either of which can be a credential.
@@ -248,11 +236,11 @@ pub(super) fn shown(url: &Url) -> String {
 }
 
 fn broken(url: &Url, error: ureq::Error) -> Failure {
+    if let Some(fault) = tls_fault(&error) {
+        let advice = "To trust another certificate authority, name its PEM file in SSL_CERT_FILE.";
+        return Failure::Lasting(unreachable_url(url, fault).help(advice));
+    }
     match &error {
-        ureq::Error::Io(cause) if cause.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) => {
-            let advice = "To trust another certificate authority, name its PEM file in SSL_CERT_FILE.";
-            Failure::Lasting(unreachable_url(url, cause).help(advice))
-        }
         ureq::Error::Io(cause) => Failure::Passing(unreachable_url(url, cause)),
         ureq::Error::Timeout(_) => Failure::Passing(unreachable_url(url, "the server stopped answering")),
         ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => Failure::Passing(unreachable_url(url, error)),

@@ -11,9 +11,10 @@ use aws_sigv4::sign::v4::SigningParams;
 use serde_json::Value as Json;
 use terrane_backend::Settings;
 use terrane_base::Diagnostic;
-use terrane_net::Proxies;
+use terrane_net::{Checks, Proxies, Tls};
 
 use super::chain::{self, Ambient};
+use super::profiles::Profiles;
 use crate::Result;
 use crate::client::{Client, ClientOptions, Request, Response, read_file};
 use crate::token::{Cached, no_credentials};
@@ -22,6 +23,7 @@ pub struct Account {
     pub settings: Settings,
     pub region: String,
     pub client: Client,
+    profiles: Profiles,
     ambient: Ambient,
     credentials: Cached<Credentials>,
 }
@@ -29,29 +31,30 @@ pub struct Account {
 impl Account {
     /// Makes no request.
     pub fn new(settings: &Settings) -> Result<Self> {
+        let profiles = Profiles::load(settings);
         let region = match settings.text_or_env("region", &["AWS_REGION", "AWS_DEFAULT_REGION"]) {
             Some(region) => region,
             None => {
-                chain::profile_region(settings)?.map_or_else(|| settings.required("region", &["AWS_REGION"]), Ok)?
+                chain::profile_region(&profiles)?.map_or_else(|| settings.required("region", &["AWS_REGION"]), Ok)?
             }
         };
         if !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
             return Err(Settings::invalid("region", "must be a region's name, such as eu-west-1"));
         }
-        let ambient = Ambient::load(settings)?;
+        let ambient = Ambient::load(&profiles)?;
         let attempts = ambient.get("max_attempts", None).and_then(|text| text.parse::<u64>().ok());
         let text = |name| settings.text(name).map(str::to_owned);
+        let bundle = text("custom_ca_bundle").or_else(|| ambient.get("ca_bundle", None));
         let client = Client::new(ClientOptions {
             retries: settings
                 .number("max_retries")
                 .or(attempts.map(|attempts| attempts.saturating_sub(1)))
                 .unwrap_or(5),
-            insecure: settings.flag("insecure"),
-            roots: text("custom_ca_bundle")
-                .filter(|path| !path.is_empty())
-                .or_else(|| ambient.get("ca_bundle", None))
-                .map(|path| read_file(&path))
-                .transpose()?,
+            tls: Tls {
+                checks: if settings.flag("insecure") { Checks::Nothing } else { Checks::ChainAndName },
+                roots: bundle.map(|path| read_file(&path)).transpose()?,
+                identity: None,
+            },
             proxies: Proxies {
                 http: text("http_proxy"),
                 https: text("https_proxy").or_else(|| text("http_proxy")),
@@ -59,7 +62,7 @@ impl Account {
             },
             ..ClientOptions::default()
         })?;
-        Ok(Self { settings: settings.clone(), region, client, ambient, credentials: Cached::default() })
+        Ok(Self { settings: settings.clone(), region, client, profiles, ambient, credentials: Cached::default() })
     }
 
     /// The URL of a service, with no final slash.
@@ -150,7 +153,7 @@ impl Account {
                 match (text("access_key"), text("secret_key"), self.settings.object("assume_role_with_web_identity")) {
                     (_, _, Some(role)) => self.assume_with_web_identity(&role)?,
                     (Some(id), Some(secret), _) => Credentials::new(id, secret, text("token"), None, "backend block"),
-                    (None, None, _) => chain::credentials(&self.settings, &self.region, &self.client)?,
+                    (None, None, _) => chain::credentials(&self.settings, &self.profiles, &self.region, &self.client)?,
                     _ => return Err(no_credentials("`access_key` and `secret_key` go together, and only one is set.")),
                 };
             let credentials = self.assume_role(own)?;

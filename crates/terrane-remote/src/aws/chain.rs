@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use aws_config::environment::EnvironmentVariableCredentialsProvider;
 use aws_config::imds::client::EndpointMode;
 use aws_config::imds::credentials::ImdsCredentialsProvider;
 use aws_config::meta::credentials::CredentialsProviderChain;
@@ -13,7 +12,6 @@ use aws_config::{Region, ecs, imds};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_runtime::env_config::EnvConfigValue;
-use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
@@ -21,39 +19,58 @@ use aws_smithy_types::body::SdkBody;
 use aws_types::os_shim_internal::{Env, Fs};
 use terrane_backend::Settings;
 
+use super::profiles::{Choice, Profiles};
 use crate::Result;
-use crate::client::{Client, Request, home_expanded};
+use crate::client::{Client, Request, variable};
 use crate::token::no_credentials;
 
-pub fn credentials(settings: &Settings, region: &str, client: &Client) -> Result<Credentials> {
+pub fn credentials(settings: &Settings, profiles: &Profiles, region: &str, client: &Client) -> Result<Credentials> {
     let client = client.clone();
     let http = http_client_fn(move |limits, _| {
         let timeout = limits.connect_timeout().zip(limits.read_timeout()).map(|(connect, read)| connect + read);
         SharedHttpConnector::new(Connector { client: client.clone(), timeout })
     });
     let config = ProviderConfig::default().with_http_client(http).with_region(Some(Region::new(region.to_owned())));
-    let profile = ProfileFileCredentialsProvider::builder().configure(&config).profile_files(files(settings));
-    // A profile that the block names is the only source: passing over a mistyped one would act as someone else.
-    let chain = match settings.text("profile") {
-        Some(name) => {
-            CredentialsProviderChain::first_try(format!("profile {name:?}"), profile.profile_name(name).build())
+    // As in the peers, a profile that the block names comes before the environment.
+    if profiles.choice != Choice::Block {
+        if let Some(keys) = keys_in_environment() {
+            return Ok(keys);
         }
-        None => {
-            let chain =
-                CredentialsProviderChain::first_try("environment", EnvironmentVariableCredentialsProvider::new())
-                    .or_else("web identity", WebIdentityTokenCredentialsProvider::builder().configure(&config).build())
-                    .or_else("profile", profile.build())
-                    .or_else("container", ecs::EcsCredentialsProvider::builder().configure(&config).build());
-            let instance =
-                ImdsCredentialsProvider::builder().configure(&config).imds_client(metadata_client(settings, &config)?);
-            if settings.flag("skip_metadata_api_check") { chain } else { chain.or_else("instance", instance.build()) }
+        if variable(&["AWS_WEB_IDENTITY_TOKEN_FILE"]).is_some() {
+            return ask(WebIdentityTokenCredentialsProvider::builder().configure(&config).build());
         }
-    };
-    block_on(chain.provide_credentials())?.map_err(|error| {
+    }
+    // Passing over a mistyped profile would act as someone else.
+    if profiles.choice != Choice::Default && !profiles.has_selected() {
+        return Err(no_credentials(format!(
+            "The shared config and credentials files have no profile {:?}.",
+            profiles.selected
+        ))
+        .help("Correct `profile` or AWS_PROFILE. To list the profiles:\n  aws configure list-profiles"));
+    }
+    // A profile may hold only settings, and leave the keys to the machine.
+    let profile = ProfileFileCredentialsProvider::builder().configure(&config).profile_files(profiles.files());
+    let chain = CredentialsProviderChain::first_try("profile", profile.profile_name(&profiles.selected).build());
+    if variable(&["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"]).is_some() {
+        return ask(chain.or_else("container", ecs::EcsCredentialsProvider::builder().configure(&config).build()));
+    }
+    let instance =
+        ImdsCredentialsProvider::builder().configure(&config).imds_client(metadata_client(settings, &config)?);
+    ask(if settings.flag("skip_metadata_api_check") { chain } else { chain.or_else("instance", instance.build()) })
+}
+
+fn keys_in_environment() -> Option<Credentials> {
+    let id = variable(&["AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY"])?;
+    let secret = variable(&["AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY"])?;
+    Some(Credentials::new(id, secret, variable(&["AWS_SESSION_TOKEN"]), None, "environment"))
+}
+
+fn ask(source: impl ProvideCredentials) -> Result<Credentials> {
+    block_on(source.provide_credentials())?.map_err(|error| {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let causes: Vec<_> = causes.map(ToString::to_string).collect();
         no_credentials(format!("No AWS credentials were found: {}.", causes.join(": ").trim_end_matches('.'))).help(
-            "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. For an SSO profile, run `aws sso login`.",
+            "Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If a session has ended, run `aws sso login` or `aws login`.",
         )
     })
 }
@@ -62,10 +79,9 @@ pub fn credentials(settings: &Settings, region: &str, client: &Client) -> Result
 pub struct Ambient(Option<ProfileSet>);
 
 impl Ambient {
-    pub fn load(settings: &Settings) -> Result<Self> {
-        let name = settings.text("profile").map(|name| name.to_owned().into());
-        let loaded = block_on(aws_config::profile::load(&Fs::real(), &Env::real(), &files(settings), name))?;
-        // The peers pass over lines that this parser refuses. If the credentials are there too, that error says so.
+    pub fn load(profiles: &Profiles) -> Result<Self> {
+        let name = Some(profiles.selected.clone().into());
+        let loaded = block_on(aws_config::profile::load(&Fs::real(), &Env::real(), &profiles.files(), name))?;
         Ok(Self(loaded.inspect_err(|error| tracing::warn!("the AWS profiles are not read: {error}")).ok()))
     }
 
@@ -74,7 +90,7 @@ impl Ambient {
         let (variable, env) = (format!("AWS_{}", name.to_uppercase()), Env::real());
         let value = EnvConfigValue::new().env(&variable).profile(name);
         let value = service.into_iter().fold(value, EnvConfigValue::service_id);
-        value.load(&env, self.0.as_ref()).map(|(text, _)| text.into_owned())
+        value.load(&env, self.0.as_ref()).map(|(text, _)| text.into_owned()).filter(|text| !text.is_empty())
     }
 
     pub fn is_on(&self, name: &str) -> bool {
@@ -82,28 +98,11 @@ impl Ambient {
     }
 }
 
-pub fn profile_region(settings: &Settings) -> Result<Option<String>> {
-    let mut provider = ProfileFileRegionProvider::builder().profile_files(files(settings));
-    if let Some(name) = settings.text("profile") {
-        provider = provider.profile_name(name);
-    }
+pub fn profile_region(profiles: &Profiles) -> Result<Option<String>> {
+    let provider =
+        ProfileFileRegionProvider::builder().profile_files(profiles.files()).profile_name(&profiles.selected);
     let region = block_on(aws_config::meta::region::ProvideRegion::region(&provider.build()))?;
     Ok(region.map(|region| region.to_string()))
-}
-
-fn files(settings: &Settings) -> EnvConfigFiles {
-    let configs = settings.list("shared_config_files");
-    let mut credentials = settings.list("shared_credentials_files");
-    credentials.extend(settings.text("shared_credentials_file"));
-    let mut files = EnvConfigFiles::builder()
-        .include_default_config_file(configs.is_empty())
-        .include_default_credentials_file(credentials.is_empty());
-    for (kind, paths) in [(EnvConfigFileKind::Config, configs), (EnvConfigFileKind::Credentials, credentials)] {
-        // As in the peers, a list may name files that only some machines have.
-        let paths = paths.into_iter().map(home_expanded).filter(|path| path.exists());
-        files = paths.fold(files.with_contents(kind, ""), |files, path| files.with_file(kind, path));
-    }
-    files.build()
 }
 
 fn metadata_client(settings: &Settings, config: &ProviderConfig) -> Result<imds::Client> {

@@ -4,9 +4,11 @@ mod account;
 mod arguments;
 mod backend;
 mod chain;
+mod conditions;
 mod digest;
 mod dynamodb;
 mod kms;
+mod profiles;
 mod s3;
 mod sts;
 

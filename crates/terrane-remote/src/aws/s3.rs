@@ -7,8 +7,9 @@ use terrane_backend::{Entry, Settings};
 use terrane_base::Diagnostic;
 
 use super::account::Account;
+use super::conditions::{Conditions, Seen, Target, version_in};
 use crate::bucket::{Blob, Bucket, Condition, Purpose};
-use crate::client::{Request, Response, escape, escape_path, form, md5_base64};
+use crate::client::{MOST_PAGES, Request, Response, endless_listing, escape, escape_path, form, md5_base64};
 use crate::{Result, xml};
 
 const OPERATION: &str = "x-amz-meta-terrane-operation";
@@ -22,6 +23,23 @@ pub struct S3 {
     /// A key of the customer's goes with reads as well as writes.
     read_headers: Vec<(&'static str, String)>,
     write_headers: Vec<(&'static str, String)>,
+    conditions: Conditions,
+}
+
+struct Object<'a> {
+    bucket: &'a S3,
+    key: &'a str,
+}
+
+impl Target for Object<'_> {
+    fn send(&self, request: &Request<'_>) -> Result<Response> {
+        self.bucket.send(request)
+    }
+
+    fn look(&self) -> Result<Seen> {
+        let request = self.bucket.request("HEAD", self.key).headers(self.bucket.read_headers.clone());
+        Ok(Seen::in_reply(&self.send(&request)?))
+    }
 }
 
 impl S3 {
@@ -51,7 +69,8 @@ impl S3 {
         }
         write_headers.extend(settings.text("acl").map(|acl| ("x-amz-acl", acl.to_owned())));
         write_headers.extend(read_headers.clone());
-        Ok(Self { account, name, url, read_headers, write_headers })
+        let conditions = Conditions::new(url.split('/').nth(2).is_some_and(|host| host.ends_with(".amazonaws.com")));
+        Ok(Self { account, name, url, read_headers, write_headers, conditions })
     }
 
     fn request<'a>(&self, method: &'a str, key: &str) -> Request<'a> {
@@ -71,19 +90,6 @@ impl S3 {
             if !again || !self.account.client.pause_before_retry(&mut attempt) {
                 return Ok(response);
             }
-        }
-    }
-
-    /// Sends a request that holds only for one version. A store that lacks `If-Match` is asked for the version first.
-    fn send_if_match(&self, request: Request<'_>, key: &str, version: &str) -> Result<Response> {
-        let response = self.send(&request.clone().header("if-match", version))?;
-        if response.status != 501 {
-            return Ok(response);
-        }
-        let head = self.send(&self.request("HEAD", key).headers(self.read_headers.clone()))?;
-        match head.header("etag") == Some(version) {
-            true => self.send(&request),
-            false => Ok(Response { status: if head.is_success() { 412 } else { head.status }, ..head }),
         }
     }
 
@@ -111,8 +117,12 @@ impl S3 {
         mut take: impl FnMut(roxmltree::Node<'_, '_>),
     ) -> Result<()> {
         let mut request = first.clone();
-        loop {
+        for _ in 0..MOST_PAGES {
             let response = self.send(&request)?;
+            // A store that keeps no versions, such as R2, does not know the request for them.
+            if response.status == 501 && first.url.contains("?versions") {
+                return Ok(());
+            }
             if !response.is_success() {
                 return Err(self.refusal(&response, "Listing", prefix));
             }
@@ -127,6 +137,7 @@ impl S3 {
             }
             request = next;
         }
+        Err(endless_listing(&self.place(prefix)))
     }
 }
 
@@ -152,8 +163,8 @@ impl Bucket for S3 {
         if !response.is_success() {
             return if is_missing(&response) { Ok(None) } else { Err(self.refusal(&response, "Reading", key)) };
         }
-        let [version, operation] = ["etag", OPERATION].map(|name| response.header(name).map(str::to_owned));
-        Ok(Some(Blob { bytes: response.body, version: version.unwrap_or_default(), operation }))
+        let (version, operation) = (version_in(&response), response.header(OPERATION).map(str::to_owned));
+        Ok(Some(Blob { bytes: response.body, version, operation }))
     }
 
     fn put(&self, key: &str, bytes: &[u8], condition: Condition<'_>, purpose: Purpose<'_>) -> Result<Option<String>> {
@@ -164,33 +175,39 @@ impl Bucket for S3 {
         if let Purpose::State { operation } = purpose {
             request = request.header(OPERATION, operation);
         }
+        let object = Object { bucket: self, key };
         let response = match condition {
-            Condition::Always => self.send(&request)?,
-            Condition::Version(version) => self.send_if_match(request, key, version)?,
-            Condition::Absent => match self.send(&request.clone().header("if-none-match", "*"))? {
-                // A lock must be atomic, but a state is better written without the condition than not at all.
-                response if response.status == 501 && purpose != Purpose::Lock => self.send(&request)?,
-                response => response,
-            },
+            Condition::Always => Some(self.send(&request)?),
+            Condition::Version(version) => self.conditions.if_version(&object, &request, version)?,
+            Condition::Absent => self.conditions.if_absent(&object, &request, purpose == Purpose::Lock)?,
         };
-        match response.status {
-            200..300 => Ok(Some(response.header("etag").unwrap_or_default().to_owned())),
-            409 | 412 if !matches!(condition, Condition::Always) => Ok(None),
-            404 if is_missing(&response) && matches!(condition, Condition::Version(_)) => Ok(None),
-            _ => Err(self.refusal(&response, "Writing", key)),
+        let Some(response) = response else { return Ok(None) };
+        if is_missing(&response) && matches!(condition, Condition::Version(_)) {
+            return Ok(None);
         }
+        if !response.is_success() {
+            return Err(self.refusal(&response, "Writing", key));
+        }
+        // Not every store answers a write with the ETag.
+        if response.header("etag").is_none()
+            && purpose != Purpose::Shelf
+            && let Seen::Version(version) = object.look()?
+        {
+            return Ok(Some(version));
+        }
+        Ok(Some(version_in(&response)))
     }
 
     fn delete(&self, key: &str, version: Option<&str>) -> Result<bool> {
         let request = self.request("DELETE", key);
         let response = match version {
-            Some(version) => self.send_if_match(request, key, version)?,
-            None => self.send(&request)?,
+            Some(version) => self.conditions.if_version(&Object { bucket: self, key }, &request, version)?,
+            None => Some(self.send(&request)?),
         };
-        match response.status {
-            409 | 412 if version.is_some() => Ok(false),
-            _ if response.is_success() || is_missing(&response) => Ok(true),
-            _ => Err(self.refusal(&response, "Deleting", key)),
+        match response {
+            None => Ok(false),
+            Some(response) if response.is_success() || is_missing(&response) => Ok(true),
+            Some(response) => Err(self.refusal(&response, "Deleting", key)),
         }
     }
 

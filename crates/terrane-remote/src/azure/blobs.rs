@@ -9,7 +9,7 @@ use terrane_backend::{Entry, Settings};
 
 use super::identity::{Access, Identity};
 use crate::bucket::{Blob, Bucket, Condition, Purpose};
-use crate::client::{Client, ClientOptions, Request, Response, escape, escape_path};
+use crate::client::{Client, ClientOptions, MOST_PAGES, Request, Response, endless_listing, escape, escape_path};
 use crate::{Result, xml};
 
 const API_VERSION: &str = "2021-12-02";
@@ -91,7 +91,7 @@ impl Container {
             self.request("GET", "")?.query("restype", "container").query("comp", "list").query("prefix", prefix);
         let first = first.query::<&str>("include", include);
         let mut marker = None;
-        loop {
+        for _ in 0..MOST_PAGES {
             let response =
                 self.expect(&first.clone().query::<&str>("marker", marker.as_deref()), "Listing", prefix, &[])?;
             let page = xml::parse(&response.body)?;
@@ -101,6 +101,7 @@ impl Container {
                 None => return Ok(()),
             }
         }
+        Err(endless_listing(&self.place(prefix)))
     }
 }
 

@@ -226,12 +226,7 @@ impl Identity {
     }
 
     fn managed_token(&self, resource: &str) -> Result<Expiring<String>> {
-        let url = self
-            .text("msi_endpoint", &[])
-            .unwrap_or_else(|| "http://169.254.169.254/metadata/identity/oauth2/token".into());
-        let request = Request::new("GET", url).query("api-version", "2018-02-01").query("resource", resource);
-        let request = request.query::<String>("client_id", self.text_or_file("client_id")?).header("metadata", "true");
-        oauth_token(&fetch_json(&self.client, &request)?)
+        super::managed::token(&self.client, self.text("msi_endpoint", &[]), self.text_or_file("client_id")?, resource)
     }
 
     fn cli_token(&self, resource: &str) -> Result<Expiring<String>> {

@@ -4,6 +4,7 @@
 
 mod blobs;
 mod identity;
+mod managed;
 
 use std::sync::Arc;
 
@@ -125,6 +126,8 @@ impl Held {
 
 /// The statuses by which Azure says that the lease or the ETag is not as the request assumes.
 const OVERTAKEN: &[u16] = &[404, 409, 412];
+/// How often a request that was overtaken is made again.
+const ATTEMPTS: usize = 5;
 
 impl AzureStore {
     fn request(&self, operation: &str) -> Result<Request<'static>> {
@@ -219,7 +222,7 @@ impl Store for AzureStore {
     }
 
     fn try_lock(&self, info: &LockInfo) -> Result<Option<Holder>> {
-        for _ in 0..5 {
+        for _ in 0..ATTEMPTS {
             match self.properties()? {
                 None => _ = self.container.put(&self.state.key, &[], Condition::Absent, Purpose::Lock)?,
                 Some(properties) => match holder_in(&properties) {
@@ -256,13 +259,14 @@ impl Store for AzureStore {
     }
 
     fn break_lock(&self, holder: &Holder) -> Result<()> {
-        while let Some(now) = self.holder()?.filter(|now| now.info.id == holder.info.id) {
-            // A live holder's heartbeat changes the ETag; only then is it worth another try.
-            if !self.break_lease(&now)? && self.holder()?.is_some_and(|again| again == now) {
-                return Err(conflict(&self.place()));
+        // A live holder's heartbeat changes the ETag, so one failure proves nothing.
+        for _ in 0..ATTEMPTS {
+            match self.holder()? {
+                Some(now) if now.info.id == holder.info.id && !self.break_lease(&now)? => {}
+                _ => return Ok(()),
             }
         }
-        Ok(())
+        Err(conflict(&self.place()))
     }
 
     fn shelf(&self) -> Option<&dyn Shelf> {

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
-use rustls::pki_types::PrivatePkcs8KeyDer;
+use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value as Json, json};
 use terrane_backend::Settings;
 
 use crate::Result;
-use crate::client::{Client, FORM, Request, escape, form, home_expanded, read_text};
+use crate::client::{Client, FORM, Request, escape, form, home_expanded, read_text, variable};
 use crate::token::{Cached, Expiring, fetch_json, field, no_credentials, oauth_token, time};
 
 const STORAGE_SCOPE: &str = "https://www.googleapis.com/auth/devstorage.read_write";
@@ -134,7 +134,7 @@ impl Credentials {
     }
 
     fn metadata_token(&self) -> Result<Expiring<String>> {
-        let host = std::env::var("GCE_METADATA_HOST").unwrap_or_else(|_| "169.254.169.254".into());
+        let host = variable(&["GCE_METADATA_HOST"]).unwrap_or_else(|| "169.254.169.254".into());
         let url = format!("http://{host}/computeMetadata/v1/instance/service-accounts/default/token");
         let response = self
             .client
@@ -153,9 +153,13 @@ fn assertion(file: &Json, audience: &str, scope: &str) -> Result<String> {
     let header = json!({ "alg": "RS256", "typ": "JWT", "kid": file["private_key_id"].as_str().unwrap_or_default() });
     let claims = json!({ "iss": field(file, "client_email")?, "scope": scope, "aud": audience, "iat": now - 10, "exp": now + 3500 });
     let message = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
-    let unusable = || no_credentials("The service account's `private_key` is not an RSA key in PKCS #8 form.");
-    let key = PrivatePkcs8KeyDer::from_pem_slice(field(file, "private_key")?.as_bytes()).map_err(|_| unusable())?;
-    let key = RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()).map_err(|_| unusable())?;
+    let unusable = || no_credentials("The service account's `private_key` is not an RSA key in PEM form.");
+    let key = match PrivateKeyDer::from_pem_slice(field(file, "private_key")?.as_bytes()) {
+        Ok(PrivateKeyDer::Pkcs1(key)) => RsaKeyPair::from_der(key.secret_pkcs1_der()),
+        Ok(PrivateKeyDer::Pkcs8(key)) => RsaKeyPair::from_pkcs8(key.secret_pkcs8_der()),
+        _ => return Err(unusable()),
+    };
+    let key = key.map_err(|_| unusable())?;
     let mut signature = vec![0; key.public().modulus_len()];
     key.sign(&RSA_PKCS1_SHA256, &ring::rand::SystemRandom::new(), message.as_bytes(), &mut signature)
         .map_err(|_| unusable())?;

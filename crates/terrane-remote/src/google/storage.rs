@@ -8,13 +8,16 @@ use terrane_base::Diagnostic;
 use super::credentials::Credentials;
 use crate::Result;
 use crate::bucket::{Blob, Bucket, Condition, Purpose};
-use crate::client::{Client, ClientOptions, Request, Response, escape, md5_base64, read_text};
+use crate::client::{
+    Client, ClientOptions, MOST_PAGES, Request, Response, endless_listing, escape, md5_base64, read_text, variable,
+};
 
 const OPERATION: &str = "terrane-operation";
 
 pub struct Storage {
     client: Client,
-    credentials: Credentials,
+    /// Nothing for an emulator.
+    credentials: Option<Credentials>,
     name: String,
     /// The endpoint without `/storage/v1`.
     root: String,
@@ -29,8 +32,11 @@ impl Storage {
             .text_or_env("universe_domain", &["GOOGLE_BACKEND_UNIVERSE_DOMAIN", "GOOGLE_CLOUD_UNIVERSE_DOMAIN"]);
         let domain = domain.unwrap_or_else(|| "googleapis.com".into());
         let variables = ["GOOGLE_BACKEND_STORAGE_CUSTOM_ENDPOINT", "GOOGLE_STORAGE_CUSTOM_ENDPOINT"];
+        let emulator = variable(&["STORAGE_EMULATOR_HOST"])
+            .map(|host| if host.contains("://") { host } else { format!("http://{host}") });
         let endpoint = settings
             .text_or_env("storage_custom_endpoint", &variables)
+            .or(emulator.clone())
             .unwrap_or_else(|| format!("https://storage.{domain}"));
         let root = endpoint.split("/storage/v1").next().unwrap_or_default().trim_end_matches('/').to_owned();
         let kms_key = settings.text_or_env("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]);
@@ -41,7 +47,7 @@ impl Storage {
             Some(key) => key_headers(read_text(&key).unwrap_or(key))?,
             None => Vec::new(),
         };
-        let credentials = Credentials::new(settings, client.clone(), domain);
+        let credentials = emulator.is_none().then(|| Credentials::new(settings, client.clone(), domain));
         Ok(Self { client, credentials, name: settings.required("bucket", &[])?, root, key_headers, kms_key })
     }
 
@@ -55,7 +61,9 @@ impl Storage {
 
     fn send(&self, request: &Request<'_>) -> Result<Response> {
         self.client.send_signed(request, |request| {
-            request.headers.push(("authorization".into(), format!("Bearer {}", self.credentials.token()?)));
+            if let Some(credentials) = &self.credentials {
+                request.headers.push(("authorization".into(), format!("Bearer {}", credentials.token()?)));
+            }
             Ok(())
         })
     }
@@ -74,7 +82,7 @@ impl Storage {
 
     fn items(&self, first: &Request<'_>, prefix: &str) -> Result<Vec<Json>> {
         let (mut items, mut token) = (Vec::new(), None);
-        loop {
+        for _ in 0..MOST_PAGES {
             let response = self.send(&first.clone().query::<&str>("pageToken", token.as_deref()))?;
             if !response.is_success() {
                 return Err(self.refusal(&response, "Listing", prefix));
@@ -86,6 +94,7 @@ impl Storage {
                 None => return Ok(items),
             }
         }
+        Err(endless_listing(&self.place(prefix)))
     }
 
     /// The key of the customer's covers what holds state. The peers read a lock without it.

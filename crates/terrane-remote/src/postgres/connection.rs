@@ -1,24 +1,18 @@
 //! Connecting as the peers' driver does: a URL or keywords, the `PG` variables, and libpq's `sslmode`.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use postgres::config::SslMode;
 use postgres::error::SqlState;
 use postgres::{Client, Config};
-use rustls::client::WebPkiServerVerifier;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use terrane_backend::{DENIED, Settings};
 use terrane_base::Diagnostic;
+use terrane_net::{Checks, Identity, Tls};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::Result;
-use crate::client::{home_expanded, read_file, read_text};
+use crate::client::{UNREACHABLE, home_expanded, invalid_tls, read_file, read_text};
 
 const VARIABLES: [(&str, &str); 13] = [
     ("host", "PGHOST"),
@@ -99,7 +93,8 @@ impl Target {
             _ => return Err(Settings::invalid("conn_str", "has an unknown sslmode")),
         });
         let failed = |error| failure(&self.place(), &error);
-        let mut client = config.connect(MakeRustlsConnect::new(self.tls()?)).map_err(failed)?;
+        let tls = self.tls()?.client_config().map_err(invalid_tls)?;
+        let mut client = config.connect(MakeRustlsConnect::new(tls)).map_err(failed)?;
         // The server is to notice a lost machine, and end its lock, in half a minute and not in two hours.
         let probes = [("tcp_keepalives_idle", "10"), ("tcp_keepalives_interval", "5"), ("tcp_keepalives_count", "4")];
         let is_setting =
@@ -132,52 +127,32 @@ impl Target {
         })
     }
 
-    fn tls(&self) -> Result<ClientConfig> {
-        fn invalid(error: impl std::fmt::Display) -> Diagnostic {
-            Diagnostic::error("backend-tls", "Invalid TLS settings")
-                .detail(format!("The certificates for PostgreSQL cannot be used: {error}."))
-        }
-        let certificates =
-            |path| CertificateDer::pem_slice_iter(&read_file(path)?).collect::<Result<Vec<_>, _>>().map_err(invalid);
-        let file = |keyword, default: &'static str| {
-            self.get(keyword).or(Some(default).filter(|path| home_expanded(path).exists()))
+    /// libpq's three levels: `require` checks nothing unless it is given an authority, `verify-ca` checks the chain,
+    /// and `verify-full` the host's name too.
+    fn tls(&self) -> Result<Tls> {
+        let is_inline = self.get("sslinline") == Some("true");
+        let content = |given: &str| if is_inline { Ok(given.into()) } else { read_file(given) };
+        let exists = |given: &&str| is_inline || home_expanded(given).exists();
+        let authority = self.get("sslrootcert").filter(|path| *path != "system");
+        let checks = match self.0["sslmode"].as_str() {
+            "verify-full" => Checks::ChainAndName,
+            "verify-ca" => Checks::Chain,
+            "require" if authority.as_ref().is_some_and(exists) => Checks::Chain,
+            _ => Checks::Nothing,
         };
-        let provider = terrane_net::crypto_provider();
-        let mode = self.0["sslmode"].as_str();
-        let chain: Option<Arc<dyn ServerCertVerifier>> = match self.get("sslrootcert").filter(|path| *path != "system")
-        {
-            Some(path) if !matches!(mode, "disable" | "allow" | "prefer") => {
-                let mut roots = RootCertStore::empty();
-                roots.add_parsable_certificates(certificates(path)?);
-                Some(
-                    WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
-                        .build()
-                        .map_err(invalid)?,
-                )
-            }
-            _ if mode.starts_with("verify") => {
-                Some(Arc::new(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(invalid)?))
-            }
-            _ => None,
-        };
-        let verifier = Verifier { chain, checks_name: mode == "verify-full", provider: provider.clone() };
-        let builder =
-            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions().map_err(invalid)?;
-        let builder = builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-        match file("sslcert", "~/.postgresql/postgresql.crt").zip(file("sslkey", "~/.postgresql/postgresql.key")) {
-            Some((chain, key)) => {
-                let key = PrivateKeyDer::from_pem_slice(&read_file(key)?)
-                    .map_err(|_| invalid("the key is not in PEM form"))?;
-                builder.with_client_auth_cert(certificates(chain)?, key).map_err(invalid)
-            }
-            None => Ok(builder.with_no_client_auth()),
-        }
+        let file = |keyword, default| self.get(keyword).or(Some(default).filter(|path| !is_inline && exists(path)));
+        let identity =
+            match file("sslcert", "~/.postgresql/postgresql.crt").zip(file("sslkey", "~/.postgresql/postgresql.key")) {
+                Some((chain, key)) => Some(Identity { chain: content(chain)?, key: content(key)? }),
+                None => None,
+            };
+        Ok(Tls { checks, roots: authority.filter(|_| checks != Checks::Nothing).map(content).transpose()?, identity })
     }
 }
 
 /// Keywords that tune the peers' driver. Any other that is not in [`VARIABLES`] is a setting of the server.
-const DRIVER_ONLY: [&str; 4] =
-    ["fallback_application_name", "binary_parameters", "disable_prepared_binary_result", "sslsni"];
+const DRIVER_ONLY: [&str; 5] =
+    ["fallback_application_name", "binary_parameters", "disable_prepared_binary_result", "sslinline", "sslsni"];
 
 fn from_url(text: &str) -> Option<BTreeMap<String, String>> {
     let url = url::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"))?;
@@ -221,7 +196,7 @@ fn from_keywords(text: &str) -> Option<BTreeMap<String, String>> {
 pub fn failure(place: &str, error: &postgres::Error) -> Diagnostic {
     let Some(refusal) = error.as_db_error() else {
         let cause = std::error::Error::source(error).map(|source| format!(": {source}")).unwrap_or_default();
-        return Diagnostic::error("store-unreachable", "The state store cannot be reached")
+        return Diagnostic::error(UNREACHABLE, "The state store cannot be reached")
             .detail(format!("{place}: {error}{cause}."))
             .help("Check `conn_str` and the server. TLS is required unless the string says sslmode=disable.");
     };
@@ -230,57 +205,6 @@ pub fn failure(place: &str, error: &postgres::Error) -> Diagnostic {
     match refusal.code() {
         &SqlState::INSUFFICIENT_PRIVILEGE => Diagnostic::error(DENIED, "The state store refused access").detail(detail),
         _ => Diagnostic::error("store-error", "The state store reported an error").detail(detail),
-    }
-}
-
-/// libpq's three levels: `require` checks nothing, `verify-ca` the chain, and `verify-full` the host's name too.
-#[derive(Debug)]
-struct Verifier {
-    chain: Option<Arc<dyn ServerCertVerifier>>,
-    checks_name: bool,
-    provider: Arc<CryptoProvider>,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        own: &CertificateDer<'_>,
-        others: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        use CertificateError::{NotValidForName, NotValidForNameContext};
-        match self.chain.as_ref().map(|chain| chain.verify_server_cert(own, others, name, ocsp, now)) {
-            Some(Err(rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })))
-                if !self.checks_name =>
-            {
-                Ok(ServerCertVerified::assertion())
-            }
-            verdict => verdict.unwrap_or(Ok(ServerCertVerified::assertion())),
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signed, &self.provider.signature_verification_algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }
 

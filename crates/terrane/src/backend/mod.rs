@@ -4,6 +4,7 @@ mod arguments;
 mod encryption;
 mod init;
 mod migrate;
+mod peer_hash;
 mod record;
 mod remote_state;
 mod selection;

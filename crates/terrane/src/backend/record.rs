@@ -12,6 +12,7 @@ use terrane_config::Module;
 use terrane_eval::Scope;
 
 use super::arguments::{Secrets, read_into};
+use super::peer_hash::has_lost_argument;
 use crate::cli::Context;
 
 const VERSION: u64 = 3;
@@ -32,7 +33,7 @@ pub struct Recorded {
     /// The block's arguments with those of `-backend-config`.
     #[serde(default)]
     pub config: Map<String, Json>,
-    /// Each peer hashes the block in its own way. Given a hash that differs, it compares the arguments.
+    /// A peer's hash of the block. Given one that differs, it compares the arguments.
     #[serde(default)]
     hash: u64,
     /// A digest of the block alone. Absent if a peer ran `init`.
@@ -106,10 +107,12 @@ impl Recorded {
         Ok((kind, Settings::from_json(kind.arguments, &self.config)?))
     }
 
-    /// Whether `init` saw this block. After a peer's `init`, that is so if each of its arguments is as recorded.
+    /// Whether `init` saw this block. After a peer's `init`, that is so if each of its arguments is as recorded,
+    /// and it has lost none.
     pub fn covers(&self, block: &Declared) -> bool {
         let agrees = |(_, recorded): (_, Settings)| {
             block.settings.json().iter().all(|(name, value)| recorded.json().get(name) == Some(value))
+                && !has_lost_argument(block.kind, &block.settings, &self.config, self.hash)
         };
         self.kind == block.kind.name
             && self

@@ -1,0 +1,49 @@
+//! Telling from a peer's record whether an argument has left the `backend` block.
+//!
+//! The record mixes the block's arguments with those of `-backend-config`, but its hash covers the block's alone. So
+//! an argument was in the block if the hash fits with it, and only then. A hash that fits nothing proves nothing.
+
+use serde_json::{Map, Value as Json};
+use terrane_backend::{Argument, BackendKind, Settings};
+
+/// Each choice of arguments is tried, so only this many of those that the block lacks are considered.
+const MOST_CANDIDATES: usize = 12;
+
+/// `recorded` has every argument of the peer's backend, null where it is not set.
+pub fn has_lost_argument(kind: &BackendKind, block: &Settings, recorded: &Map<String, Json>, hash: u64) -> bool {
+    let lacking = recorded.iter().filter(|(name, value)| !value.is_null() && !block.json().contains_key(*name));
+    let lacking: Vec<&String> = lacking.map(|(name, _)| name).collect();
+    let fits = |choice: u32| {
+        let mut earlier = recorded.clone();
+        for (index, name) in lacking.iter().enumerate() {
+            if index >= MOST_CANDIDATES || choice & (1 << index) == 0 {
+                earlier.insert((*name).clone(), Json::Null);
+            }
+        }
+        let text = format!("<{};{};>", Json::from(kind.name), object(&earlier, kind.arguments));
+        u64::from(crc32fast::hash(text.as_bytes())) == hash
+    };
+    (1..1 << lacking.len().min(MOST_CANDIDATES)).any(fits)
+}
+
+/// The text by which the peers' library of values hashes an object: its values in the order of their names.
+fn object(values: &Map<String, Json>, table: &[(&str, Argument)]) -> String {
+    let mut values: Vec<_> = values.iter().collect();
+    values.sort_by_key(|(name, _)| *name);
+    let argument = |name: &str| table.iter().find(|(known, _)| *known == name).map(|(_, argument)| *argument);
+    format!("<{}>", values.into_iter().map(|(name, value)| text(value, argument(name)) + ";").collect::<String>())
+}
+
+fn text(value: &Json, argument: Option<Argument>) -> String {
+    match (value, argument) {
+        (Json::Null, _) => "~".into(),
+        (Json::Bool(flag), _) => if *flag { "T" } else { "F" }.into(),
+        (Json::Array(items), _) => format!("[{}]", items.iter().map(|item| format!("{item};")).collect::<String>()),
+        (Json::Object(values), Some(Argument::Object(table))) => object(values, table),
+        (Json::Object(entries), _) => {
+            let entries = entries.iter().map(|(key, item)| format!("{}:{item};", Json::from(key.as_str())));
+            format!("{{{}}}", entries.collect::<String>())
+        }
+        (other, _) => other.to_string(),
+    }
+}
