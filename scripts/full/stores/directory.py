@@ -30,6 +30,17 @@ output "n" { value = var.n }
 
 SCRATCH = tempfile.TemporaryDirectory()
 
+# Variables by which the machine that runs the tests could lend them its own identity, or a way past the proxy.
+AMBIENT = (
+    *("AWS_CONTAINER", "AWS_WEB_IDENTITY", "AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_CONFIG", "AWS_SHARED"),
+    *("AWS_SESSION", "ARM_", "AZURE_", "IDENTITY_", "MSI_", "IMDS_", "GOOGLE_", "CLOUDSDK_"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
+)
+# Whatever is not on loopback, and each cloud's metadata service, is a port where nothing listens.
+DEAD_ENDS = {"GCE_METADATA_HOST": "127.0.0.1:1"} | dict.fromkeys(
+    ["HTTP_PROXY", "HTTPS_PROXY", "AWS_EC2_METADATA_SERVICE_ENDPOINT", "ARM_MSI_ENDPOINT"], "http://127.0.0.1:1"
+)
+
 
 def until(condition: Callable[[], object], what: str, seconds: float = 120) -> None:
     deadline = time.monotonic() + seconds
@@ -54,8 +65,8 @@ class Directory:
         self.engine = engine
         self.program = shutil.which(os.environ["TERRANE"] if engine == "terrane" else engine) or engine
         self.path = Path(tempfile.mkdtemp(dir=SCRATCH.name))
-        # Whatever is not on loopback goes to a port where nothing listens.
-        self.env = os.environ | {"HTTPS_PROXY": "http://127.0.0.1:1", "HOME": str(self.path)} | store.env
+        inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith(AMBIENT)}
+        self.env = inherited | DEAD_ENDS | {"HOME": str(self.path)} | store.env
         self.env |= {"TERRANE_LOCK_LEASE": "3", "TF_INPUT": "0", "TF_CLI_ARGS": "-no-color"}
         self.env["TERRANE_CACHE_DIR"] = f"{SCRATCH.name}/cache"
         (self.path / "main.tf").write_text(main)
@@ -91,17 +102,22 @@ class Directory:
     def agrees(self, n: int) -> None:
         self.run(f"plan -detailed-exitcode -var n={n}")
 
-    def hold(self, n: int) -> subprocess.Popen[str]:
+    def hold(self, n: int, flags: str = "") -> subprocess.Popen[str]:
         """Starts an apply and returns when it is in its last operation, where it stays until `release`."""
         (self.path / "started").unlink(missing_ok=True)
         (self.path / "hold").touch()
-        process = self.start(f"apply -auto-approve -var n={n}")
+        process = self.start(f"apply -auto-approve -var n={n} {flags}")
         until(lambda: (self.path / "started").exists() or process.poll() is not None, "the apply to start")
         assert process.poll() is None, self.finish(process, None)
         return process
 
     def release(self) -> None:
         (self.path / "hold").unlink()
+
+    def kill(self, held: subprocess.Popen[str]) -> None:
+        held.kill()
+        self.release()
+        self.finish(held, None)
 
     def state(self) -> dict[str, Any]:
         output = self.start("state pull").communicate()[0]

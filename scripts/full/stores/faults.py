@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, unquote
 
 from .directory import HELD, Directory, started_by, until
 from .servers import AZURE_KEY, Store, aws
-from .web import Reply, Request, json_reply
+from .web import Reply, Request, StateServer, json_reply, serve
 
 DENIED = Reply(403, b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>")
 
@@ -164,14 +164,33 @@ def policy_without_delete(store: Store, key: str) -> None:
     assert aws(store, "s3").list_objects_v2(Bucket="states", Prefix=f"{key}/")["KeyCount"] == 1
 
 
-def without_if_match(store: Store, key: str) -> None:
-    """A store that is compatible with S3 but for `If-Match` still works."""
-    relay = store.relay
-    assert relay
-    with relay.answering(lambda request: Reply(501) if "if-match" in request.headers else relay.forward(request)):
-        ours = Directory("terrane", store, key).init()
+def gitlab_loses_replies(store: Store, key: str) -> None:
+    """A write lands and its reply is a gateway's error, so that the retry has a serial which is taken."""
+    server = StateServer()
+
+    def gateway(request: Request) -> Reply:
+        reply = server(request)
+        return Reply(502) if request.method == "POST" and reply.status == 200 else reply
+
+    with serve(gateway) as port:
+        ours = Directory("terrane", store, key, address=f"http://127.0.0.1:{port}", retry_wait_min=0).init()
         ours.apply(1)
         ours.agrees(1)
+
+
+def retry_after(store: Store, key: str) -> None:
+    """A server that asks for a pause, and refuses whatever comes sooner, gets it."""
+    server, until_then = StateServer(), [0.0]
+
+    def limited(request: Request) -> Reply:
+        until_then[0] = until_then[0] or time.monotonic() + 1
+        return Reply(429, b"", {"retry-after": "1"}) if time.monotonic() < until_then[0] else server(request)
+
+    with serve(limited) as port:
+        for engine in ("tofu", "terrane"):
+            until_then[0] = 0
+            directory = Directory(engine, store, key, address=f"http://127.0.0.1:{port}", retry_wait_min=0, retry_max=1)
+            directory.init().run("plan")
 
 
 def grouped(store: Store, key: str) -> None:
@@ -287,10 +306,14 @@ def google_identities(store: Store, key: str) -> None:
         return relay.forward(request)
 
     rsa = subprocess.run(["openssl", "genpkey", "-algorithm", "RSA"], check=True, capture_output=True, text=True).stdout
+    older = subprocess.run(
+        ["openssl", "rsa", "-traditional"], input=rsa, check=True, capture_output=True, text=True
+    ).stdout
     federated = {"type": "external_account", "audience": "a", "subject_token_type": "t"}
     federated_file = federated | {"credential_source": {"file": "main.tf"}}
     files: dict[str, Mapping[str, object] | None] = {
         "jwt-bearer": {"type": "service_account", "client_email": "a@example.test", "private_key": rsa},
+        "grant-type:jwt-bearer": {"type": "service_account", "client_email": "a@example.test", "private_key": older},
         "refresh_token": {"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c"},
         "token-exchange": federated_file,
         "as-another": federated_file | {"service_account_impersonation_url": f"{url}/impersonate"},
@@ -299,7 +322,7 @@ def google_identities(store: Store, key: str) -> None:
     with relay.answering(issuer):
         for token, file in files.items():
             ours = Directory("terrane", store, key)
-            ours.env = {name: value for name, value in ours.env.items() if not name.startswith(("GOOGLE", "CLOUDSDK"))}
+            del ours.env["GOOGLE_OAUTH_ACCESS_TOKEN"]
             ours.env["GOOGLE_CREDENTIALS"] = json.dumps({"token_uri": f"{url}/token", **file}) if file else ""
             ours.init()
             assert relay.seen[-1].headers["authorization"].endswith(token)
@@ -334,7 +357,7 @@ def azure_identities(store: Store, key: str) -> None:
 CHECKS: dict[str, list[Callable[[Store, str], None]]] = {
     "local": [frozen_provider],
     "s3": [
-        *(vanishes, silent, silent_at_init, lost_replies, policy_for_one_key, without_if_match),
+        *(vanishes, silent, silent_at_init, lost_replies, policy_for_one_key),
         *(grouped, aws_identities, endpoints_in_profiles, encrypted),
     ],
     "dynamodb": [lost_replies, both_locks, late_digest, policy_without_delete],

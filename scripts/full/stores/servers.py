@@ -7,7 +7,6 @@ import os
 import shutil
 import signal
 import socket
-import ssl
 import subprocess
 import tempfile
 import time
@@ -19,7 +18,8 @@ from email.utils import formatdate
 from pathlib import Path
 from typing import Any
 
-from .web import Relay, Reply, Request, StateServer, certificate, json_reply, serve
+from .certificates import Certificate, plain, proper
+from .web import Relay, Reply, Request, StateServer, json_reply, serve
 
 AZURE_KEY = base64.b64encode(b"a key for the emulator").decode()
 
@@ -65,8 +65,17 @@ def launch(stack: ExitStack, command: list[Any], port: int, **options: Any) -> N
 
 def aws(store: Store, service: str) -> Any:
     import boto3  # type: ignore[import-untyped, unused-ignore]
+    from botocore.config import Config  # type: ignore[import-untyped, unused-ignore]
 
-    return boto3.client(service, endpoint_url=store.env["AWS_ENDPOINT_URL"])
+    keys = {name.lower(): value for name, value in store.env.items() if "ACCESS_KEY" in name}
+    # A server can listen before it is ready.
+    patient = Config(retries={"max_attempts": 8})
+    return boto3.client(service, endpoint_url=store.env["AWS_ENDPOINT_URL"], config=patient, **keys)
+
+
+def create_bucket(store: Store) -> None:
+    aws(store, "s3").create_bucket(Bucket="states")
+    aws(store, "s3").put_bucket_versioning(Bucket="states", VersioningConfiguration={"Status": "Enabled"})
 
 
 def local(stack: ExitStack, folder: Path) -> Store:
@@ -80,8 +89,7 @@ def moto(stack: ExitStack, name: str, locks: dict[str, Any]) -> Store:
     env = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{stack.enter_context(serve(relay))}"}
     common = {"bucket": "states", "use_path_style": True, "encrypt": True} | locks
     store = Store(name, "s3", lambda key: common | {"key": f"{key}/app.tfstate"}, env, relay)
-    aws(store, "s3").create_bucket(Bucket="states")
-    aws(store, "s3").put_bucket_versioning(Bucket="states", VersioningConfiguration={"Status": "Enabled"})
+    create_bucket(store)
     aws(store, "dynamodb").create_table(
         TableName="locks",
         KeySchema=[{"AttributeName": "LockID", "KeyType": "HASH"}],
@@ -91,12 +99,29 @@ def moto(stack: ExitStack, name: str, locks: dict[str, Any]) -> Store:
     return store
 
 
-def pg(stack: ExitStack, folder: Path) -> Store:
+def minio(stack: ExitStack, folder: Path) -> Store:
+    port, keys = free_port(), {"AWS_ACCESS_KEY_ID": "terrane", "AWS_SECRET_ACCESS_KEY": "for-the-tests"}
+    settings = {"MINIO_ROOT_USER": keys["AWS_ACCESS_KEY_ID"], "MINIO_ROOT_PASSWORD": keys["AWS_SECRET_ACCESS_KEY"]}
+    # It would otherwise look for a newer release, and refuse a root disk.
+    settings |= {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off", "MINIO_CI_CD": "on", "HOME": str(folder)}
+    command = [installed("minio") / "bin/minio", "server", "--quiet", f"--address=127.0.0.1:{port}", folder / "data"]
+    launch(stack, command, port, env=settings)
+    url = f"http://127.0.0.1:{port}"
+    common = {"bucket": "states", "use_path_style": True, "use_lockfile": True, "skip_credentials_validation": True}
+    common |= {"skip_requesting_account_id": True}
+    store = Store("minio", "s3", lambda key: common | {"key": f"{key}/app.tfstate"}, keys | {"AWS_ENDPOINT_URL": url})
+    create_bucket(store)
+    return store
+
+
+def pg(stack: ExitStack, folder: Path, served: Certificate | None = None, *own_settings: str) -> Store:
     programs, port = installed("postgresql"), free_port()
     home = folder / "postgres"
     home.mkdir()
     (home / "password").write_text("password")
-    authority, chain, key = certificate(home, ["localhost"])
+    authority = plain(home / "authority.pem", [])
+    served = served or proper(folder / "server.pem", ["localhost"], authority)
+    chain, key = (shutil.copy(path, home) for path in (served.path, served.key))
     user = "nobody" if os.geteuid() == 0 else None
     if user:
         folder.chmod(0o755)
@@ -106,18 +131,18 @@ def pg(stack: ExitStack, folder: Path) -> Store:
     create = ["-D", "data", "-U", "owner", "-A", "scram-sha-256", "--pwfile=password", "-E", "UTF8", "--no-sync"]
     subprocess.run([programs / "bin/initdb", *create], check=True, stdout=subprocess.DEVNULL, **options)
     settings = ["listen_addresses=127.0.0.1", f"port={port}", "unix_socket_directories=", "ssl=on"]
-    settings += [f"ssl_cert_file={chain}", f"ssl_key_file={key}"]
+    settings += [f"ssl_cert_file={chain}", f"ssl_key_file={key}", *own_settings]
     launch(stack, [programs / "bin/postgres", "-D", "data", *(f"--{each}" for each in settings)], port, **options)
     while subprocess.run([programs / "bin/pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]).returncode:
         time.sleep(0.1)
 
     server = f"postgres://owner:password@localhost:{port}"
-    psql = [str(programs / "bin/psql"), f"{server}/postgres"]
+    psql = [str(programs / "bin/psql"), f"{server}/postgres?sslmode=disable"]
 
     def arguments(name: str) -> dict[str, Any]:
         # A database for each state: while a state has no row, its lock covers the whole database.
         subprocess.run([*psql, f'-cCREATE DATABASE "{name}"'], capture_output=True)
-        return {"conn_str": f"{server}/{name}?sslmode=verify-full&sslrootcert={authority}"}
+        return {"conn_str": f"{server}/{name}?sslmode=verify-full&sslrootcert={authority.path}"}
 
     def is_busy(name: str) -> bool:
         query = "SELECT datname FROM pg_stat_activity WHERE backend_type = 'client backend'"
@@ -148,10 +173,11 @@ def gcs(stack: ExitStack, folder: Path) -> Store:
 
 
 def azurerm(stack: ExitStack, folder: Path) -> Store:
-    program, port = installed("azurite") / "node_modules/.bin/azurite-blob", free_port()
+    home, port = installed("azurite"), free_port()
     flags = f"--blobHost 127.0.0.1 --blobPort {port} --inMemoryPersistence --skipApiVersionCheck --disableTelemetry"
+    settings = {"AZURITE_ACCOUNTS": f"acct:{AZURE_KEY}", "PATH": f"{home}/node/bin:{os.environ['PATH']}"}
     launch(
-        stack, [program, "--silent", *flags.split()], port, env=os.environ | {"AZURITE_ACCOUNTS": f"acct:{AZURE_KEY}"}
+        stack, [home / "node_modules/.bin/azurite-blob", "--silent", *flags.split()], port, env=os.environ | settings
     )
     relay = Relay(port)
     cloud = {
@@ -172,9 +198,8 @@ def azurerm(stack: ExitStack, folder: Path) -> Store:
             return json_reply(cloud)
         return relay(request)
 
-    authority, chain, key = certificate(folder, ["cloud.test", "acct.blob.cloud.test"])
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(chain, key)
+    authority = plain(folder / "authority.pem", [])
+    tls = proper(folder / "server.pem", ["cloud.test", "acct.blob.cloud.test"], authority).server()
     proxy = f"http://127.0.0.1:{stack.enter_context(serve(answer, tls))}"
     headers = {"x-ms-date": formatdate(usegmt=True), "x-ms-version": "2021-12-02"}
     signed = "PUT" + "\n" * 12 + "".join(f"{k}:{v}\n" for k, v in headers.items()) + "/acct/states\nrestype:container"
@@ -184,7 +209,7 @@ def azurerm(stack: ExitStack, folder: Path) -> Store:
     common = {"storage_account_name": "acct", "container_name": "states", "metadata_host": "cloud.test"}
     common |= {"snapshot": "true", "use_cli": "false"}
     env = {"ARM_ACCESS_KEY": AZURE_KEY, "HTTPS_PROXY": proxy, "NO_PROXY": "", "no_proxy": ""}
-    env |= {"SSL_CERT_FILE": str(authority)}
+    env |= {"SSL_CERT_FILE": str(authority.path)}
     return Store("azurerm", "azurerm", lambda key: common | {"key": f"{key}.tfstate"}, env, relay)
 
 
@@ -192,6 +217,7 @@ STORES: dict[str, Callable[[ExitStack, Path], Store]] = {
     "local": local,
     "s3": lambda stack, _: moto(stack, "s3", {"use_lockfile": True}),
     "dynamodb": lambda stack, _: moto(stack, "dynamodb", {"dynamodb_table": "locks"}),
+    "minio": minio,
     "pg": pg,
     "http": http,
     "gcs": gcs,

@@ -3,13 +3,12 @@
 import http.client
 import json
 import ssl
-import subprocess
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -38,16 +37,18 @@ def json_reply(value: Any) -> Reply:
 
 
 @contextmanager
-def serve(answer: Answer, tls: ssl.SSLContext | None = None) -> Iterator[int]:
-    """Yields the port. With `tls` it is a proxy that answers in place of whichever host a client asks for."""
+def serve(answer: Answer, tls: ssl.SSLContext | None = None, direct: bool = False) -> Iterator[int]:
+    """Yields the port. With `tls` it is a proxy that answers in place of whichever host a client asks for, or if
+    `direct`, a server of HTTPS."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
         def do_CONNECT(self) -> None:
+            if not tls:
+                return self.send_error(403)
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-            assert tls
             Handler(tls.wrap_socket(self.connection, server_side=True), self.client_address, self.server)
             self.close_connection = True
 
@@ -80,6 +81,8 @@ def serve(answer: Answer, tls: ssl.SSLContext | None = None) -> Iterator[int]:
         request_queue_size = 128
 
     with Server(("127.0.0.1", 0), Handler) as server:
+        if tls and direct:
+            server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield server.server_port
@@ -122,17 +125,26 @@ class Relay:
 
 
 class StateServer:
-    """The protocol of the `http` backend, with a state and a lock at every path."""
+    """The protocol of the `http` backend, with a state and a lock at every path.
+
+    Like GitLab it takes each serial once, and like a server in Go it parses the time in a lock.
+    """
 
     def __init__(self) -> None:
         self.states: dict[str, bytes] = {}
         self.locks: dict[str, bytes] = {}
+        self.serials: set[tuple[str, int]] = set()
         self.turn = threading.Lock()
 
     def __call__(self, request: Request) -> Reply:
         url = urlsplit(request.target)
         if request.headers.get("authorization") != "Basic dXNlcjpwYXNzd29yZA==":
             return Reply(401)
+        if request.method in ("LOCK", "UNLOCK") and request.body:
+            try:
+                datetime.fromisoformat(json.loads(request.body)["Created"])
+            except ValueError:
+                return Reply(400)
         with self.turn:
             held = self.locks.get(url.path)
             holder = held and json.loads(held)["ID"]
@@ -144,20 +156,11 @@ class StateServer:
                 case "UNLOCK" if not request.body or json.loads(request.body)["ID"] == holder:
                     self.locks.pop(url.path, None)
                 case "POST" if not held or parse_qs(url.query).get("ID") == [holder]:
+                    serial = (url.path, json.loads(request.body)["serial"])
+                    if serial in self.serials:
+                        return Reply(422)
+                    self.serials.add(serial)
                     self.states[url.path] = request.body
                 case _:
                     return Reply(423, held or b"")
         return Reply(200)
-
-
-def certificate(folder: Path, names: list[str]) -> tuple[Path, Path, Path]:
-    """Makes an authority and a certificate for the names. Returns the authority, the certificate and its key."""
-    authority, chain, key = folder / "authority.pem", folder / "server.pem", folder / "server.key"
-    new = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
-    own = [*new, "-subj", "/CN=test authority", "-keyout", f"{folder}/authority.key", "-out", str(authority)]
-    issued = [*new, "-subj", "/CN=test", "-keyout", str(key), "-out", str(chain)]
-    issued += ["-CA", str(authority), "-CAkey", f"{folder}/authority.key", "-addext", "basicConstraints=CA:FALSE"]
-    issued += ["-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names)]
-    for command in (own, issued):
-        subprocess.run(command, check=True, capture_output=True)
-    return authority, chain, key

@@ -1,11 +1,17 @@
-"""Checks for every backend. Each takes a store and a name for its state, and returns False if it does not apply."""
+"""The contract that every backend keeps.
+
+Each check takes a store and a name for its state, and returns False if the backend lacks what it is about.
+"""
 
 import json
+import os
 import re
 import signal
 import subprocess
+from collections.abc import Callable
+from pathlib import Path
 
-from .directory import HELD, PEERS, Directory
+from .directory import HELD, PEERS, Directory, until
 from .servers import Store, installed
 
 
@@ -47,10 +53,46 @@ def arguments(store: Store, key: str) -> None:
     """terrane knows each argument that a peer's `init` records, if only to refuse it by name."""
     for peer in PEERS:
         record = (
-            Directory(peer, store, key, HELD, **NESTED.get(store.kind, {})).init().path / ".terraform/terraform.tfstate"
+            Directory(peer, store, key, HELD, **NESTED.get(store.name, {})).init().path / ".terraform/terraform.tfstate"
         )
         names = json.loads(record.read_text())["backend"]["config"]
         Directory("terrane", store, key, HELD, **(names | store.arguments(key))).init()
+
+
+def removed_argument(store: Store, key: str) -> None:
+    """After a peer's `init`, an argument that leaves the block asks for another, and one given to `init` does not."""
+    optional: dict[str, dict[str, object]] = {
+        "local": {"workspace_dir": "others"},
+        "s3": {"max_retries": 3, "shared_config_files": ["absent"], "endpoints": {"iam": "http://127.0.0.1:1"}},
+        "pg": {"schema_name": "own"},
+        "http": {"retry_max": 3},
+        "gcs": {"access_token": "token"},
+        "azurerm": {"use_oidc": False},
+    }
+    given, value = next(iter(store.arguments(key).items()))
+    for peer in PEERS:
+        directory = Directory(peer, store, key, HELD, **optional[store.kind], **{given: None})
+        directory.run(f"init '-backend-config={given}={value}'")
+        directory.program = os.environ["TERRANE"]
+        directory.run("output")
+        directory.use(store, key, **{given: None})
+        directory.run("output", 1, "Backend initialization required")
+
+
+def unlocked_write(store: Store, key: str) -> bool:
+    """A run without the lock does not overwrite what another has written meanwhile, and its own work is not lost."""
+    if store.kind == "local":
+        return False
+    ours, theirs = Directory("terrane", store, key).init(), Directory("tofu", store, key).init()
+    ours.apply(1)
+    run = ours.hold(3, "-lock=false")
+    made = ours.instances("item")
+    theirs.run("taint terraform_data.item[0]")
+    ours.release()
+    ours.finish(run, 1, "changed by another run")
+    ours.run("plan -var n=3", says="terraform_data.item[0] is tainted")
+    assert theirs.instances("item") == made
+    return True
 
 
 # A peer records the names inside an object only if the object is set.
@@ -59,19 +101,68 @@ NESTED: dict[str, dict[str, object]] = {
 }
 
 
+def force_unlock(ours: Directory) -> None:
+    """Removes a lock that has no heartbeat, as its error says to. Another ID does not."""
+    lock = re.search(r"force-unlock (\S+)", ours.run("plan", 1, "no heartbeat"))
+    assert lock
+    ours.run("force-unlock -force another-id", 1)
+    ours.run(f"force-unlock -force {lock[1]}")
+
+
+def overtaken(store: Store, key: str) -> None:
+    """After a kill, a peer writes the state. What the journal records is recovered all the same."""
+    ours, theirs = Directory("terrane", store, key).init(), Directory("tofu", store, key).init()
+    ours.apply(1)
+    run = ours.hold(4)
+    made = ours.instances("item")
+    ours.kill(run)
+    until(lambda: not store.is_busy(key), "the store to finish with the killed run")
+    if store.leases or store.kind == "http":
+        lock = re.search(r"Lock Info: ID: (\S+)", theirs.run("plan", 1, "Error acquiring the state lock"))
+        assert lock
+        theirs.run(f"force-unlock -force {lock[1]}")
+    theirs.run("taint terraform_data.item[0]")
+    assert len(theirs.instances("item")) == 1
+    ours.run("plan -var n=4", says="Recovered the work")
+    assert len(made) == 4 and theirs.instances("item") == made
+
+
+def encryption(store: Store, key: str) -> None:
+    """Turning encryption on and changing the key each store the state, OpenTofu opens it, and no copy stays plain."""
+    ours, theirs = Directory("terrane", store, key), Directory("tofu", store, key).init()
+    ours.env["TERRANE_HISTORY"] = "20"
+    ours.init().apply(2)
+    ours.run("state rm terraform_data.item[1]")
+    ours.apply(2)
+    keys = 'method "unencrypted" "none" {}\n'
+    for name in "ab":
+        keys += f'key_provider "pbkdf2" "{name}" {{\npassphrase = "{name * 16}"\n{QUICK_KEY}\n}}\n'
+        keys += f'method "aes_gcm" "{name}" {{ keys = key_provider.pbkdf2.{name} }}\n'
+    for new, old in [("aes_gcm.a", "unencrypted.none"), ("aes_gcm.b", "aes_gcm.a")]:
+        ours.env["TF_ENCRYPTION"] = f"{keys}state {{\nmethod = method.{new}\nfallback {{ method = method.{old} }}\n}}"
+        ours.apply(2)
+    for directory in (ours, theirs):
+        directory.env["TF_ENCRYPTION"] = keys + "state { method = method.aes_gcm.b }"
+    theirs.agrees(2)
+    backups = list(Path(store.arguments(key).get("path", ours.path / "terraform.tfstate")).parent.glob("*.*.backup"))
+    ours.run(f"state diff {next(path for path in backups if store.kind != 'local' or path.name.startswith(key))}")
+    found = ours.run("doctor", 2 if store.leases else 0)
+    assert "copies of terrane's" not in found and ("versions that the store keeps" in found) == store.leases
+    assert store.leases or "?" not in ours.run("state history")
+
+
+QUICK_KEY = 'iterations = 200000\nhash_function = "sha256"'
+
+
 def killed(store: Store, key: str) -> None:
     """The next run, on another machine where the journal is in the store, loses nothing."""
     first = Directory("terrane", store, key).init()
     run = first.hold(5)
     made = first.instances("item")
-    run.kill()
-    first.release()
-    first.finish(run, None)
+    first.kill(run)
     second = first if store.kind == "http" else Directory("terrane", store, key).init()
     if store.kind == "http":
-        lock = re.search(r"force-unlock (\S+)", second.run("plan", 1, "no heartbeat"))
-        assert lock
-        second.run(f"force-unlock -force {lock[1]}")
+        force_unlock(second)
     second.run("apply -auto-approve -var n=5 -lock-timeout=10s", says="Recovered the work")
     assert len(made) == 5 and second.instances("item") == made
 
@@ -100,17 +191,13 @@ def paused(store: Store, key: str) -> bool:
 
 def peers_dead_lock(store: Store, key: str) -> bool:
     """A peer's lock is never taken over, and `force-unlock` removes it."""
-    if not store.leases:
+    if not store.leases and store.kind != "http":
         return False
     ours, theirs = Directory("terrane", store, key).init(), Directory("tofu", store, key).init()
-    run = theirs.hold(1)
-    run.kill()
-    theirs.release()
-    theirs.finish(run, None)
-    lock = re.search(r"force-unlock (\S+)", ours.run("plan -lock-timeout=4s", 1, "no heartbeat"))
-    assert lock
-    ours.run("force-unlock -force another-id", 1, "another ID")
-    ours.run(f"force-unlock -force {lock[1]}")
+    theirs.kill(theirs.hold(1))
+    ours.env["TERRANE_LOCK_LEASE"] = "1"
+    ours.run("plan -lock-timeout=2s", 1, "no heartbeat")
+    force_unlock(ours)
     ours.apply(1)
     return True
 
@@ -166,4 +253,7 @@ def doctor_makes_no_table(store: Store, key: str) -> bool:
     return True
 
 
-CHECKS = [terraform, tofu, arguments, killed, paused, peers_dead_lock, history, migration, doctor_makes_no_table]
+CHECKS: list[Callable[[Store, str], bool | None]] = [
+    *(terraform, tofu, arguments, removed_argument, killed, overtaken, unlocked_write, paused, peers_dead_lock),
+    *(history, encryption, migration, doctor_makes_no_table),
+]
