@@ -37,6 +37,8 @@ pub struct Lease {
     pub heartbeat: u64,
 }
 
+const LEASE_IN_INFO: &str = ", lease ";
+
 fn lease_version() -> u64 {
     1
 }
@@ -82,6 +84,23 @@ impl LockInfo {
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }
+
+    /// The text that a peer gets by reading the lock and writing it again, with the lease at the end of `Info`.
+    /// In DynamoDB, a peer's `force-unlock` removes only a lock that equals that text.
+    pub fn to_peers_json(&self) -> String {
+        let mut info = Self { lease: None, ..self.clone() };
+        if let Some(lease) = self.lease {
+            info.info += &format!("{LEASE_IN_INFO}{}", serde_json::to_string(&lease).unwrap_or_default());
+        }
+        info.to_json().replace('&', r"\u0026").replace('<', r"\u003c").replace('>', r"\u003e")
+    }
+
+    /// Undoes what [`Self::to_peers_json`] does to `Info`.
+    fn with_lease_from_info(self) -> Self {
+        let Some((info, lease)) = self.info.split_once(LEASE_IN_INFO) else { return self };
+        let lease = known_lease(&mut serde_json::Deserializer::from_str(lease)).ok().flatten();
+        Self { info: info.into(), lease, ..self.clone() }
+    }
 }
 
 /// A lock as it was seen in the store.
@@ -101,7 +120,8 @@ impl Holder {
         let known = fields.into_iter().filter(|(_, value)| !value.is_null()).filter_map(|(name, value)| {
             Some((names.into_iter().find(|known| known.eq_ignore_ascii_case(&name))?.to_owned(), value))
         });
-        Self { info: serde_json::from_value(Json::Object(known.collect())).unwrap_or_default(), version }
+        let info: LockInfo = serde_json::from_value(Json::Object(known.collect())).unwrap_or_default();
+        Self { info: info.with_lease_from_info(), version }
     }
 
     pub(crate) fn who(&self) -> &str {

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import parse_qs, unquote
 
 from .directory import HELD, Directory, started_by, until
@@ -176,6 +177,31 @@ def gitlab_loses_replies(store: Store, key: str) -> None:
         ours = Directory("terrane", store, key, address=f"http://127.0.0.1:{port}", retry_wait_min=0).init()
         ours.apply(1)
         ours.agrees(1)
+
+
+def addresses_that_differ_in_their_query(store: Store, key: str) -> None:
+    """They are two places, so a migration copies the state from one to the other."""
+    server = StateServer()
+    with serve(lambda request: server(replace(request, target=request.target.replace("?name=", "/")))) as port:
+        for engine in ("tofu", "terrane"):
+            directory = Directory(engine, store, key)
+            for name in "ab":
+                address = f"http://127.0.0.1:{port}/{engine}?name={name}"
+                directory.use(store, key, address=address, lock_address=None, unlock_address=None)
+                directory.run("init -force-copy")
+                directory.run("apply -auto-approve", says="3 added" if name == "a" else "0 added")
+
+
+def workspaces_left_behind(store: Store, key: str) -> None:
+    """A migration to a backend without workspaces names those that it does not copy."""
+    ours = Directory("terrane", store, key)
+    (ours.path / "backend.tf.json").unlink()
+    ours.run("workspace new staging")
+    ours.apply(1)
+    ours.run("workspace select default")
+    ours.apply(1)
+    ours.use(store, key)
+    ours.run("init -force-copy", says='stay where they are: "staging"')
 
 
 def retry_after(store: Store, key: str) -> None:
@@ -361,6 +387,7 @@ CHECKS: dict[str, list[Callable[[Store, str], None]]] = {
         *(grouped, aws_identities, endpoints_in_profiles, encrypted),
     ],
     "dynamodb": [lost_replies, both_locks, late_digest, policy_without_delete],
+    "http": [workspaces_left_behind],
     "gcs": [lost_replies, google_identities],
     "azurerm": [lost_replies, azure_identities],
 }

@@ -25,6 +25,18 @@ fn a_lease_of_version_1_opens_with_or_without_its_number() {
 }
 
 #[test]
+fn a_lease_opens_from_the_end_of_the_info_text() {
+    let stored = include_str!("fixtures/lock-v1-dynamodb.json").trim_end();
+    assert_eq!((lock(stored), lock(LOCK).to_peers_json()), (lock(LOCK), stored.to_owned()));
+}
+
+#[test]
+fn a_servers_own_form_of_a_lock_opens() {
+    let info = lock(r#"{"id":"1","who":"me","Info":null,"expires":7}"#);
+    assert_eq!(info, LockInfo { id: "1".into(), who: "me".into(), ..LockInfo::default() });
+}
+
+#[test]
 fn a_lease_of_another_format_leaves_a_lock_like_a_peers() {
     for other in [r#""Version":2,"Heartbeat""#, r#""Pulse""#] {
         assert_eq!(lock(&LOCK.replace(r#""Heartbeat""#, other)), LockInfo { lease: None, ..lock(LOCK) });

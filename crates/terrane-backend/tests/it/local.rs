@@ -165,19 +165,16 @@ fn a_create_that_outlasts_a_snapshot_is_in_doubt_after_a_peers_write() {
 
 #[test]
 fn a_doubt_outlives_a_peers_write_until_it_is_dismissed_or_its_address_is_filled() {
-    let ends: [(fn(&Machine), &str); 2] = [
-        (|machine| peer_writes(machine, |state| state.apply(&created("b"))), "a b"),
-        (
-            |machine| {
-                let session = local(machine).open(&apply()).unwrap();
-                let mut state = session.state();
-                state.notes.in_doubt.clear();
-                session.replace(state).unwrap();
-            },
-            "a",
-        ),
-    ];
-    for (end, left) in ends {
+    fn import(machine: &Machine) {
+        peer_writes(machine, |state| state.apply(&created("b")));
+    }
+    fn dismiss(machine: &Machine) {
+        let session = local(machine).open(&apply()).unwrap();
+        let mut state = session.state();
+        state.notes.in_doubt.clear();
+        session.replace(state).unwrap();
+    }
+    for (end, left) in [(import as fn(&Machine), "a b"), (dismiss, "a")] {
         let machine = Machine::new();
         crash(&machine);
         next_run(&machine);

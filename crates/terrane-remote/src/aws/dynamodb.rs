@@ -79,7 +79,7 @@ impl Cell for Item {
     }
 
     fn swap(&self, expected: Option<&str>, info: &LockInfo) -> Result<Option<String>> {
-        let text = info.to_json();
+        let text = info.to_peers_json();
         Ok(self.call("PutItem", self.only_if(expected, json!({ "Item": self.with(&text) })))?.map(|_| text))
     }
 

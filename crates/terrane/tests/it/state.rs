@@ -120,6 +120,7 @@ fn a_restore_first_names_what_it_would_forget() {
         .run_with_input(&format!("state restore {serial}"), "no\n")
         .exits(1)
         .says("unmanaged: - terraform_data.later (id");
+    project.run_with_input(&format!("state restore -json {serial}"), "no\n").exits(1).says("- terraform_data.later");
     assert_eq!(project.objects().len(), 3);
 }
 
@@ -155,6 +156,20 @@ fn a_create_in_doubt_is_an_event_and_stays_on_record_until_it_is_dismissed() {
     project.run("state rm -doubts random_id.a").exits(1).says("Nothing is in doubt");
     assert_eq!(project.objects(), ["random_id.a"]);
     project.run("doctor").exits(0);
+}
+
+#[test]
+fn a_create_in_doubt_outlasts_a_push_of_a_file_without_notes_and_a_migration() {
+    let project = Project::new("");
+    let doubt = serde_json::json!([{"address": "random_id.a", "action": "create", "when": "then"}]);
+    let state =
+        serde_json::json!({"version": 4, "serial": 1, "lineage": "l", "terrane": {"version": 1, "in_doubt": doubt}});
+    project.write("terraform.tfstate", state.to_string());
+    project.write("edited.json", r#"{"version": 4, "serial": 2, "lineage": "l"}"#);
+    project.run("state push edited.json").exits(0);
+    project.write("backend.tf", "terraform {\n  backend \"local\" { path = \"moved.json\" }\n}\n");
+    project.run("init -force-copy").exits(0);
+    assert!(project.read("moved.json").contains("random_id.a"));
 }
 
 #[test]
