@@ -7,7 +7,7 @@ use terrane_base::addr::{InstanceAddr, Target};
 use terrane_base::{Name, Span};
 use terrane_value::Value;
 
-use crate::{Mode, Search};
+use crate::{Acceptance, Leftover, Mode, Search};
 
 /// Values for root variables. The engine converts them, applies defaults and reports those that are missing.
 pub type Inputs = BTreeMap<Name, Input>;
@@ -33,6 +33,12 @@ pub struct PlanOptions {
     pub classic: bool,
     /// Begins a new run, even if the state notes an unfinished one.
     pub restart: bool,
+    /// The hazards that every round of this command may have.
+    pub accept: Vec<Acceptance>,
+    /// Instances that change places, all at once and after the `moved` blocks: from where, and to where.
+    pub shifts: Vec<(InstanceAddr, InstanceAddr)>,
+    /// Set by [`crate::Engine::run`] alone, for the rounds after its first.
+    pub leftover: Option<Arc<Leftover>>,
     /// Lets an `import` block lead to a resource that no block declares.
     pub generate_config: bool,
     /// Whether other programs may read the plan. If not, it has relevant attributes only where there is drift.
@@ -53,6 +59,9 @@ impl Default for PlanOptions {
             defer: true,
             classic: false,
             restart: false,
+            accept: Vec::new(),
+            shifts: Vec::new(),
+            leftover: None,
             generate_config: false,
             exported: true,
             search: None,

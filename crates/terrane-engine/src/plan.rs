@@ -1,6 +1,6 @@
 //! A plan, as plain data. Planning makes it; views, the plan file and applying only read it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use terrane_base::addr::{BlockAddr, DeposedKey, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr, Target};
@@ -8,9 +8,13 @@ use terrane_base::{Name, Span};
 use terrane_state::{CheckResult, ProviderInstance, State};
 use terrane_value::{Path, Value};
 
+use crate::{Acceptance, Hazard};
+
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub mode: Mode,
+    /// Whether it is applied in exactly the order of Terraform and OpenTofu.
+    pub classic: bool,
     /// When its run began, in RFC 3339 form: the result of `plantimestamp()`.
     pub timestamp: String,
     /// The root variables as they were given or defaulted, without marks. Ephemeral ones are left out.
@@ -32,6 +36,9 @@ pub struct Plan {
     /// Replacements that are due to instances of deferred blocks, each with whether a trigger asked for it.
     pub owed_replacements: BTreeMap<InstanceAddr, bool>,
     pub round: Round,
+    /// The harm that the plan is known to do. It is not applied until `accepted` covers each.
+    pub hazards: Vec<Hazard>,
+    pub accepted: Vec<Acceptance>,
     /// For each change that may not last, the note that it is to leave in the state.
     pub change_notes: BTreeMap<InstanceAddr, String>,
     pub checks: Vec<CheckResult>,
@@ -59,12 +66,29 @@ pub enum Mode {
 /// Where a plan stands in a run of rounds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Round {
-    /// How many rounds were applied before this one. Above zero, only what they left over is planned.
+    /// How many rounds were applied before this one.
     pub earlier: u32,
-    /// A digest of the configuration and variables.
-    pub fingerprint: String,
-    /// A digest of `-target`, `-exclude` and `-replace`.
-    pub request: String,
+    /// Whether the same command applied the round before, so that only what that left over is planned.
+    #[serde(default)]
+    pub skips_settled: bool,
+    /// How many rounds in a row, this one included, settle none of the deferred blocks.
+    #[serde(default)]
+    pub stalled: u32,
+    /// The `-replace` addresses that this round or an earlier one acts on.
+    #[serde(default)]
+    pub replaced: BTreeSet<InstanceAddr>,
+    /// The values that cannot be had again, and whose users are not all in one round. Each is given by its address.
+    #[serde(default)]
+    pub shared: BTreeMap<String, SharedValue>,
+}
+
+/// The users of a value that a command has to keep from one round to the next.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SharedValue {
+    /// In this round or an earlier one.
+    pub given_to: BTreeSet<InstanceAddr>,
+    pub awaited_by: BTreeSet<BlockAddr>,
+    pub at: Option<Place>,
 }
 
 /// What happens to one object.
@@ -189,6 +213,8 @@ pub enum Cause {
     Upstream { on: String },
     /// A `moved` block leads here from a block whose keys are not known.
     Move { from: String, at: Place },
+    /// It shares a value that cannot be had again with a deferred block, so the two are applied in one round.
+    Sharing { value: String, with: String },
 }
 
 /// Whose argument is unknown.

@@ -1,12 +1,34 @@
 //! The loop above planning and applying: each round plans what the one before left over.
+//!
+//! Two things pass from one round of a command to the next: the [`Leftover`], which lets a plan skip the blocks that
+//! are settled, and the memory of values that cannot be had again. Neither outlasts the command. The next command plans
+//! everything, and has only the state's note to keep it from repeating a change.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use terrane_base::Diagnostics;
-use terrane_base::addr::ObjectAddr;
-use terrane_state::Recorder;
+use terrane_base::addr::{BlockAddr, ObjectAddr};
+use terrane_base::{Diagnostic, Diagnostics};
+use terrane_state::{Recorder, State};
 
+use crate::walk::Memory;
 use crate::{Action, Change, Engine, Plan, PlanOptions, Planned, Tally};
+
+/// After this many rounds that settle nothing, each planned by a new command, the next would do no better.
+const MOST_STALLED: u32 = 3;
+
+/// What one round leaves for the next of the same command.
+pub struct Leftover {
+    pub(crate) blocks: BTreeSet<BlockAddr>,
+    pub(crate) held: BTreeSet<ObjectAddr>,
+    pub(crate) memory: Arc<Memory>,
+}
+
+impl std::fmt::Debug for Leftover {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Leftover").field("blocks", &self.blocks).finish_non_exhaustive()
+    }
+}
 
 /// How far a run may go beyond the plan that it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,11 +41,17 @@ pub enum Rounds {
     All,
 }
 
-/// Sees each plan after the first.
+/// Makes and judges each plan after the first.
 pub trait Reviewer {
+    fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
+        engine.plan(state, options)
+    }
+
     /// Shows a plan with its warnings. `approve` follows unless the run has to stop before it.
     fn show(&mut self, planned: &Planned);
-    fn approve(&mut self, plan: &Plan) -> bool;
+
+    /// It may accept the plan's hazards.
+    fn approve(&mut self, plan: &mut Plan) -> bool;
 }
 
 pub struct Run {
@@ -51,7 +79,7 @@ pub enum Ending {
 impl Engine {
     /// Applies a plan that has been approved, then further rounds.
     ///
-    /// Of `options`, later rounds use `refresh` and the ephemeral variables; the rest is in the plan.
+    /// Of `options`, later rounds use `refresh`, `accept` and the ephemeral variables; the rest is in the plan.
     pub fn run(
         &self,
         first: &Plan,
@@ -62,48 +90,106 @@ impl Engine {
     ) -> Run {
         let mut run =
             Run { ending: Ending::Failed, tally: Tally::default(), rounds: 0, diagnostics: Diagnostics::new() };
-        let options = PlanOptions {
+        if rounds == Rounds::One {
+            run.diagnostics.extend(reasons_not_to_end_after(first));
+        }
+        if run.diagnostics.has_errors() {
+            return run;
+        }
+        let mut options = PlanOptions {
             variables: first.inputs(&options.variables),
+            targets: first.targets.clone(),
+            excludes: first.excludes.clone(),
             refresh: options.refresh,
+            classic: first.classic,
+            accept: options.accept.clone(),
             ..PlanOptions::default()
         };
-        let reviewed: BTreeSet<_> =
-            first.changes.iter().filter(|change| change.is_held()).map(Change::departing).collect();
+        let memory = Arc::new(Memory::of_run(first.round.earlier, &first.prior_state));
+        let reviewed = held_objects(first);
         let mut later = None;
-        run.ending = loop {
+        let all_rounds = || loop {
             let plan = later.as_ref().unwrap_or(first);
-            let applied = self.apply(plan, &options.variables, recorder);
+            let applied = self.apply(plan, &options.variables, &memory, recorder, &mut |_| {});
             run.rounds += 1;
             run.tally += applied.tally;
             run.diagnostics.extend(applied.diagnostics);
             if run.diagnostics.has_errors() {
-                break Ending::Failed;
+                return Ending::Failed;
             } else if plan.deferred.is_empty() {
-                break Ending::Finished;
+                return Ending::Finished;
             } else if rounds == Rounds::One {
-                break Ending::Unfinished;
+                return Ending::Unfinished;
             }
 
-            let planned = self.plan(&recorder.state(), &options);
+            let blocks = plan.deferred.iter().map(|deferred| deferred.block.clone()).collect();
+            options.leftover = Some(Arc::new(Leftover { blocks, held: held_objects(plan), memory: memory.clone() }));
+            let mut planned = reviewer.plan(self, &recorder.state(), &options);
             if planned.plan.errored {
                 run.diagnostics.extend(planned.diagnostics);
-                break Ending::Failed;
+                return Ending::Failed;
             }
             reviewer.show(&planned);
-            let unreviewed: Vec<_> = (planned.plan.changes.iter())
-                .filter(|change| change.action.destroys() || change.action == Action::Forget)
-                .filter(|change| change.action != Action::Delete || !reviewed.contains(&change.addr))
-                .map(|change| change.addr.clone())
-                .collect();
-            if rounds == Rounds::Converge && !unreviewed.is_empty() {
-                break Ending::Unreviewed(unreviewed);
-            } else if rounds == Rounds::All && !reviewer.approve(&planned.plan) {
-                break Ending::Declined;
+            let unreviewed = unreviewed_losses(&planned.plan, &reviewed);
+            // A hazard is an error, which the apply gives before it changes anything.
+            let has_hazards = planned.plan.unaccepted_hazards().next().is_some();
+            if rounds == Rounds::Converge && !has_hazards && !unreviewed.is_empty() {
+                return Ending::Unreviewed(unreviewed);
+            } else if rounds == Rounds::All && !reviewer.approve(&mut planned.plan) {
+                return Ending::Declined;
             }
             later = Some(planned.plan);
         };
+        let (ending, closing) = memory.leases.keep_during(&*self.events, !first.deferred.is_empty(), all_rounds);
+        run.ending = if closing.has_errors() { Ending::Failed } else { ending };
+        run.diagnostics.extend(closing);
         run
     }
+}
+
+fn held_objects(plan: &Plan) -> BTreeSet<ObjectAddr> {
+    plan.changes.iter().filter(|change| change.is_held()).map(Change::departing).collect()
+}
+
+/// What a plan destroys, replaces or forgets, but for the destroys that an earlier plan showed as held.
+fn unreviewed_losses(plan: &Plan, reviewed: &BTreeSet<ObjectAddr>) -> Vec<ObjectAddr> {
+    let is_reviewed = |change: &Change| {
+        change.action == Action::Delete && change.moved_from.is_none() && reviewed.contains(&change.addr)
+    };
+    let losses = plan.changes.iter().filter(|change| change.action.destroys() || change.action == Action::Forget);
+    losses.filter(|change| !is_reviewed(change)).map(|change| change.addr.clone()).collect()
+}
+
+/// Why a command must not apply this plan and then end.
+fn reasons_not_to_end_after(plan: &Plan) -> Vec<Diagnostic> {
+    const CONVERGE: &str = "Apply all its rounds in one command:\n  terrane apply -converge FILE";
+    let mut errors = Vec::new();
+    for (name, value) in &plan.round.shared {
+        let (Some(early), Some(late)) = (value.given_to.first(), value.awaited_by.first()) else { continue };
+        let place = value.at.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
+        errors.push(
+            Diagnostic::error("shared-value", "A value would differ between its users")
+                .detail(format!(
+                    "{name}{place} is new in each command. {early} takes it in this round and {late} in a later one, \
+                     and they cannot wait together, since the later round needs this one. Nothing was changed."
+                ))
+                .help(CONVERGE),
+        );
+    }
+    if let Some(deferred) = plan.deferred.first().filter(|_| plan.round.stalled >= MOST_STALLED) {
+        let block = &deferred.block;
+        errors.push(
+            Diagnostic::error("no-progress", "No round can make progress")
+                .detail(format!(
+                    "This is round {} in a row to leave {block} deferred, because what it waits for changes with \
+                     every plan. Nothing was changed.",
+                    plan.round.stalled
+                ))
+                .help(CONVERGE)
+                .help(format!("To see what keeps changing:\n  terrane why {block}")),
+        );
+    }
+    errors
 }
 
 impl std::ops::AddAssign for Tally {

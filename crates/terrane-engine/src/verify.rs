@@ -13,6 +13,7 @@ impl Engine {
             targets: applied.targets.clone(),
             excludes: applied.excludes.clone(),
             refresh: options.refresh,
+            classic: applied.classic,
             ..PlanOptions::default()
         };
         self.plan(state, &options)

@@ -63,7 +63,7 @@ impl Default for FunctionContext<'_> {
 }
 
 /// The results of the functions that give a new one at each call, in the order of the calls.
-pub trait Draws {
+pub trait Draws: Sync {
     /// What the next call of the function is to give, if that has been decided.
     fn recall(&self, function: &str) -> Option<Value>;
 

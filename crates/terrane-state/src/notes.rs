@@ -1,6 +1,6 @@
 //! What terrane remembers between runs, under the state file's `terrane` key. The peers ignore the key and drop it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -16,9 +16,12 @@ pub struct Notes {
     pub in_flight: BTreeMap<ObjectAddr, Intent>,
     pub unfinished: Option<Unfinished>,
     /// Replacements due to instances of deferred blocks: `true` if `replace_triggered_by` asked, `false` if `-replace`.
+    /// Each object is also tainted, which is all that another engine will keep of this.
     pub owed_replacements: BTreeMap<InstanceAddr, bool>,
     /// A digest of the change that the last apply made to each instance.
     pub last_changes: BTreeMap<InstanceAddr, String>,
+    /// The blocks that had `prevent_destroy` when they were last applied.
+    pub guarded: BTreeSet<BlockAddr>,
 }
 
 impl Notes {
@@ -71,19 +74,44 @@ impl fmt::Display for Action {
     }
 }
 
-/// What a run left for a later round.
+/// A run that has rounds left: enough for the next command not to do again what this run has done.
+///
+/// Nothing here is derived from a sensitive value, and nothing here narrows what the next command plans.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unfinished {
-    /// A digest of the configuration and variables; only a run with the same one continues.
-    pub fingerprint: String,
-    /// A digest of the run's `-target`, `-exclude` and `-replace` options.
-    pub request: String,
+    /// What the last round deferred.
     pub blocks: Vec<BlockAddr>,
-    pub held: Vec<ObjectAddr>,
-    pub targets: Vec<Target>,
-    pub excludes: Vec<Target>,
+    /// How many rounds have been applied.
     pub round: u32,
+    /// How many rounds in a row have settled none of the deferred blocks.
+    #[serde(default)]
+    pub stalled: u32,
     /// What `plantimestamp()` gives in every round of the run.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(default)]
     pub timestamp: String,
+    /// The `-replace` addresses that have been acted on.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub replaced: BTreeSet<InstanceAddr>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub done: BTreeMap<InstanceAddr, Done>,
+    /// What the impure calls of locals, module arguments and outputs gave, by their address.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub drawn: BTreeMap<String, Drawn>,
+    /// The values that cannot be had again and that a deferred block still needs, each with who has been given it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub given: BTreeMap<String, BTreeSet<InstanceAddr>>,
 }
+
+/// A change of an unfinished run that the next plan would propose again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Done {
+    /// What the impure calls in the instance's own arguments gave.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub drawn: Drawn,
+    /// Digests of the differences that the change was seen not to remove for good.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub differences: BTreeSet<String>,
+}
+
+/// For each function, such as `timestamp`, its results in the order of the calls.
+pub type Drawn = BTreeMap<String, Vec<String>>;

@@ -79,7 +79,7 @@ impl State {
             Record::Output { name, output: None } => _ = self.outputs.remove(name),
             Record::CheckResults(results) => self.check_results.clone_from(results),
             Record::Unfinished(unfinished) => self.notes.unfinished.clone_from(unfinished),
-            Record::OwedReplacements(owed) => self.notes.owed_replacements.clone_from(owed),
+            Record::OwedReplacements(owed) => self.owe_replacements(owed),
             Record::LastChanges(digests) => self.notes.last_changes.clone_from(digests),
         }
     }

@@ -161,6 +161,9 @@ impl State {
         }
         self.notes.last_changes.remove(addr);
         self.notes.owed_replacements.remove(addr);
+        if let Some(run) = &mut self.notes.unfinished {
+            run.done.remove(addr);
+        }
         for (deposed, _) in removed.objects() {
             self.end_doubt_unless_create(&ObjectAddr { instance: addr.clone(), deposed: deposed.cloned() });
         }
@@ -186,8 +189,36 @@ impl State {
         if let Some(by_trigger) = self.notes.owed_replacements.remove(from) {
             self.notes.owed_replacements.insert(to.clone(), by_trigger);
         }
+        if let Some(run) = &mut self.notes.unfinished
+            && let Some(done) = run.done.remove(from)
+        {
+            run.done.insert(to.clone(), done);
+        }
+        if self.notes.guarded.contains(&from.block()) {
+            self.notes.guarded.insert(to.block());
+        }
         let moved = self.remove_instance(from);
         moved.map(|moved| *self.instance_entry(to, &provider) = moved).is_some()
+    }
+
+    /// Makes these the replacements that are owed. Each object is tainted meanwhile, so that Terraform and OpenTofu
+    /// replace it too. One that is tainted already is owed nothing, since taking the debt back would clear its mark.
+    pub fn owe_replacements(&mut self, owed: &BTreeMap<InstanceAddr, bool>) {
+        for addr in std::mem::take(&mut self.notes.owed_replacements).into_keys() {
+            self.edit_object(&addr.current(), |object| object.tainted = false);
+        }
+        for (addr, by_trigger) in owed {
+            if self.current(addr).is_some_and(|object| !object.tainted) {
+                self.edit_object(&addr.current(), |object| object.tainted = true);
+                self.notes.owed_replacements.insert(addr.clone(), *by_trigger);
+            }
+        }
+    }
+
+    /// Whether the object is tainted for a fault, and not only because its replacement is owed.
+    pub fn is_damaged(&self, addr: &ObjectAddr) -> bool {
+        let is_owed = addr.deposed.is_none() && self.notes.owed_replacements.contains_key(&addr.instance);
+        !is_owed && self.object(addr).is_some_and(|object| object.tainted)
     }
 
     /// Points a stored resource at another provider configuration.

@@ -4,6 +4,8 @@ pub mod adopt;
 pub mod check;
 pub mod doctor;
 pub mod fix;
+pub mod harm;
 mod names;
+mod pairing;
 pub mod rewrite;
 pub mod why;

@@ -34,19 +34,17 @@ type Hubs<'b> = FxHashMap<(NodeId, Class, Option<&'b ModuleInstance>), Bracket>;
 type Cluster<'b> = (NodeId, Class, &'b ModuleInstance, &'b [BlockAddr]);
 
 impl<'b> Builder<'b, '_> {
-    /// Gives the steps that destroy.
-    pub(super) fn add_destroys(&mut self) -> Vec<StepId> {
+    pub(super) fn add_destroys(&mut self) {
         let (graph, plan) = (self.graph, self.plan);
         let node_of = |change: &Change| graph.blocks.get(&change.addr.instance.block()).copied();
         let stored = |change: &Change| plan.prior_state.object(&change.addr).map(|object| &object.dependencies[..]);
-        let mut destroys = Vec::new();
         let mut operations = Vec::new();
         let late_blocks = self.late_blocks();
         for (index, change) in
             plan.changes.iter().enumerate().filter(|(_, it)| it.destroys_now() || it.action == Action::Forget)
         {
             let step = self.step(Step::Destroy { change: index });
-            destroys.push(step);
+            self.destroys[index] = Some(step);
             let is_remote = change.action != Action::Forget && change.addr.instance.resource.is_managed();
             let Some((node, resource)) =
                 node_of(change).filter(|_| is_remote).and_then(|node| Some((node, graph.resource(node)?)))
@@ -72,7 +70,7 @@ impl<'b> Builder<'b, '_> {
             operations.push((step, (node, class, &change.addr.instance.module, stored(change).unwrap_or_default())));
         }
         if operations.is_empty() {
-            return destroys;
+            return;
         }
         for (change, make) in plan.changes.iter().zip(&self.makes).filter(|(change, _)| change.action != Action::NoOp) {
             if let (Some(make), Some(node)) = (make, node_of(change)) {
@@ -100,10 +98,9 @@ impl<'b> Builder<'b, '_> {
         for (cluster, bracket) in clusters {
             self.order_cluster(cluster, bracket, &hubs);
         }
-        destroys
     }
 
-    fn is_late(&self, change: &Change) -> bool {
+    pub(super) fn is_late(&self, change: &Change) -> bool {
         change.action == Action::CreateThenDelete
             || change.addr.deposed.is_some()
             || self.plan.prior_state.object(&change.addr).is_some_and(|object| object.create_before_destroy)

@@ -8,7 +8,7 @@ use terrane_provider::rules::{self, Finding};
 use terrane_value::Value;
 
 use super::Applier;
-use crate::recurrence::overlap;
+use crate::parts::overlap;
 use crate::trace::Source;
 use crate::walk::{Each, Proposal, Subject};
 use crate::{Action, Change};

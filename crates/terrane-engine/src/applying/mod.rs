@@ -2,23 +2,26 @@
 
 mod destroys;
 mod inconsistent;
+mod namesakes;
+mod notes;
 mod operations;
 mod order;
 
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
-use terrane_base::addr::{InstanceAddr, InstanceKey, ResourceAddr, ResourceMode};
+use terrane_base::addr::{InstanceAddr, InstanceKey, ResourceMode};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_state::{Output, Record, Recorder, Unfinished};
+use terrane_state::{Output, Record, Recorder};
 use terrane_value::{Marks, Value};
 
 use crate::graph::{Graph, Kind, NodeId, ROOT, ResourceNode, Selection};
 use crate::scheduler::{self, Progress, Work};
-use crate::walk::{Keys, Missing, Settings, Stage, UnknownKeys, Walk, root_inputs};
-use crate::{Action, Applied, Change, Engine, Event, Inputs, Mode, Phase, Plan, Tally};
+use crate::walk::{At, Keys, Memory, Missing, Settings, Stage, UnknownKeys, Walk, root_inputs};
+use crate::{Action, Applied, Engine, Event, Inputs, Mode, Phase, Plan, Tally};
+pub use namesakes::Clash;
 pub(crate) use order::Order;
 use order::{Group, Step};
 
@@ -36,6 +39,9 @@ struct Applier<'w, 'a> {
     opened: Vec<OnceLock<(usize, Keys)>>,
     /// The new value of each change's instance.
     made: Vec<OnceLock<Value>>,
+    /// Whether each step has run and succeeded.
+    succeeded: Vec<AtomicBool>,
+    trail: notes::Trail,
     tally: Mutex<Tally>,
     /// How many final plans have departed from the reviewed ones.
     inconsistencies: AtomicUsize,
@@ -44,16 +50,13 @@ struct Applier<'w, 'a> {
 }
 
 impl Engine {
-    /// Applies one plan. `variables` gives the ephemeral ones again; the rest come from the plan.
-    pub fn apply(&self, plan: &Plan, variables: &Inputs, recorder: &dyn Recorder) -> Applied {
-        self.apply_and(plan, variables, recorder, &mut |_| {})
-    }
-
-    /// Also shows the finished walk to `inspect`, if there was one.
-    pub(crate) fn apply_and(
+    /// Applies one plan, and shows the finished walk to `inspect`, if there was one. `variables` gives the ephemeral
+    /// ones again; the rest come from the plan.
+    pub(crate) fn apply(
         &self,
         plan: &Plan,
         variables: &Inputs,
+        memory: &Arc<Memory>,
         recorder: &dyn Recorder,
         inspect: &mut dyn FnMut(&Walk<'_>),
     ) -> Applied {
@@ -62,7 +65,7 @@ impl Engine {
         let tally = if diagnostics.has_errors() {
             None
         } else {
-            self.carry_out(plan, variables, recorder, inspect, &mut diagnostics)
+            self.carry_out(plan, variables, memory, recorder, inspect, &mut diagnostics)
         };
         self.events.emit(&Event::Phase(Phase::Idle));
         diagnostics.tidy();
@@ -81,25 +84,21 @@ impl Engine {
                 .or_at(self.config.root().variables.get(name).map(|variable| &variable.span))
                 .help(format!("Set it again for the apply, with -var '{name}=VALUE' or TF_VAR_{name}."))
         });
-        errored.into_iter().chain(missing).collect()
+        errored.into_iter().chain(missing).chain(plan.refusals_for_hazards()).collect()
     }
 
     fn carry_out(
         &self,
         plan: &Plan,
         variables: &Inputs,
+        memory: &Arc<Memory>,
         recorder: &dyn Recorder,
         inspect: &mut dyn FnMut(&Walk<'_>),
         diagnostics: &mut Diagnostics,
     ) -> Option<Tally> {
-        let mut start = plan.prior_state.clone();
-        start.notes.owed_replacements.clone_from(&plan.owed_replacements);
-        start.notes.owed_replacements.retain(|addr, _| plan.prior_state.current(addr).is_some());
+        let start = notes::starting_state(&self.config, plan);
         if plan.mode == Mode::RefreshOnly {
-            start.check_results.clone_from(&plan.checks);
             return diagnostics.keep(recorder.replace(start)).map(|()| Tally::default());
-        } else if plan.round.earlier == 0 {
-            start.notes.unfinished = None;
         }
 
         let inputs = root_inputs(&self.config, &plan.inputs(variables), true, diagnostics);
@@ -118,12 +117,18 @@ impl Engine {
             impure_unknown: false,
             conditions_warn: plan.mode == Mode::Destroy,
         };
-        let walk = Walk::new(self, &graph, settings);
+        let mut walk = Walk::new(self, &graph, settings);
+        if plan.round.earlier > 0 || !plan.deferred.is_empty() {
+            walk.memory = Some(memory.clone());
+            let is_shared = |node: &NodeId| plan.round.shared.contains_key(&graph.name(*node));
+            walk.kept_open = graph.resources().map(|(node, _)| node).filter(is_shared).collect();
+        }
         let applier = Applier::new(&walk, plan, &order, recorder);
         diagnostics.keep(recorder.replace(start))?;
 
         walk.with_leases(|| scheduler::run(&order.dag, self.parallelism, &applier));
         walk.report(walk.interruption().into_iter().collect::<Diagnostics>());
+        applier.require_every_step();
         applier.conclude();
         inspect(&walk);
         diagnostics.extend(walk.take_diagnostics());
@@ -178,6 +183,8 @@ impl<'w, 'a> Applier<'w, 'a> {
             creates_first: creating_first(graph, order),
             opened: order.groups.iter().map(|_| OnceLock::new()).collect(),
             made: plan.changes.iter().map(|_| OnceLock::new()).collect(),
+            succeeded: order.steps.iter().map(|_| AtomicBool::new(false)).collect(),
+            trail: notes::Trail::default(),
             tally: Mutex::default(),
             inconsistencies: AtomicUsize::new(0),
             collisions: AtomicUsize::new(0),
@@ -220,12 +227,12 @@ impl<'w, 'a> Applier<'w, 'a> {
     fn keys(&self, node: NodeId, frame: usize) -> Option<Keys> {
         let (walk, mut found) = (self.walk, Diagnostics::new());
         let block = walk.graph.resource(node)?.config?;
-        let keys = walk.at(node, frame).keys(&block.repetition, &mut found);
+        let module = walk.frame(walk.graph.nodes[node].module, frame);
+        let evaluate = |at: At<'_, '_>| at.keys(&block.repetition, &mut found);
+        let keys = walk.remembering(node, module, walk.at(node, frame), evaluate);
         walk.report(found);
         match keys? {
-            Keys::Unknown(origins) => {
-                Some(walk.stored_keys(&walk.frame(walk.graph.nodes[node].module, frame)?.addr, block, origins))
-            }
+            Keys::Unknown(origins) => Some(walk.stored_keys(&module?.addr, block, origins)),
             keys => Some(keys),
         }
     }
@@ -281,6 +288,24 @@ impl<'w, 'a> Applier<'w, 'a> {
         sound
     }
 
+    /// A step that fails with no word would leave all behind it undone, and the apply would pass for complete.
+    fn require_every_step(&self) {
+        const NAMED: usize = 10;
+        let steps = self.order.steps.iter().zip(&self.succeeded);
+        let undone: Vec<_> =
+            steps.filter(|(_, succeeded)| !succeeded.load(Ordering::Relaxed)).map(|(step, _)| step).collect();
+        if undone.is_empty() || self.walk.has_errors() {
+            return;
+        }
+        let names = undone.iter().filter_map(|step| step.describe(self.walk.graph, self.plan));
+        let list: String = names.take(NAMED).map(|name| format!("\n  {name}")).collect();
+        self.walk.report(
+            Diagnostic::error("apply-incomplete", "The plan was not applied in full")
+                .detail(format!("A step ended with no result and no reason, so these were not done:{list}"))
+                .help("The state has all that was done. Plan again to see the rest. This is a bug in terrane."),
+        );
+    }
+
     fn conclude(&self) {
         let (plan, walk) = (self.plan, self.walk);
         let succeeded = !walk.has_errors();
@@ -294,40 +319,11 @@ impl<'w, 'a> Applier<'w, 'a> {
         } else {
             walk.checks.results(walk.graph, &plan.checks)
         }));
-        // After a failure in the first round, more is left than what was deferred, so the next run plans afresh.
-        if succeeded {
-            self.recorder.append(Record::Unfinished((!plan.deferred.is_empty()).then(|| Unfinished {
-                fingerprint: plan.round.fingerprint.clone(),
-                request: plan.round.request.clone(),
-                blocks: plan.deferred.iter().map(|deferred| deferred.block.clone()).collect(),
-                held: plan.changes.iter().filter(|change| change.is_held()).map(Change::departing).collect(),
-                targets: plan.targets.clone(),
-                excludes: plan.excludes.clone(),
-                round: plan.round.earlier.saturating_add(1),
-                timestamp: plan.timestamp.clone(),
-            })));
-        } else if plan.owed_replacements != plan.prior_state.notes.owed_replacements {
-            let state = self.recorder.state();
-            let mut owed = state.notes.owed_replacements.clone();
-            let changed: FxHashSet<_> = (plan.changes.iter())
-                .filter(|it| it.action != Action::NoOp && state.object(&it.addr) != plan.prior_state.object(&it.addr))
-                .map(|it| it.addr.instance.resource_addr())
-                .collect();
-            // A debt of this round stands only if what triggers it has come about.
-            owed.retain(|addr, by_trigger| {
-                let mut triggers = walk
-                    .engine
-                    .config
-                    .resource(&addr.block())
-                    .into_iter()
-                    .flat_map(|it| &it.lifecycle.replace_triggered_by);
-                plan.prior_state.notes.owed_replacements.contains_key(addr)
-                    || (*by_trigger
-                        && triggers.any(|it| {
-                            changed
-                                .contains(&ResourceAddr { module: addr.module.clone(), resource: it.resource.clone() })
-                        }))
-            });
+        if let Some(memory) = &walk.memory {
+            self.recorder.append(Record::Unfinished(self.trail.note(plan, succeeded, memory, &self.recorder.state())));
+        }
+        if !succeeded && plan.owed_replacements != plan.prior_state.notes.owed_replacements {
+            let owed = notes::replacements_still_owed(&walk.engine.config, plan, &self.recorder.state());
             self.recorder.append(Record::OwedReplacements(owed));
         }
     }
@@ -345,7 +341,7 @@ impl Work for Applier<'_, '_> {
 
     fn start(&self, step: usize) -> Progress<()> {
         let groups = &self.order.groups;
-        Progress::Done(match self.order.steps[step] {
+        let succeeded = match self.order.steps[step] {
             Step::Join => true,
             Step::Block(node) => !self.active[node] || self.block(node),
             Step::Open(group) | Step::Close(group) if !self.active[groups[group].node] => true,
@@ -355,8 +351,10 @@ impl Work for Applier<'_, '_> {
                 self.opened[group].get().is_some_and(|(frame, keys)| self.gather(*node, *frame, keys, changes.clone()))
             }
             Step::Make { group, change } => self.may_start() && self.make(group, change),
-            Step::Destroy { change } => self.may_start() && self.destroy(&self.plan.changes[change]),
-        })
+            Step::Destroy { change } => self.may_start() && self.destroy(change),
+        };
+        self.succeeded[step].store(succeeded, Ordering::Relaxed);
+        Progress::Done(succeeded)
     }
 }
 

@@ -11,9 +11,10 @@ use terrane_provider::{ApplyRequest, Object, Provider, rules};
 use terrane_state::{Action as Remote, Record, Ticket};
 use terrane_value::Value;
 
+use super::notes::Made;
 use super::{Applier, changed_keys};
-use crate::walk::{Each, Prior, Proposal, Subject};
-use crate::{Action, Activity, Change};
+use crate::walk::{Each, Prior, Proposal, Subject, Tape};
+use crate::{Action, Activity, Change, HazardCode, ObjectName};
 
 impl Applier<'_, '_> {
     pub(super) fn may_start(&self) -> bool {
@@ -46,7 +47,8 @@ impl Applier<'_, '_> {
     }
 
     fn read(&self, subject: &Subject<'_, '_>, change: &Change) -> Option<Value> {
-        let config = self.known_config(subject)?;
+        let tape = Tape::default();
+        let config = self.known_config(subject, &tape)?;
         let Some(value) =
             subject.provider(&change.provider).and_then(|provider| subject.read_data(&*provider, &config))
         else {
@@ -58,11 +60,22 @@ impl Applier<'_, '_> {
                 .map(|_| Value::dynamic());
         };
         self.record(subject, change, &Prior::new(value.clone()), None)?;
+        self.leave_trail(
+            subject,
+            Made { change, config: &config, drawn: tape.into_drawn(), planned: &value, result: &value },
+        );
         Some(value)
     }
 
-    fn known_config(&self, subject: &Subject<'_, '_>) -> Option<Value> {
-        let config = subject.config()?;
+    /// Only a run of several rounds has a later command that could repeat a change.
+    fn leave_trail(&self, subject: &Subject<'_, '_>, made: Made<'_>) {
+        if self.walk.memory.is_some() {
+            self.trail.add(self.plan, subject, made);
+        }
+    }
+
+    fn known_config(&self, subject: &Subject<'_, '_>, tape: &Tape) -> Option<Value> {
+        let config = subject.config_drawing(tape)?;
         let Some(path) = config
             .has_unknown()
             .then(|| rules::unknown_paths(&config.unmarked_deep()))
@@ -80,7 +93,8 @@ impl Applier<'_, '_> {
     }
 
     fn create_or_update(&self, subject: &Subject<'_, '_>, change: &Change) -> Option<Value> {
-        let config = self.known_config(subject)?;
+        let tape = Tape::default();
+        let config = self.known_config(subject, &tape)?;
         let provider = subject.provider(&change.provider)?;
         let prior = match change.action {
             Action::Update => Prior {
@@ -104,6 +118,8 @@ impl Applier<'_, '_> {
             || self.change_object(subject, change, &*provider, (&prior, &config), &proposal),
             |value| value,
         )?;
+        let drawn = tape.into_drawn();
+        self.leave_trail(subject, Made { change, config: &config, drawn, planned: &proposal.after, result: &value });
         let mut tally = self.tally.lock();
         *(if change.action == Action::Update { &mut tally.changed } else { &mut tally.added }) += 1;
         Some(value)
@@ -241,7 +257,8 @@ impl Applier<'_, '_> {
         self.recorder.wait(ticket).map_err(|error| subject.diagnostics.borrow_mut().push(error)).ok()
     }
 
-    pub(super) fn destroy(&self, change: &Change) -> bool {
+    pub(super) fn destroy(&self, index: usize) -> bool {
+        let change = &self.plan.changes[index];
         let (walk, addr) = (self.walk, change.departing());
         let node = walk.graph.blocks.get(&addr.instance.block()).filter(|_| addr.instance.resource.is_managed());
         let Some((node, resource)) = node.and_then(|&node| Some((node, walk.graph.resource(node)?))) else {
@@ -250,6 +267,10 @@ impl Applier<'_, '_> {
         };
         let each = Each::of_key(&addr.instance.key);
         let subject = walk.subject((node, resource), None, &addr, &each);
+        if let Some(error) = self.made[index].get().and_then(|successor| self.overwritten(&subject, change, successor))
+        {
+            return walk.report(error.or_at(resource.span()).about(&addr));
+        }
         let activity = if change.action == Action::Forget { Activity::Forget } else { Activity::Delete };
         let remove = || {
             if change.action != Action::Forget {
@@ -267,6 +288,29 @@ impl Applier<'_, '_> {
         walk.report(subject.diagnostics.take()) && removed
     }
 
+    /// The error for an old object whose successor has turned out to have its name, which the plan could not know.
+    fn overwritten(&self, subject: &Subject<'_, '_>, change: &Change, successor: &Value) -> Option<Diagnostic> {
+        let addr = &change.addr.instance;
+        let name = |object| ObjectName::of(subject.type_name(), &change.provider, &subject.resource.schema, object);
+        if self.plan.classic || change.before.get("skip_destroy").and_then(Value::as_bool) == Some(true) {
+            return None;
+        }
+        let old = name(&change.before).filter(|old| old.is_unique)?;
+        let is_accepted =
+            || self.plan.hazards.iter().any(|it| it.code == HazardCode::SameObject && it.address == *addr);
+        if name(successor) != Some(old) || is_accepted() {
+            return None;
+        }
+        Some(
+            Diagnostic::error("hazard", HazardCode::SameObject.summary())
+                .detail(format!(
+                    "The new {addr} has the same name as the old one, which `create_before_destroy` was to destroy \
+                     next. That would have taken the new object, so the old one is left in the state as deposed."
+                ))
+                .help("Plan again for the ways out:\n  terrane plan"),
+        )
+    }
+
     fn delete(&self, subject: &Subject<'_, '_>, change: &Change) -> Option<()> {
         subject.keep_secret(&change.before);
         let provider = subject.provider(&change.provider)?;
@@ -274,7 +318,7 @@ impl Applier<'_, '_> {
         self.announce(subject, Remote::Delete)?;
         let failed = || self.recorder.append(Record::Failed { addr: subject.addr.clone() });
         // As in the peers, an object that never came up whole, or that has been set aside, runs no destroy provisioner.
-        if !stored.tainted
+        if !self.plan.prior_state.is_damaged(&change.addr)
             && subject.addr.deposed.is_none()
             && subject.provision(ProvisionerWhen::Destroy, &change.before).is_none()
         {

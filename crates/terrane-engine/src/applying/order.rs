@@ -31,6 +31,18 @@ pub(crate) enum Step {
     Join,
 }
 
+impl Step {
+    /// Nothing for a step that only serves the others.
+    pub fn describe(self, graph: &Graph<'_>, plan: &Plan) -> Option<String> {
+        match self {
+            Self::Make { change, .. } => Some(format!("make {}", plan.changes[change].addr)),
+            Self::Destroy { change } => Some(format!("destroy {}", plan.changes[change].addr)),
+            Self::Block(node) if graph.resource(node).is_none() => Some(format!("evaluate {}", graph.name(node))),
+            _ => None,
+        }
+    }
+}
+
 /// A resource block in one instance of its module.
 pub(crate) struct Group {
     pub node: NodeId,
@@ -44,6 +56,8 @@ pub(crate) struct Group {
 /// How readily an edge is given up to break a cycle, the weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Strength {
+    /// A destroy comes before a create that may name the same object.
+    LikelySameName,
     /// A late destroy waits for changes to what it depended on.
     AfterDependencyChanges,
     /// An early destroy and a change on either side of a stored dependency.
@@ -52,6 +66,8 @@ pub(super) enum Strength {
     AfterDependentChanges,
     /// Between two destroys, where the providers differ or the state and the configuration disagree.
     DoubtfulDestroy,
+    /// A destroy comes before a create that does name the same object.
+    SameName,
     Firm,
 }
 
@@ -61,6 +77,8 @@ pub(crate) struct Order {
     pub dag: Dag,
     /// The instances that some reference names, and waits for without the rest of their block.
     pub read_early: FxHashSet<(NodeId, InstanceKey)>,
+    /// The changes whose destroy could not be put before a create of the same name, each with that create's change.
+    pub clashes: Vec<(usize, usize)>,
 }
 
 pub(super) struct Builder<'b, 'c> {
@@ -73,6 +91,8 @@ pub(super) struct Builder<'b, 'c> {
     groups_of: Vec<Range<usize>>,
     /// The step that makes each change's instance.
     pub makes: Vec<Option<StepId>>,
+    /// The step that destroys each change's old object.
+    pub destroys: Vec<Option<StepId>>,
     read_early: FxHashSet<(NodeId, InstanceKey)>,
 }
 
@@ -86,14 +106,17 @@ impl Order {
             groups: Vec::new(),
             groups_of: vec![0..0; graph.nodes.len()],
             makes: vec![None; plan.changes.len()],
+            destroys: vec![None; plan.changes.len()],
             read_early: FxHashSet::default(),
         };
         builder.add_groups();
         builder.follow_configuration();
-        let destroys = builder.add_destroys();
-        builder.check_last(destroys);
+        builder.add_destroys();
+        let namesakes = builder.order_namesakes();
+        builder.check_last();
         let dag = builder.without_cycles()?;
-        Ok(Self { steps: builder.steps, groups: builder.groups, dag, read_early: builder.read_early })
+        let clashes = builder.clashes(&namesakes, &dag);
+        Ok(Self { steps: builder.steps, groups: builder.groups, dag, read_early: builder.read_early, clashes })
     }
 }
 
@@ -174,13 +197,14 @@ impl Builder<'_, '_> {
     }
 
     /// The data sources of `check` blocks look at the result of everything else.
-    fn check_last(&mut self, destroys: Vec<StepId>) {
+    fn check_last(&mut self) {
         let graph = self.graph;
         let (scoped, others): (Vec<_>, Vec<_>) = graph.resources().partition(|(_, resource)| resource.is_scoped());
         if scoped.is_empty() {
             return;
         }
         let settled = self.step(Step::Join);
+        let destroys: Vec<_> = self.destroys.iter().flatten().copied().collect();
         others
             .into_iter()
             .map(|(node, _)| node)
@@ -222,14 +246,7 @@ impl Builder<'_, '_> {
     }
 
     fn explain(&self, cycle: &[StepId]) -> Diagnostic {
-        let line = |&step: &StepId| match self.steps[step] {
-            Step::Make { change, .. } => Some(format!("\n  make {}", self.plan.changes[change].addr)),
-            Step::Destroy { change } => Some(format!("\n  destroy {}", self.plan.changes[change].addr)),
-            Step::Block(node) if self.graph.resource(node).is_none() => {
-                Some(format!("\n  evaluate {}", self.graph.name(node)))
-            }
-            _ => None,
-        };
+        let line = |&step: &StepId| Some(format!("\n  {}", self.steps[step].describe(self.graph, self.plan)?));
         Diagnostic::error("apply-cycle", "Cycle")
             .detail(format!(
                 "Each of these must come before the next, and the last before the first:{}",

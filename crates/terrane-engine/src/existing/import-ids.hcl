@@ -131,6 +131,13 @@ likely {
   }).id
 }
 
+# The names of objects that a create overwrites with no error. These are compared, and never imported by.
+overwritten {
+  aws_s3_object                = "${bucket}/${key}"
+  google_storage_bucket_object = "${bucket}/${name}"
+  local_file                   = abspath(filename)
+}
+
 locals {
   account    = provider::data::aws_caller_identity({}).account_id
   partition  = provider::data::aws_partition({}).partition
@@ -177,6 +184,7 @@ synonyms {
   kubernetes_secret          = kubernetes_secret_v1
   kubernetes_service         = kubernetes_service_v1
   kubernetes_service_account = kubernetes_service_account_v1
+  local_sensitive_file       = local_file
 
   aws_vpc_security_group_egress_rule = aws_vpc_security_group_ingress_rule
 }

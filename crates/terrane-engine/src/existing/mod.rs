@@ -6,7 +6,7 @@
 mod claims;
 mod conflict;
 mod lookup;
-mod patterns;
+pub(crate) mod patterns;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile, Span};
-use terrane_eval::{CallError, FunctionContext, Scope, evaluate};
+use terrane_eval::{CallError, FunctionContext, Scope, evaluate, references};
 use terrane_state::ProviderInstance;
 use terrane_syntax::{Expr, Step, parse_native};
 use terrane_value::{Type, Value};
@@ -31,7 +31,7 @@ fn entry(table: &str, name: &str) -> Option<&'static Expr> {
 }
 
 /// The type itself, or the one that it is a synonym of.
-pub(super) fn main_type(type_name: &str) -> &str {
+pub(crate) fn main_type(type_name: &str) -> &str {
     entry("synonyms", type_name).and_then(Expr::as_keyword).unwrap_or(type_name)
 }
 
@@ -51,9 +51,40 @@ pub(super) fn pattern(type_name: &str) -> Option<(&'static Expr, Effort)> {
 
 /// The id of an object that is at hand, if its pattern needs no data source.
 pub(super) fn id_of(type_name: &str, object: &Value) -> Option<Name> {
+    without_provider(pattern(type_name)?.0, object)
+}
+
+fn without_provider(pattern: &Expr, object: &Value) -> Option<Name> {
     let refuse = |_: &str, _: &Value| Err(Diagnostic::error("no-provider", "No provider"));
-    let pattern = pattern(type_name)?.0;
     Evaluation::new(&|name| object.get(name).cloned(), &refuse).of(pattern).ok()?.as_name().cloned()
+}
+
+/// Whether a create of this type takes the place of an object of the same name, with no error.
+pub(crate) fn overwrites(type_name: &str) -> bool {
+    entry("overwritten", main_type(type_name)).is_some()
+}
+
+/// The outer nothing if the tables know no unique name for the type; the inner if this object's is not set or known.
+pub(crate) fn unique_name(type_name: &str, object: &Value) -> Option<Option<String>> {
+    let own = |name| entry("overwritten", name).or_else(|| entry("unique", name)).map(|pattern| (name, pattern));
+    let (owner, pattern) = own(type_name).or_else(|| own(main_type(type_name)))?;
+    if let Some(id) = without_provider(pattern, object) {
+        return Some(Some(id.to_string()));
+    }
+    // Under one provider, the same arguments lead to the same object, whatever data sources lie on the way.
+    let mut arguments = Vec::new();
+    add_arguments(pattern, &mut arguments);
+    Some(crate::names::spell(object, &arguments).map(|text| format!("{owner}:{text}")))
+}
+
+fn add_arguments(expr: &Expr, arguments: &mut Vec<Name>) {
+    for reference in references(expr).traversals {
+        let local = reference.steps.first().and_then(Step::attribute).filter(|_| &*reference.root == "local");
+        match local.and_then(|name| entry("locals", name)) {
+            Some(expr) => add_arguments(expr, arguments),
+            None => arguments.push(reference.root.clone()),
+        }
+    }
 }
 
 /// Data sources that have been read, so that the rules of one group do not each ask for all the others.

@@ -7,6 +7,7 @@
 #[cfg(test)]
 mod tests;
 mod values;
+mod warning;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -17,9 +18,12 @@ use terrane_base::addr::ProviderSource;
 use terrane_state::State;
 
 use crate::Plan;
+pub use warning::SavedWarning;
 
 const MAGIC: &str = "terrane plan ";
-const VERSION: &str = "1";
+const VERSION: &str = "2";
+/// Version 1 has no hazards and no warnings.
+const READABLE: [&str; 2] = ["1", VERSION];
 /// The peers' plans are zip archives.
 const ZIP: &[u8] = b"PK\x03\x04";
 
@@ -29,6 +33,7 @@ pub struct SavedPlan {
     /// The state as it was stored when the plan was made, before the refresh.
     pub previous_state: State,
     pub context: PlanContext,
+    pub warnings: Vec<SavedWarning>,
 }
 
 /// Where and from what a plan was made.
@@ -52,7 +57,7 @@ impl SavedPlan {
         let mut body = serde_json::to_vec(&document).map_err(|error| failed(error.to_string()))?;
         body.push(b'\n');
         body.extend(values.bytes);
-        Ok([header(&body).as_bytes(), &body].concat())
+        Ok([header(VERSION, &body).as_bytes(), &body].concat())
     }
 
     /// Whether the bytes claim to be an unencrypted plan, of any engine.
@@ -78,10 +83,11 @@ impl SavedPlan {
         let Some(rest) = str::from_utf8(first).ok().and_then(|line| line.strip_prefix(MAGIC)) else {
             return Err(refuse("It is not a terrane plan."));
         };
-        if let Some((version, _)) = rest.split_once(' ').filter(|(version, _)| *version != VERSION) {
-            return Err(refuse(&format!("It has format {version:.8}, and this terrane reads format {VERSION}.")));
+        let version = rest.split_once(' ').map_or(VERSION, |(version, _)| version);
+        if !READABLE.contains(&version) {
+            return Err(refuse(&format!("It has format {version:.8}, and this terrane reads up to {VERSION}.")));
         }
-        if header(body).trim_end().as_bytes() != first {
+        if header(version, body).trim_end().as_bytes() != first {
             return Err(refuse("It is cut short or has been changed. A plan is binary: copy it byte for byte."));
         }
         let (document, values) = split_line(body);
@@ -123,8 +129,8 @@ impl SavedPlan {
     }
 }
 
-fn header(body: &[u8]) -> String {
-    format!("{MAGIC}{VERSION} {}\n", hex::encode(Sha256::digest(body)))
+fn header(version: &str, body: &[u8]) -> String {
+    format!("{MAGIC}{version} {}\n", hex::encode(Sha256::digest(body)))
 }
 
 fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {

@@ -3,7 +3,10 @@ use terrane_state::{CheckKind, CheckResult, CheckStatus, Object, Output, Provide
 use terrane_value::{Marks, Origins, Path, PathStep, Refinements, Type, Value};
 
 use super::*;
-use crate::{Action, Cause, Change, Deferred, Importing, Mode, OutputChange, Reason, Round};
+use crate::{
+    Action, Cause, Change, Deferred, Hazard, HazardCode, Importing, Mode, OutputChange, Place, Reason, Round,
+    SharedValue,
+};
 
 fn parsed<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
     text.parse().unwrap()
@@ -53,6 +56,7 @@ fn sample() -> SavedPlan {
     };
     let output =
         OutputChange { action: Action::Create, before: Value::null(Type::Dynamic), after: secret, sensitive: true };
+    let shared = SharedValue { given_to: [addr.clone()].into(), awaited_by: [addr.block()].into(), at: None };
     let plan = Plan {
         change_notes: Default::default(),
         mode: Mode::Destroy,
@@ -72,7 +76,22 @@ fn sample() -> SavedPlan {
             instances: vec![("terraform_data.d[*]".into(), after)],
         }],
         owed_replacements: [(addr.clone(), true)].into(),
-        round: Round { earlier: 2, fingerprint: "f".into(), request: "r".into() },
+        round: Round {
+            earlier: 2,
+            skips_settled: true,
+            stalled: 1,
+            replaced: [addr.clone()].into(),
+            shared: [("local.id".into(), shared)].into(),
+        },
+        classic: true,
+        hazards: vec![Hazard {
+            code: HazardCode::InDoubt,
+            address: addr.clone(),
+            explanation: "why".into(),
+            ways_out: vec!["how".into()],
+            at: Some(Place { file: "main.tf".into(), line: 1 }),
+        }],
+        accepted: vec!["remade:module.m".parse().unwrap()],
         checks: vec![CheckResult {
             kind: CheckKind::Check,
             config_addr: "check.c".into(),
@@ -91,7 +110,8 @@ fn sample() -> SavedPlan {
         providers: [("registry.opentofu.org/hashicorp/null".into(), "3.3.0".into())].into(),
         refresh: true,
     };
-    SavedPlan { plan, previous_state, context }
+    let warnings = vec![SavedWarning::from(&Diagnostic::warning("code", "Summary").detail("Detail.").help("Help."))];
+    SavedPlan { plan, previous_state, context, warnings }
 }
 
 fn assert_reads_as(read: &SavedPlan, sample: &SavedPlan) {
@@ -109,10 +129,22 @@ fn every_field_survives() {
 
 #[test]
 fn the_version_1_fixture_opens() {
-    // The fixture lacks this optional field.
-    let mut sample = sample();
-    sample.plan.opened.clear();
+    // It has none of these.
+    let mut sample = SavedPlan { warnings: Vec::new(), ..sample() };
+    sample.plan = Plan {
+        opened: Vec::new(),
+        classic: false,
+        hazards: Vec::new(),
+        accepted: Vec::new(),
+        round: Round { earlier: 2, ..Round::default() },
+        ..sample.plan
+    };
     assert_reads_as(&SavedPlan::decode("p", include_bytes!("fixtures/v1.plan")).unwrap(), &sample);
+}
+
+#[test]
+fn the_version_2_fixture_opens() {
+    assert_reads_as(&SavedPlan::decode("p", include_bytes!("fixtures/v2.plan")).unwrap(), &sample());
 }
 
 #[test]
@@ -120,7 +152,7 @@ fn other_files_are_refused_by_kind() {
     let bytes = sample().encode().unwrap();
     let refusal = |bytes: &[u8]| SavedPlan::decode("p", bytes).unwrap_err().to_string();
     assert!(refusal(b"PK\x03\x04...").contains("Terraform or OpenTofu plan"));
-    assert!(refusal(b"terrane plan 2 abc\n").contains("format 2"));
+    assert!(refusal(b"terrane plan 3 abc\n").contains("format 3"));
     assert!(refusal(b"").contains("not a terrane plan"));
     for length in (MAGIC.len()..bytes.len()).step_by(97) {
         assert!(refusal(&bytes[..length]).contains("cut short"));
@@ -135,7 +167,7 @@ fn damage_under_a_matching_digest_never_panics() {
         let mut body = split_line(&bytes).1.to_vec();
         let at = random.usize(..body.len());
         body[at] = if random.bool() { random.u8(..) } else { random.u8(b'0'..=b'9') };
-        SavedPlan::decode("p", &[header(&body).as_bytes(), &body].concat()).is_err()
+        SavedPlan::decode("p", &[header(VERSION, &body).as_bytes(), &body].concat()).is_err()
     });
     assert!(refused.count() > 500);
 }

@@ -12,13 +12,21 @@ use terrane_state::{CheckResult, ProviderInstance, State};
 use terrane_value::Type;
 
 use super::values::{Reader, Result, WirePath, WireValue, Writer};
-use super::{PlanContext, SavedPlan};
-use crate::{Action, Cause, Change, Deferred, Importing, Mode, OutputChange, Plan, Reason, Round};
+use super::{PlanContext, SavedPlan, SavedWarning};
+use crate::{Acceptance, Action, Cause, Change, Deferred, Hazard, Importing, Mode, OutputChange, Plan, Reason, Round};
 
 #[derive(Serialize, Deserialize)]
 pub struct Document {
     context: PlanContext,
+    #[serde(default)]
+    warnings: Vec<SavedWarning>,
+    #[serde(default)]
+    hazards: Vec<Hazard>,
+    #[serde(default)]
+    accepted: Vec<Acceptance>,
     mode: Mode,
+    #[serde(default)]
+    classic: bool,
     timestamp: String,
     variables: BTreeMap<Name, WireValue>,
     ephemeral_variables: Vec<Name>,
@@ -106,10 +114,15 @@ fn each<T, U, C: FromIterator<U>>(
 }
 
 impl Document {
-    pub fn of(SavedPlan { plan, previous_state, context }: &SavedPlan, values: &mut Writer) -> Result<Self> {
+    pub fn of(saved: &SavedPlan, values: &mut Writer) -> Result<Self> {
+        let SavedPlan { plan, previous_state, context, warnings } = saved;
         Ok(Self {
             context: context.clone(),
+            warnings: warnings.clone(),
+            hazards: plan.hazards.clone(),
+            accepted: plan.accepted.clone(),
             mode: plan.mode,
+            classic: plan.classic,
             timestamp: plan.timestamp.clone(),
             variables: each(&plan.variables, |(name, value)| Ok((name.clone(), values.value(value)?)))?,
             ephemeral_variables: plan.ephemeral_variables.clone(),
@@ -141,7 +154,10 @@ impl Document {
         let values = &Reader { types: &self.types, bytes };
         let previous_state = self.previous_state.unwrap_or_else(|| self.prior_state.clone());
         let plan = Plan {
+            hazards: self.hazards,
+            accepted: self.accepted,
             mode: self.mode,
+            classic: self.classic,
             timestamp: self.timestamp,
             variables: each(self.variables, |(name, value)| Ok((name, values.value(value)?)))?,
             ephemeral_variables: self.ephemeral_variables,
@@ -162,7 +178,7 @@ impl Document {
             state_changed: self.state_changed,
             errored: self.errored,
         };
-        Ok(SavedPlan { plan, previous_state, context: self.context })
+        Ok(SavedPlan { plan, previous_state, context: self.context, warnings: self.warnings })
     }
 }
 

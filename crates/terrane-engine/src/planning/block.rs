@@ -1,6 +1,7 @@
 //! Planning a resource block: expanding it into jobs, one an object, and gathering what they found.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -10,10 +11,11 @@ use terrane_config::Repetition;
 use terrane_state::{Object, ProviderInstance};
 use terrane_value::{Marks, Origin, Origins, Type, Value};
 
+use super::sharing::may_take_fleeting;
 use super::{Goal, Planner};
 use crate::graph::{NodeId, ResourceNode};
 use crate::scheduler::Progress;
-use crate::walk::{Deferral, Each, Keys, Missing, UnknownKeys};
+use crate::walk::{At, Deferral, Each, Keys, Missing, UnknownKeys};
 use crate::{Action, Change, Mode, Owner};
 
 pub(crate) struct Batch {
@@ -41,6 +43,10 @@ pub(super) struct Outcome {
     pub stored: Option<Box<Update>>,
     pub diagnostics: Diagnostics,
     pub provider_failed: bool,
+    /// Whether its change was left out, because an earlier command of the run made it.
+    pub is_repeat: bool,
+    /// Whether its change may use a value that cannot be had again.
+    pub takes_fleeting: bool,
 }
 
 /// How the state before the apply differs from the stored one. No object means that it is gone.
@@ -58,6 +64,9 @@ pub(super) struct BlockPlan {
     pub pending: FxHashMap<ModuleInstance, bool>,
     /// If the block is deferred and has anything to plan, what is known of its instances.
     pub deferred: Option<Vec<(String, Value)>>,
+    /// The instances whose outcome has `is_repeat`, and those with `takes_fleeting`.
+    pub repeats: Vec<InstanceAddr>,
+    pub fleeting_takers: Vec<InstanceAddr>,
 }
 
 impl<'a> Planner<'_, 'a> {
@@ -65,11 +74,17 @@ impl<'a> Planner<'_, 'a> {
         let mut found = Diagnostics::new();
         let mut deferral = self.walk.inherited_deferral(node).or_else(|| self.moves.waiting_for(&resource.addr));
         let keys = self.keys(node, resource, &mut deferral, &mut found);
+        if let Some(cause) = self.waiting_together.get(&resource.addr) {
+            deferral.get_or_insert_with(|| Deferral { cause: cause.clone(), source: String::new(), withholds: true });
+        }
         let (true, Some(keys)) = (self.walk.report(found), keys) else {
             return Progress::Done(matches!(self.goal, Goal::Look));
         };
         if let Some(deferral) = deferral {
             return Progress::Done(self.defer_block(node, resource, keys, deferral));
+        }
+        if self.continuation.is_settled(&resource.addr) && self.must_reopen(node, resource, &keys) {
+            self.reopened[node].store(true, Ordering::Relaxed);
         }
         let declared = keys
             .iter()
@@ -88,6 +103,32 @@ impl<'a> Planner<'_, 'a> {
         Progress::Parts(Batch { node, keys, jobs, delaying }, parts)
     }
 
+    /// Whether an earlier round of this command has dealt with the block, and this one leaves it as it is stored.
+    pub(super) fn skips(&self, node: NodeId, resource: &ResourceNode<'_>) -> bool {
+        self.continuation.is_settled(&resource.addr) && !self.reopened[node].load(Ordering::Relaxed)
+    }
+
+    /// A settled block may no longer be as it was left: a provisioner can rewrite the file that gives its keys. Making
+    /// only the instances that are missing could make one object twice, so all of it is planned, with its dependents.
+    fn must_reopen(&self, node: NodeId, resource: &ResourceNode<'a>, keys: &[Keys]) -> bool {
+        let graph = self.walk.graph;
+        if graph.upstream(node).any(|other| self.reopened[other].load(Ordering::Relaxed)) {
+            return true;
+        } else if resource.mode() != ResourceMode::Managed {
+            return false;
+        }
+        let frames = self.walk.frames(graph.nodes[node].module).into_iter().flat_map(|frames| &frames.all);
+        let mut declared = frames.zip(keys).flat_map(|(frame, keys)| {
+            let addr = ResourceAddr { module: frame.addr.clone(), resource: resource.addr.resource.clone() };
+            (0..keys.len()).map(move |position| addr.instance(keys.key(position)))
+        });
+        let is_unsound = |addr: InstanceAddr| {
+            self.selection.has_instance(node, &addr) && self.state.current(&addr).is_none_or(|object| object.tainted)
+        };
+        declared.any(is_unsound)
+            || self.stored_objects(node).any(|(addr, _)| self.moves.origin(&addr.instance).is_some())
+    }
+
     fn keys(
         &self,
         node: NodeId,
@@ -99,7 +140,8 @@ impl<'a> Planner<'_, 'a> {
         let Some(block) = resource.config.filter(|_| self.evaluated[node]) else { return Some(Vec::new()) };
         let frames = &walk.frames(walk.graph.nodes[node].module)?.all;
         let keys = frames.iter().enumerate().map(|(index, frame)| {
-            match walk.at(node, index).keys(&block.repetition, found)? {
+            let evaluate = |at: At<'_, '_>| at.keys(&block.repetition, found);
+            match walk.remembering(node, Some(frame), walk.at(node, index), evaluate)? {
                 Keys::Unknown(origins) if walk.settings.unknown_keys == UnknownKeys::UseStored => {
                     walk.note_borrowed_keys(node);
                     Some(walk.stored_keys(&frame.addr, block, origins))
@@ -199,6 +241,13 @@ impl<'a> Planner<'_, 'a> {
         let mut block = BlockPlan { keys: batch.keys.clone(), ..BlockPlan::default() };
         let mut found = Diagnostics::new();
         for outcome in outcomes {
+            let addr = || outcome.change.as_ref().map(|change| change.addr.instance.clone());
+            if outcome.is_repeat {
+                block.repeats.extend(addr());
+            }
+            if outcome.takes_fleeting {
+                block.fleeting_takers.extend(addr());
+            }
             block.changes.extend(outcome.change);
             block.drift.extend(outcome.drift.map(|drift| *drift));
             block.updates.extend(outcome.stored.map(|update| *update));
@@ -212,13 +261,13 @@ impl<'a> Planner<'_, 'a> {
         }
         walk.set_pending(node, block.pending.keys().cloned());
         _ = self.blocks[node].set(block);
-        if self.continuation.has_block(&resource.addr) {
+        if !self.skips(node, resource) {
             walk.checks.visited(walk.graph, node);
         }
         (walk.report(found) && !walk.engine.stop.is_requested()) || matches!(self.goal, Goal::Look)
     }
 
-    /// Plans nothing, but evaluates the body, so that a mistake in it shows before anything is applied.
+    /// Plans nothing, but evaluates the body and its preconditions, so that a mistake in it shows before anything is applied.
     fn defer_block(&self, node: NodeId, resource: &ResourceNode<'a>, keys: Vec<Keys>, mut deferral: Deferral) -> bool {
         let walk = self.walk;
         let name = walk.graph.name(node);
@@ -235,6 +284,7 @@ impl<'a> Planner<'_, 'a> {
             Repetition::Single | Repetition::Enabled(_) => instance.clone(),
         };
         let mut instances = Vec::new();
+        let mut fleeting_takers = Vec::new();
         let mut sound = true;
         for (index, keys) in keys.iter().enumerate() {
             let Some(frame) = walk.frame(walk.graph.nodes[node].module, index) else { continue };
@@ -247,7 +297,13 @@ impl<'a> Planner<'_, 'a> {
                 let addr = InstanceAddr { module: frame.addr.clone(), resource: resource.addr.resource.clone(), key }
                     .current();
                 let subject = walk.subject((node, resource), Some(index), &addr, &each);
-                if sound && let Some(config) = subject.config() {
+                if sound
+                    && subject.conditions(None).is_some()
+                    && let Some(config) = subject.config()
+                {
+                    if may_take_fleeting(&subject, &config, true) {
+                        fleeting_takers.push(addr.instance.clone());
+                    }
                     let plain = config.unmarked_deep();
                     _ = walk
                         .engine
@@ -274,7 +330,8 @@ impl<'a> Planner<'_, 'a> {
             instances.iter_mut().for_each(|(_, value)| *value = Value::null(Type::Dynamic));
         }
         walk.defer(node, Some(deferral));
-        _ = self.blocks[node].set(BlockPlan { keys, deferred: has_work.then_some(instances), ..BlockPlan::default() });
+        let deferred = has_work.then_some(instances);
+        _ = self.blocks[node].set(BlockPlan { keys, deferred, fleeting_takers, ..BlockPlan::default() });
         sound
     }
 }

@@ -1,92 +1,80 @@
-//! Whether a plan continues a run that left work for a later round, and if so what it covers.
+//! Whether a plan continues a run that left work for a later round, and what follows from that.
+//!
+//! A new command plans everything with its own flags, and takes from the state's note only what the run has done.
+//! A later round of one command also skips the blocks that are settled.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-use terrane_base::addr::{BlockAddr, ObjectAddr, Target};
-use terrane_state::State;
-use terrane_value::{Type, json};
+use terrane_base::addr::{BlockAddr, InstanceAddr, ObjectAddr};
+use terrane_state::{State, Unfinished};
 
 use super::Goal;
-use crate::{Engine, Inputs, Mode, PlanOptions, Round};
+use crate::walk::Memory;
+use crate::{Leftover, Mode, Plan, PlanOptions, Round};
 
-pub(super) struct Continuation {
-    pub round: Round,
-    pub timestamp: String,
-    pub targets: Vec<Target>,
-    pub excludes: Vec<Target>,
-    /// What the round before deferred and held.
-    pub blocks: BTreeSet<BlockAddr>,
-    held: BTreeSet<ObjectAddr>,
+pub(super) struct Continuation<'a> {
+    /// The note of the run that this plan continues, as it was before any move.
+    pub run: Option<&'a Unfinished>,
+    leftover: Option<&'a Leftover>,
 }
 
-impl Continuation {
-    pub fn new(engine: &Engine, goal: Goal<'_>, state: &State, options: &PlanOptions, inputs: &Inputs) -> Self {
-        let named = [("target", &options.targets), ("exclude", &options.excludes)];
-        let named = named.into_iter().flat_map(|(flag, all)| all.iter().map(move |target| format!("{flag} {target}")));
-        let flags: BTreeSet<_> = named.chain(options.replace.iter().map(|addr| format!("replace {addr}"))).collect();
-        let request = if flags.is_empty() { String::new() } else { digest(flags) };
-        let fingerprint = fingerprint(engine, inputs);
-        // A pipeline repeats its flags, and a person leaves them off. Other flags ask for something new.
-        let unfinished = state.notes.unfinished.as_ref().filter(|unfinished| {
-            goal.is(Mode::Normal)
-                && !options.restart
-                && !options.classic
-                && unfinished.fingerprint == fingerprint
-                && (request.is_empty() || request == unfinished.request)
-        });
-        match unfinished {
-            Some(unfinished) => Self {
-                round: Round { earlier: unfinished.round.max(1), fingerprint, request: unfinished.request.clone() },
-                timestamp: unfinished.timestamp.clone(),
-                targets: unfinished.targets.clone(),
-                excludes: unfinished.excludes.clone(),
-                blocks: unfinished.blocks.iter().cloned().collect(),
-                held: unfinished.held.iter().cloned().collect(),
-            },
-            None => Self {
-                round: Round { earlier: 0, fingerprint, request },
-                timestamp: format!("{:.0}", jiff::Timestamp::now()),
-                targets: options.targets.clone(),
-                excludes: options.excludes.clone(),
-                blocks: BTreeSet::new(),
-                held: BTreeSet::new(),
-            },
+impl<'a> Continuation<'a> {
+    pub fn new(goal: Goal<'_>, state: &'a State, options: &'a PlanOptions) -> Self {
+        let leftover = options.leftover.as_deref();
+        let continues = leftover.is_some() || (goal.is(Mode::Normal) && !options.restart && !options.classic);
+        Self { run: if continues { state.notes.unfinished.as_ref() } else { None }, leftover }
+    }
+
+    /// The round as it stands before anything is planned.
+    pub fn round(&self) -> Round {
+        let Some(run) = self.run else { return Round::default() };
+        Round {
+            earlier: run.round.max(1),
+            skips_settled: self.leftover.is_some(),
+            replaced: run.replaced.clone(),
+            ..Round::default()
         }
     }
 
-    pub fn has_block(&self, block: &BlockAddr) -> bool {
-        self.round.earlier == 0 || self.blocks.contains(block)
+    pub fn timestamp(&self) -> String {
+        match self.run {
+            Some(run) if !run.timestamp.is_empty() => run.timestamp.clone(),
+            _ => format!("{:.0}", jiff::Timestamp::now()),
+        }
+    }
+
+    pub fn memory(&self, state: &State) -> Option<Arc<Memory>> {
+        match self.leftover {
+            Some(leftover) => Some(leftover.memory.clone()),
+            None => self.run.map(|_| Arc::new(Memory::of_run(self.round().earlier, state))),
+        }
+    }
+
+    pub fn has_replaced(&self, addr: &InstanceAddr) -> bool {
+        self.run.is_some_and(|run| run.replaced.contains(addr))
+    }
+
+    /// Whether an earlier round of this command has dealt with the block.
+    pub fn is_settled(&self, block: &BlockAddr) -> bool {
+        self.leftover.is_some_and(|leftover| !leftover.blocks.contains(block))
     }
 
     pub fn was_held(&self, addr: &ObjectAddr) -> bool {
-        self.held.contains(addr)
+        self.leftover.is_some_and(|leftover| leftover.held.contains(addr))
     }
-}
 
-fn fingerprint(engine: &Engine, inputs: &Inputs) -> String {
-    let files: std::collections::BTreeMap<_, _> = engine
-        .config
-        .modules()
-        .values()
-        .flat_map(|module| &module.files)
-        .map(|file| (file.name(), file.text()))
-        .collect();
-    let lasting =
-        inputs.iter().filter(|(name, _)| engine.config.root().variables.get(*name).is_some_and(|it| !it.ephemeral));
-    let variables = lasting.map(|(name, input)| {
-        format!("{name}={}", json::encode(&input.value.unmarked_deep(), &Type::Dynamic).unwrap_or_default())
-    });
-    // The same commit may be checked out with other line endings on the next runner.
-    let files = files.into_iter().flat_map(|(name, text)| [name.to_owned(), text.replace("\r\n", "\n")]);
-    digest(files.chain(variables))
-}
-
-fn digest(parts: impl IntoIterator<Item = String>) -> String {
-    let mut hasher = Sha256::new();
-    for part in parts {
-        hasher.update((part.len() as u64).to_be_bytes());
-        hasher.update(part);
+    /// Whether the plan takes on a block that the round before deferred.
+    pub fn settles_any(&self, plan: &Plan) -> bool {
+        let deferred: BTreeSet<_> = plan.deferred.iter().map(|deferred| &deferred.block).collect();
+        self.run.is_some_and(|run| run.blocks.iter().any(|block| !deferred.contains(block)))
     }
-    hex::encode(hasher.finalize())
+
+    /// How many rounds in a row, this one included, have settled nothing.
+    pub fn stalled(&self, plan: &Plan) -> u32 {
+        match self.run {
+            Some(run) if !plan.deferred.is_empty() && !self.settles_any(plan) => run.stalled.saturating_add(1),
+            _ => 0,
+        }
+    }
 }

@@ -22,7 +22,7 @@ impl Planner<'_, '_> {
             Goal::Plan(Mode::Destroy) if !self.options.refresh => stored().is_some(),
             _ => {
                 !self.selection.has_instance(subject.node, addr)
-                    || (!self.continuation.has_block(&subject.resource.addr) && stored().is_some())
+                    || (self.skips(subject.node, subject.resource) && stored().is_some())
             }
         };
         if is_left_alone {
@@ -37,12 +37,18 @@ impl Planner<'_, '_> {
             reason: Some(reason),
             ..Change::new(subject.addr.clone(), instance.clone(), Action::Read, subject.schema().null_value(), after)
         };
-        let delay = match () {
-            () if config.has_unknown() => Some(Reason::ReadBecauseConfigUnknown),
-            () => delaying
-                .iter()
-                .any(|&node| self.walk.delays(node, subject.at.module, &addr.module))
-                .then_some(Reason::ReadBecauseDependencyPending),
+        let is_delayed = || delaying.iter().any(|&node| self.walk.delays(node, subject.at.module, &addr.module));
+        if config.has_unknown()
+            && !is_delayed()
+            && let Some(value) = self.earlier_read(subject)
+        {
+            outcome.value = Some(value);
+            return Some(());
+        }
+        let delay = if config.has_unknown() {
+            Some(Reason::ReadBecauseConfigUnknown)
+        } else {
+            is_delayed().then_some(Reason::ReadBecauseDependencyPending)
         };
         if let Some(reason) = delay {
             if !self.goal.is(Mode::Normal) {

@@ -5,9 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_base::addr::{BlockAddr, ObjectAddr};
 use terrane_state::State;
+use terrane_value::Value;
 
 use super::Planner;
-use crate::{Action, Change, Plan, Reason};
+use crate::graph::Graph;
+use crate::names::given_name;
+use crate::{Action, Change, Deferred, Plan, Reason};
 
 /// For each block, some blocks whose stored objects depend on it.
 pub(super) type Dependents = BTreeMap<BlockAddr, BTreeSet<BlockAddr>>;
@@ -48,7 +51,9 @@ impl Planner<'_, '_> {
         for addr in self.note_replacements(plan, &needs) {
             needs.note(&addr, &mut dependents);
         }
+        hold_lookalikes(self.walk.graph, plan, &needs, &mut dependents);
         hold_destroys(&mut plan.changes, &needs, &mut dependents);
+        self.refuse_destroys_beneath_guards(plan, &needs);
         self.refuse_early_destroys(plan, &dependents);
         self.warn_of_risks(plan, &dependents, &needs);
         if !needs.new_names.is_empty() {
@@ -67,6 +72,60 @@ impl Planner<'_, '_> {
             });
         }
     }
+}
+
+/// An orphan may be what a deferred block asks for, under its old name. Only a plan that has both can tell, and say so
+/// before the object is gone. One that is in the way of this round's creates or replacements cannot wait.
+fn hold_lookalikes(graph: &Graph<'_>, plan: &mut Plan, needs: &Needs<'_>, dependents: &mut Dependents) {
+    let mut deferred_by_type = BTreeMap::<_, Vec<&Deferred>>::new();
+    for deferred in plan.deferred.iter().filter(|it| it.block.resource.is_managed()) {
+        deferred_by_type.entry(deferred.block.resource.type_name.clone()).or_default().push(deferred);
+    }
+    let mut replaced = BTreeSet::new();
+    for change in plan.changes.iter().filter(|change| change.action == Action::DeleteThenCreate) {
+        replaced.insert(change.addr.instance.block());
+    }
+    let made = plan.changes.iter().filter(|change| change.action.creates());
+    let wanted_names: BTreeSet<_> = made.filter_map(|change| given_name(&change.after)).collect();
+    for change in plan.changes.iter_mut().filter(|it| it.action == Action::Delete && it.addr.deposed.is_none()) {
+        let Some(candidates) = deferred_by_type.get(&change.addr.instance.resource.type_name) else { continue };
+        let is_in_the_way = goes_first(change)
+            || needs.of(&change.addr).any(|block| replaced.contains(block))
+            || given_name(&change.before).is_some_and(|name| wanted_names.contains(&name));
+        if is_in_the_way || !has_arguments(graph, change) {
+            continue;
+        }
+        change.held_by =
+            candidates.iter().filter(|it| may_ask_for(it, &change.before)).map(|it| it.block.clone()).collect();
+        if change.is_held() {
+            needs.note(&change.addr, dependents);
+        }
+    }
+}
+
+/// An object with nothing to tell it by is nobody's equal.
+fn has_arguments(graph: &Graph<'_>, change: &Change) -> bool {
+    let resource = graph.blocks.get(&change.addr.instance.block()).and_then(|&node| graph.resource(node));
+    let Some(schema) = resource.map(|resource| &resource.schema.block) else { return false };
+    change.before.as_entries().into_iter().flatten().any(|(name, value)| {
+        let is_argument = schema.attributes().get(name).is_none_or(|it| it.is_configurable() && &**name != "id");
+        let is_set = if value.ty().is_primitive() { !value.is_null() } else { !value.children().is_empty() };
+        is_argument && is_set
+    })
+}
+
+/// Whether nothing that is known of a deferred block rules out that one of its instances is this object.
+fn may_ask_for(deferred: &Deferred, object: &Value) -> bool {
+    // Past this many, comparing each instance with each orphan would cost more than waiting a round.
+    const MOST_COMPARED: usize = 20;
+    let is_scalar = |value: &Value| value.is_known() && !value.is_null() && value.ty().is_primitive();
+    let agrees = |arguments: &Value| {
+        let mut known = arguments.as_entries().into_iter().flatten().filter(|(_, it)| is_scalar(it));
+        known.all(|(name, wanted)| {
+            object.get(name).is_none_or(|it| !is_scalar(it) || it.unmarked() == wanted.unmarked())
+        })
+    };
+    deferred.instances.len() > MOST_COMPARED || deferred.instances.iter().any(|(_, arguments)| agrees(arguments))
 }
 
 /// A held object holds what it depends on in turn. The state's lists are transitive, so few passes are needed.

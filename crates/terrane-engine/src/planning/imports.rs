@@ -181,7 +181,7 @@ impl<'a> Planner<'_, 'a> {
         declared.take(SEARCHED).filter(|addr| self.state.current(addr).is_none()).collect()
     }
 
-    /// Two addresses for one object: destroying either takes it from the other.
+    /// Two addresses for one object. A plan that destroys either has a hazard, and needs no warning.
     pub(super) fn warn_of_twins(&self, plan: &Plan) {
         let mut imported: Vec<_> =
             plan.changes.iter().filter(|it| it.importing.is_some()).map(|it| it.addr.clone()).collect();
@@ -205,19 +205,14 @@ impl<'a> Planner<'_, 'a> {
         {
             if let Some(new) = identity(&other)
                 .and_then(|it| imported.get(&it))
-                .filter(|new| **new != other && action(&other) != Action::Forget)
+                .filter(|new| **new != other && action(&other) != Action::Forget && !action(&other).destroys())
             {
                 let block = self.walk.engine.config.resource(&new.instance.block());
-                let (summary, risk) = if action(&other).destroys() {
-                    (
-                        "Imported object is destroyed by this plan",
-                        ", which this plan destroys. If they are one object, it will be gone after the apply",
-                    )
-                } else {
-                    ("Object is already managed", ". If they are one object, destroying either destroys both")
-                };
-                let warning = Diagnostic::warning("already-managed", summary)
-                    .detail(format!("{new} is imported with the same id as {other}{risk}."))
+                let warning = Diagnostic::warning("already-managed", "Object is already managed")
+                    .detail(format!(
+                        "{new} is imported with the same id as {other}. If they are one object, destroying either \
+                         destroys both."
+                    ))
                     .help(format!(
                         "To give an object a new address, move it rather than import it:\n  moved {{\n    from = {}\n    to   = {}\n  }}",
                         other.instance, new.instance

@@ -9,9 +9,10 @@ use terrane_provider::{Provider, rules};
 use terrane_state::{Object, ProviderInstance};
 
 use super::block::Outcome;
+use super::sharing::may_take_fleeting;
 use super::{Goal, Planner};
 use crate::graph::NodeId;
-use crate::walk::{Prior, Subject};
+use crate::walk::{Prior, Proposal, Subject};
 use crate::{Action, Activity, Change, Mode, Reason};
 
 impl Planner<'_, '_> {
@@ -32,11 +33,8 @@ impl Planner<'_, '_> {
                         .is_some_and(|it| it.has_node(subject.node) && it.has_instance(subject.node, addr))
             }
             Goal::Plan(Mode::RefreshOnly) => stored.is_some() && self.selection.has_instance(subject.node, addr),
-            // What was removed or tainted by hand between two rounds cannot keep its stored value.
             Goal::Plan(Mode::Normal) => {
-                self.selection.has_instance(subject.node, addr)
-                    && (self.continuation.has_block(&subject.resource.addr)
-                        || stored.is_none_or(|object| object.tainted))
+                self.selection.has_instance(subject.node, addr) && !self.skips(subject.node, subject.resource)
             }
         };
         if !is_planned {
@@ -91,12 +89,20 @@ impl Planner<'_, '_> {
         let config = subject.config()?;
         let forced = self.forced_replacement(subject);
         let propose = || subject.propose(provider, prior, &config, forced);
-        let proposal = subject.activity(Activity::Plan, &prior.value, propose, |proposal| &proposal.after)?;
+        let mut proposal = subject.activity(Activity::Plan, &prior.value, propose, |proposal| &proposal.after)?;
+        if self.is_repeat(subject, provider, prior, &proposal) {
+            outcome.is_repeat = true;
+            proposal = Proposal::unchanged(prior);
+        }
+        outcome.takes_fleeting =
+            proposal.action != Action::NoOp && may_take_fleeting(subject, &config, proposal.action.creates());
+        // The peers name a trigger even where the object is new or tainted, and an owed replacement is a taint.
+        let is_owed = self.state.notes.owed_replacements.contains_key(addr);
+        let reason = if is_owed || forced == Some(Reason::ReplaceByTriggers) { forced } else { proposal.reason };
         let after = subject.with_origins(&proposal.after);
         let change = Change {
             moved_from: self.moves.origin(addr).cloned(),
-            // The peers name a trigger even where the object is new or tainted.
-            reason: forced.filter(|reason| *reason == Reason::ReplaceByTriggers).or(proposal.reason),
+            reason,
             before_identity: prior.identity.clone(),
             after_identity: proposal.planned.identity,
             replace_paths: proposal.replace_paths,

@@ -12,14 +12,17 @@ mod orphan;
 mod outputs;
 mod owed;
 mod relevant;
+mod repeated;
 mod report;
 mod requests;
 mod risks;
+mod sharing;
 mod skipped;
 mod triggers;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,7 +33,7 @@ use terrane_state::{ResourceState, State};
 use crate::graph::{Graph, Kind, NodeId, Selection};
 use crate::scheduler::{self, Progress, Work};
 use crate::walk::{Settings, Stage, UnknownKeys, Walk, deprecation, root_inputs};
-use crate::{Engine, Event, ImportRequest, Mode, Peer, Phase, Plan, PlanOptions, Planned};
+use crate::{Cause, Engine, Event, ImportRequest, Mode, Peer, Phase, Plan, PlanOptions, Planned};
 use block::{Batch, BlockPlan};
 use continuation::Continuation;
 use moves::{Moves, Moving};
@@ -58,7 +61,11 @@ pub(crate) struct Planner<'w, 'a> {
     /// The state after the moves.
     state: &'w State,
     moves: &'w Moves<'a>,
-    continuation: &'w Continuation,
+    continuation: &'w Continuation<'w>,
+    /// The blocks that wait only to be in one round with another.
+    waiting_together: &'w BTreeMap<BlockAddr, Cause>,
+    /// The blocks that an earlier round of this command settled, and that are planned all the same.
+    reopened: Vec<AtomicBool>,
     selection: Selection,
     /// For a destroy, the instances that it takes.
     doomed: FxHashSet<InstanceAddr>,
@@ -100,22 +107,27 @@ impl Engine {
             options.variables.iter().filter_map(|(name, input)| Some((self.config.root().variables.get(name)?, input)));
         let deprecations: Vec<_> =
             given.filter_map(|(variable, input)| deprecation(variable, &input.value, input.span.as_ref())).collect();
-        let continuation = Continuation::new(self, goal, state, options, &inputs);
+        let continuation = Continuation::new(goal, state, options);
         let mut plan = self.empty_plan(state, options, &continuation);
         if !is_look {
-            diagnostics.extend(deprecations.into_iter().filter(|_| plan.round.earlier == 0));
+            diagnostics.extend(deprecations.into_iter().filter(|_| !plan.round.skips_settled));
             self.config.requirements().keys().for_each(|source| self.providers.warm(source, 1));
         }
 
         // Whether a move out of a block must wait shows only in the walk, which then starts again without it.
+        // So does whether a block must wait for another with which it shares a value.
         let mut waiting = Vec::new();
+        let mut waiting_together = BTreeMap::new();
         loop {
             let mut found = diagnostics.clone();
-            let (moved, moves) = Moves::apply(self, state, Moving::new(goal, options), &waiting, &mut found);
+            let (mut moved, mut moves) = Moves::apply(self, state, Moving::new(goal, options), &waiting, &mut found);
+            moves.shift(&mut moved, &options.shifts);
             let graph = Graph::build(&self.config, &*self.providers, &moved, &mut found);
             let graph = graph.map(|graph| graph.limited_to(&plan.targets, &plan.excludes));
-            let checked =
-                graph.as_ref().filter(|_| !is_look && plan.round.earlier == 0).map(|graph| self.validate_graph(graph));
+            let checked = graph
+                .as_ref()
+                .filter(|_| !is_look && !plan.round.skips_settled)
+                .map(|graph| self.validate_graph(graph));
             let checked = checked.unwrap_or_default();
             let Some(graph) = graph.filter(|_| !found.has_errors() && !checked.has_errors()) else {
                 found.extend(checked);
@@ -136,14 +148,22 @@ impl Engine {
                 impure_unknown: !is_look,
                 conditions_warn: !goal.is(Mode::Normal),
             };
-            let walk = Walk::new(self, &graph, settings);
-            let planner = Planner::new(&walk, goal, options, &moves, &continuation);
+            let mut walk = Walk::new(self, &graph, settings);
+            walk.memory = continuation.memory(state);
+            let planner = Planner::new(&walk, goal, options, &moves, &continuation, &waiting_together);
             walk.with_leases(|| scheduler::run(&graph.dag, self.parallelism, &planner));
             let more = moves.that_must_wait(&planner);
             if !more.is_empty() {
                 waiting.extend(more);
                 continue;
             }
+            let sharing = planner.sharing();
+            if !sharing.waiting.is_empty() && !walk.has_errors() {
+                waiting_together.extend(sharing.waiting);
+                continue;
+            }
+            plan.round.shared = sharing.shared;
+            found.extend(sharing.errors);
             planner.report(&mut plan, state);
             found.extend(walk.take_diagnostics());
             // Each instance is validated again, so most warnings would come twice.
@@ -154,7 +174,7 @@ impl Engine {
         }
     }
 
-    fn empty_plan(&self, state: &State, options: &PlanOptions, continuation: &Continuation) -> Plan {
+    fn empty_plan(&self, state: &State, options: &PlanOptions, continuation: &Continuation<'_>) -> Plan {
         let (ephemeral, kept): (Vec<_>, Vec<_>) =
             self.config.root().variables.values().partition(|variable| variable.ephemeral);
         let given = |name| options.variables.get(name).map(|input| &input.value);
@@ -165,15 +185,17 @@ impl Engine {
         let ephemeral = ephemeral.into_iter().map(|variable| &variable.name);
         Plan {
             mode: options.mode,
-            timestamp: continuation.timestamp.clone(),
+            classic: options.classic,
+            accepted: options.accept.clone(),
+            timestamp: continuation.timestamp(),
             variables: variables.collect(),
             ephemeral_variables: ephemeral
                 .filter(|name| given(name).is_some_and(|value| !value.is_null()))
                 .cloned()
                 .collect(),
-            targets: continuation.targets.clone(),
-            excludes: continuation.excludes.clone(),
-            round: continuation.round.clone(),
+            targets: options.targets.clone(),
+            excludes: options.excludes.clone(),
+            round: continuation.round(),
             prior_state: state.clone(),
             ..Plan::default()
         }
@@ -186,7 +208,8 @@ impl<'w, 'a> Planner<'w, 'a> {
         goal: Goal<'w>,
         options: &'w PlanOptions,
         moves: &'w Moves<'a>,
-        continuation: &'w Continuation,
+        continuation: &'w Continuation<'w>,
+        waiting_together: &'w BTreeMap<BlockAddr, Cause>,
     ) -> Self {
         let (graph, state) = (walk.graph, walk.settings.state);
         let mut stored = FxHashMap::<_, Vec<_>>::default();
@@ -195,7 +218,7 @@ impl<'w, 'a> Planner<'w, 'a> {
                 stored.entry(node).or_default().push((addr, resource));
             }
         }
-        let (targets, excludes) = (&continuation.targets, &continuation.excludes);
+        let (targets, excludes) = (&options.targets, &options.excludes);
         let mut doomed = FxHashSet::default();
         let selection = if goal.is(Mode::Destroy) {
             doomed = graph.doomed(state, targets, excludes);
@@ -215,7 +238,7 @@ impl<'w, 'a> Planner<'w, 'a> {
         };
         let mut in_demand = vec![false; graph.nodes.len()];
         for (_, resource) in
-            selected().filter(|(_, it)| matches!(goal, Goal::Plan(_)) && continuation.has_block(&it.addr))
+            selected().filter(|(_, it)| matches!(goal, Goal::Plan(_)) && !continuation.is_settled(&it.addr))
         {
             in_demand[resource.provider] = true;
         }
@@ -226,12 +249,14 @@ impl<'w, 'a> Planner<'w, 'a> {
             state,
             moves,
             continuation,
+            waiting_together,
+            reopened: graph.nodes.iter().map(|_| AtomicBool::new(false)).collect(),
             selection,
             doomed,
             spared,
             evaluated,
             in_demand,
-            replace: options.replace.iter().filter(|_| continuation.round.earlier == 0).collect(),
+            replace: options.replace.iter().filter(|addr| !continuation.has_replaced(addr)).collect(),
             stored,
             stored_needs: graph.nodes.iter().map(|_| OnceLock::new()).collect(),
             imports: Mutex::default(),

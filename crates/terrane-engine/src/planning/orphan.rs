@@ -25,7 +25,7 @@ impl Planner<'_, '_> {
             Goal::Plan(Mode::Destroy) => self.doomed.contains(&addr.instance),
             Goal::Plan(_) => {
                 self.selection.has_instance(subject.node, &addr.instance)
-                    && (self.continuation.has_block(&subject.resource.addr) || self.continuation.was_held(addr))
+                    && (!self.skips(subject.node, subject.resource) || self.continuation.was_held(addr))
             }
             Goal::Import(_) | Goal::Look => false,
         };

@@ -1,6 +1,5 @@
 //! Gathering a finished walk into a plan, and what can be said only of the whole.
 
-use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use terrane_base::Diagnostic;
@@ -47,12 +46,12 @@ impl Planner<'_, '_> {
         plan.changes.sort_by(|a, b| a.addr.cmp(&b.addr));
         plan.drift.sort_by(|a, b| a.addr.cmp(&b.addr));
         plan.deferred.sort_by(|a, b| a.block.cmp(&b.block));
-        plan.opened = walk.opened();
+        plan.opened = walk.leases.opened();
         plan.state_changed |= self.moves.all().next().is_some();
         let known =
             (0..graph.modules.len()).filter_map(|module| walk.frames(module)).filter(|frames| frames.are_known());
         plan.modules = known.flat_map(|frames| &frames.all).map(|frame| frame.addr.clone()).collect();
-        plan.checks = walk.checks.results(graph, if plan.round.earlier > 0 { &stored.check_results } else { &[] });
+        plan.checks = walk.checks.results(graph, if plan.round.skips_settled { &stored.check_results } else { &[] });
         self.plan_outputs(plan);
         walk.report(walk.interruption().into_iter().collect::<terrane_base::Diagnostics>());
         self.warn_of_twins(plan);
@@ -68,15 +67,17 @@ impl Planner<'_, '_> {
         if !plan.deferred.is_empty() {
             self.protect_deferred(plan);
             self.require_progress(plan);
+            plan.round.stalled = self.continuation.stalled(plan);
         }
         if self.options.exported || !plan.drift.is_empty() {
             plan.relevant_attributes = super::relevant::relevant_attributes(graph, plan);
         }
         self.check_targets(plan);
         self.check_replacements(plan);
+        self.warn_of_repeats();
         self.warn_of_forgetting(plan);
         self.warn_of_skipped_provisioners(plan);
-        if self.options.refresh && plan.is_complete() && plan.round.earlier == 0 {
+        if self.options.refresh && plan.is_complete() && !plan.round.skips_settled {
             // The refresh has found out what became of every update and destroy.
             plan.prior_state.notes.in_doubt.retain(|_, intent| intent.action == terrane_state::Action::Create);
         }
@@ -119,9 +120,7 @@ impl Planner<'_, '_> {
             .changes
             .iter()
             .any(|change| change.action != Action::NoOp && !(change.action == Action::Delete && change.is_held()));
-        let deferred: BTreeSet<_> = plan.deferred.iter().map(|deferred| &deferred.block).collect();
-        let settles = plan.round.earlier > 0 && self.continuation.blocks.iter().any(|block| !deferred.contains(block));
-        if acts || settles {
+        if acts || self.continuation.settles_any(plan) {
             return;
         }
         let first = plan
@@ -139,7 +138,7 @@ impl Planner<'_, '_> {
             Cause::Provider { error, .. } => {
                 format!("its provider still fails with a configuration that is not known ({error})")
             }
-            Cause::Upstream { on } => format!("it waits for {on}"),
+            Cause::Upstream { on } | Cause::Sharing { with: on, .. } => format!("it waits for {on}"),
             Cause::Move { from, at } => format!("the move into it ({at}) waits for the keys of {from}"),
         };
         let span = self.walk.graph.resource(self.walk.graph.blocks[&first.block]).and_then(|resource| resource.span());

@@ -11,16 +11,7 @@ use crate::{Mode, Plan};
 
 impl Planner<'_, '_> {
     pub(super) fn check_targets(&self, plan: &Plan) {
-        if plan.targets.is_empty() && plan.excludes.is_empty() {
-            return;
-        } else if plan.round.earlier > 0 {
-            let flag = if plan.targets.is_empty() { "-exclude" } else { "-target" };
-            let flags: String =
-                plan.targets.iter().chain(&plan.excludes).map(|addr| format!("\n  {flag}='{addr}'")).collect();
-            let warning = Diagnostic::warning("targeting", "Resource targeting is in effect")
-                .detail(format!("This round continues a run that began with:{flags}"))
-                .help("Plan again once it has ended, or give -restart to plan everything now.");
-            self.walk.report(warning);
+        if plan.round.skips_settled || (plan.targets.is_empty() && plan.excludes.is_empty()) {
             return;
         }
         let walk = self.walk;
@@ -100,19 +91,18 @@ impl Planner<'_, '_> {
         }
     }
 
-    pub(super) fn check_replacements(&self, plan: &Plan) {
+    /// Notes each `-replace` that the plan acts on, and warns of the others.
+    pub(super) fn check_replacements(&self, plan: &mut Plan) {
         let is_deferred = |addr: &InstanceAddr| {
             let is_stored = self.state.current(addr).is_some() || self.moves.postponed.iter().any(|(_, to)| to == addr);
             plan.defers(&addr.block()) && (is_stored || addr.key.is_none())
         };
         let is_planned =
             |addr: &InstanceAddr| plan.changes.binary_search_by(|change| change.addr.cmp(&addr.current())).is_ok();
-        for addr in self
-            .options
-            .replace
-            .iter()
-            .filter(|addr| self.replace.contains(addr) && !is_planned(addr) && !is_deferred(addr))
-        {
+        let asked = self.options.replace.iter().filter(|addr| self.replace.contains(addr));
+        let (matched, unmatched): (Vec<_>, Vec<_>) = asked.partition(|addr| is_planned(addr) || is_deferred(addr));
+        plan.round.replaced.extend(matched.into_iter().cloned());
+        for addr in unmatched {
             let siblings = plan
                 .changes
                 .iter()

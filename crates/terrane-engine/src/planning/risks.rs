@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_base::Diagnostic;
-use terrane_base::addr::BlockAddr;
+use terrane_base::addr::{BlockAddr, ModuleInstance, ObjectAddr};
 
 use super::Planner;
 use super::holds::{Dependents, Needs, goes_first};
@@ -18,6 +18,44 @@ impl Planner<'_, '_> {
                 .detail(format!("-replace would destroy {block} while other deferred objects still depend on it."))
                 .help(format!("To destroy those first too, add:\n {}", self.replace_flags(users)));
             self.walk.report(error.about(block));
+        }
+    }
+
+    /// A deferred object that has `prevent_destroy` could turn out to need replacing once what it stands on is gone.
+    pub(super) fn refuse_destroys_beneath_guards(&self, plan: &Plan, needs: &Needs<'_>) {
+        let graph = self.walk.graph;
+        let mut destroyed = BTreeMap::<BlockAddr, BTreeMap<&ModuleInstance, &Change>>::new();
+        for change in plan.changes.iter().filter(|it| it.destroys_now() && it.addr.instance.resource.is_managed()) {
+            destroyed.entry(change.addr.instance.block()).or_default().insert(&change.addr.instance.module, change);
+        }
+        for deferred in &plan.deferred {
+            let node = graph.blocks[&deferred.block];
+            let block = graph.resource(node).and_then(|resource| resource.config);
+            let Some(guard) = block.and_then(|block| block.lifecycle.prevent_destroy.as_ref()) else { continue };
+            let beneath = |addr: &ObjectAddr| {
+                needs.of(addr).chain(graph.dependencies(node).iter()).find_map(|needed| {
+                    let changes = destroyed.get(needed)?;
+                    // The instances of one module are independent of each other.
+                    if needed.module == deferred.block.module {
+                        return changes.get(&addr.instance.module).copied();
+                    }
+                    changes.values().next().copied()
+                })
+            };
+            let mut objects = self.stored_objects(node).filter(|(addr, _)| addr.deposed.is_none());
+            let Some((change, guarded)) = objects.find_map(|(addr, _)| Some((beneath(&addr)?, addr))) else { continue };
+            let doomed = &change.addr.instance;
+            let error = Diagnostic::error("prevent-destroy", "Instance cannot be destroyed")
+                .detail(format!(
+                    "{guarded} has `prevent_destroy` and depends on {doomed}, which the plan would destroy. It is \
+                     deferred, so only a later round could tell whether it would have to be replaced too."
+                ))
+                .label(guard, "set here")
+                .help(format!("Undo the change, or add `create_before_destroy = true` to {}.", doomed.block()))
+                .help(format!(
+                    "If {guarded} can outlast it, apply that change alone first:\n  terrane apply -target='{doomed}'"
+                ));
+            self.walk.report(error.or_at(block.map(|block| &block.span)).about(&guarded));
         }
     }
 

@@ -51,7 +51,7 @@ fn skip(change: &Change, plan: &Plan) -> Option<Skip> {
         None
     } else if change.addr.deposed.is_some() {
         Some(Skip::Deposed)
-    } else if plan.prior_state.object(&change.addr)?.tainted {
+    } else if plan.prior_state.is_damaged(&change.addr) {
         Some(Skip::Tainted)
     } else if change.action == Action::CreateThenDelete {
         Some(Skip::CreatedFirst)

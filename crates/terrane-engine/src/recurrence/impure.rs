@@ -11,8 +11,8 @@ use terrane_config::IgnoreChanges;
 use terrane_provider::rules;
 use terrane_value::{Origin, Path, PathStep, Value};
 
-use super::parts::{changed, overlap, part};
 use crate::graph::NodeId;
+use crate::parts::{changed, overlap, part};
 use crate::trace::Source;
 use crate::walk::Subject;
 

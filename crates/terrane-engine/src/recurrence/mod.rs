@@ -6,7 +6,6 @@
 
 mod impure;
 mod note;
-mod parts;
 mod warning;
 
 use std::collections::BTreeMap;
@@ -17,11 +16,10 @@ use terrane_provider::rules;
 use terrane_state::{Record, Recorder};
 use terrane_value::{Path, Value};
 
+use crate::parts::{self, are_alike, differ, overlap, part};
 use crate::walk::{Subject, Walk};
 use crate::{Action, Change, Plan, Reason};
 use note::{Note, Suspicion};
-pub(crate) use parts::overlap;
-use parts::{are_alike, differ, part};
 pub use warning::COMING_BACK;
 use warning::{Cause, Recurrences};
 

@@ -148,7 +148,8 @@ impl Session<'_> {
                 Some(engine.plan(&state, &options)).filter(|first| !first.plan.errored).unwrap_or_else(unrefreshed);
             diagnostics = found;
             if !plan.errored {
-                diagnostics = engine.apply(&plan, &options.variables, recorder).diagnostics;
+                diagnostics =
+                    engine.apply(&plan, &options.variables, &Default::default(), recorder, &mut |_| {}).diagnostics;
             }
         }
         diagnostics.keep(recorder.checkpoint());

@@ -129,7 +129,7 @@ impl Trial<'_> {
             return None;
         }
         let mut gate = Gate { trial: self, stand_ins: &setup.stand_ins, diagnostics: &mut outcome.diagnostics };
-        if !gate.approve(&plan) {
+        if !gate.admits(&plan) {
             return None;
         }
         let name = &self.session.file.runs[self.position].name;
@@ -140,7 +140,7 @@ impl Trial<'_> {
             let mut judge = |walk: &Walk<'_>| {
                 judgement = (!walk.has_errors() && plan.targets.is_empty()).then(|| self.judge(walk));
             };
-            self.engine.apply_and(&plan, &self.options.variables, recorder, &mut judge).diagnostics
+            self.engine.apply(&plan, &self.options.variables, &Default::default(), recorder, &mut judge).diagnostics
         } else {
             self.engine.run(&plan, &self.options, Rounds::All, recorder, &mut gate).diagnostics
         };
@@ -194,7 +194,13 @@ struct Gate<'a> {
 impl Reviewer for Gate<'_> {
     fn show(&mut self, _: &Planned) {}
 
-    fn approve(&mut self, plan: &Plan) -> bool {
+    fn approve(&mut self, plan: &mut Plan) -> bool {
+        self.admits(plan)
+    }
+}
+
+impl Gate<'_> {
+    fn admits(&mut self, plan: &Plan) -> bool {
         let Trial { session, position, .. } = self.trial;
         let (own, imports) = (session.state_of(*position), plan.changes.iter().any(|it| it.importing.is_some()));
         let others = session.states.values().filter(|other| imports && other.key != own.key).map(TestState::own_part);

@@ -126,6 +126,13 @@ impl<'a> Tracer<'_, 'a> {
         ) {
             (Some(edge), ..) => self.waits_for(node, edge),
             (_, Some(Cause::Provider { error, .. }), Some(resource)) => self.failed_provider(resource.provider, error),
+            (_, Some(Cause::Sharing { value, with }), _) => {
+                let statement = format!("shares {value} with {with}, and no later command could give that the same");
+                let other = graph.resources().find(|(_, it)| it.addr.to_string() == *with).map(|(node, _)| node);
+                self.hop(Hop::new(HopKind::Dependency, graph.name(node), statement, None), |this| {
+                    other.into_iter().for_each(|other| this.deferred(other));
+                });
+            }
             (_, Some(Cause::Move { from, at }), _) => {
                 let statement = format!("is where {from} moves to ({at}), and the keys of that are not known");
                 let source = graph.resources().find(|(_, it)| it.addr.to_string() == *from).map(|(node, _)| node);

@@ -9,7 +9,7 @@ use terrane_config::{Check, Condition};
 use terrane_state::{CheckKind, CheckObject, CheckResult, CheckStatus};
 use terrane_value::{Type, Value, convert};
 
-use super::{At, Stage, Walk};
+use super::{At, Each, Stage, UnknownKeys, Walk};
 use crate::graph::{Graph, Kind, NodeId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,11 +132,18 @@ impl At<'_, '_> {
         let (settings, checks) = (&self.walk.settings, &self.walk.checks);
         let frame = self.walk.frame(self.module, self.frame);
         let object = format!("{}{name}", frame.map(|frame| frame.prefix()).unwrap_or_default());
-        // A stand-in for instances that may never exist cannot fail, and a resource's rules are judged only in a plan.
+        let is_stand_in = frame.is_none_or(|frame| frame.pattern.is_some())
+            || matches!(self.each, Each::Index(key) | Each::Entry(key, _) if key.is_unknown());
         let is_judged = match settings.stage {
+            // A resource's rules are judged only in a plan.
             Stage::Validate => rule == Rule::Validation,
-            _ => frame.is_some_and(|frame| frame.pattern.is_none()),
+            // What fails whatever the keys turn out to be must stop the run before its first round.
+            Stage::Plan if is_stand_in => settings.unknown_keys == UnknownKeys::Defer && rule != Rule::Assertion,
+            Stage::Plan | Stage::Apply => !is_stand_in,
         };
+        // The results go into the state, which has no address for a stand-in.
+        let unrecorded = Checks::default();
+        let checks = if is_stand_in && settings.stage == Stage::Plan { &unrecorded } else { checks };
         for condition in conditions {
             let verdict = self.verdict(condition, &mut diagnostics);
             let message = self.error_message(condition, &mut diagnostics);
@@ -148,7 +155,13 @@ impl At<'_, '_> {
                     checks.fail(node, &object, text);
                     let warns = rule == Rule::Assertion || (settings.conditions_warn && rule != Rule::Validation);
                     let severity = if warns { Severity::Warning } else { Severity::Error };
-                    let failure = Diagnostic::new(severity, rule.code(), rule.summary()).detail(shown);
+                    let mut failure = Diagnostic::new(severity, rule.code(), rule.summary()).detail(shown);
+                    if is_stand_in && settings.stage == Stage::Plan {
+                        failure = failure.help(
+                            "The instances are not known yet, and this fails for any of them. If there will be none, \
+                             first apply what the keys wait for, with -target.",
+                        );
+                    }
                     diagnostics.push(
                         self.with_values(failure.at(condition.condition.span()).about(&object), &condition.condition),
                     );

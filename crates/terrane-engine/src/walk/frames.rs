@@ -8,7 +8,7 @@ use terrane_base::addr::{InstanceKey, ModuleInstance};
 use terrane_config::{ModuleCall, Repetition};
 use terrane_value::{Origins, Type, Value};
 
-use super::{Deferral, Each, Keys, Missing, Stage, UnknownKeys, Walk};
+use super::{At, Deferral, Each, Keys, Missing, Stage, UnknownKeys, Walk};
 use crate::Owner;
 use crate::graph::{ModuleId, NodeId};
 
@@ -76,7 +76,10 @@ impl Walk<'_> {
             return;
         };
         for (parent, outer) in self.frames(caller).iter().flat_map(|frames| &frames.all).enumerate() {
-            let Some(keys) = self.at_module(caller, parent).keys(&call.repetition, diagnostics) else { return };
+            let evaluate = |at: At<'_, '_>| at.keys(&call.repetition, diagnostics);
+            let Some(keys) = self.remembering(node, Some(outer), self.at_module(caller, parent), evaluate) else {
+                return;
+            };
             let keys = match keys {
                 Keys::Single if self.settings.stage == Stage::Validate => keys,
                 _ if self.settings.stage == Stage::Validate => Keys::Unknown(Origins::none()),

@@ -10,6 +10,8 @@ mod ephemeral;
 mod frames;
 mod ignore;
 mod keys;
+mod leases;
+mod memory;
 mod named;
 mod propose;
 mod providers;
@@ -18,8 +20,8 @@ mod scope;
 mod stored;
 mod subject;
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -36,6 +38,7 @@ pub(crate) use deferral::Deferral;
 pub(crate) use frames::Frames;
 pub(crate) use ignore::dotted_key;
 pub(crate) use keys::{Each, Keys, Missing};
+pub(crate) use memory::{Memory, Tape};
 pub(crate) use named::{declared_marks, deprecation, root_inputs, settle};
 pub(crate) use propose::{Prior, Proposal};
 pub(crate) use providers::find_function;
@@ -85,6 +88,10 @@ pub(crate) struct Walk<'a> {
     pub settings: Settings<'a>,
     pub checks: Checks,
     pub watch: Watch,
+    /// In a run of several rounds, what passes between them.
+    pub memory: Option<Arc<Memory>>,
+    /// The ephemeral resources that are to stay open for a later round.
+    pub kept_open: FxHashSet<NodeId>,
     frames: Vec<OnceLock<Frames>>,
     stored_calls: OnceLock<frames::StoredCalls>,
     /// The blocks and module entries whose keys are not known, and were taken from the state.
@@ -100,7 +107,7 @@ pub(crate) struct Walk<'a> {
     pending: Vec<OnceLock<FxHashSet<ModuleInstance>>>,
     deferrals: Vec<OnceLock<Deferral>>,
     configurations: Vec<OnceLock<Vec<providers::Configuration>>>,
-    leases: ephemeral::Leases,
+    pub leases: leases::Leases,
     instances: AtomicUsize,
     diagnostics: Mutex<Diagnostics>,
 }
@@ -127,7 +134,9 @@ impl<'a> Walk<'a> {
             pending: each(nodes),
             deferrals: each(nodes),
             configurations: each(nodes),
-            leases: ephemeral::Leases::default(),
+            leases: leases::Leases::default(),
+            memory: None,
+            kept_open: FxHashSet::default(),
             instances: AtomicUsize::new(0),
             diagnostics: Mutex::default(),
         }
@@ -145,7 +154,11 @@ impl<'a> Walk<'a> {
             Kind::Exit => self.exit(node),
             Kind::Variable(variable) => frames.for_each(|frame| self.variable(node, frame, variable, &mut found)),
             Kind::Local(local) => {
-                evaluated.for_each(|frame| self.set(node, frame, self.at(node, frame).value(&local.expr, &mut found)));
+                for frame in evaluated {
+                    let evaluate = |at: At<'_, '_>| at.value(&local.expr, &mut found);
+                    let value = self.remembering(node, self.frame(module, frame), self.at(node, frame), evaluate);
+                    self.set(node, frame, value);
+                }
             }
             Kind::Output(output) => frames.for_each(|frame| self.output(node, frame, output, &mut found)),
             Kind::Check(check) => evaluated.for_each(|frame| self.assertions(node, frame, check, &mut found)),

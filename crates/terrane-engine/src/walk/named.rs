@@ -5,7 +5,7 @@ use terrane_config::{Config, Output, Variable};
 use terrane_eval::SECRETS;
 use terrane_value::{Marks, Value};
 
-use super::{Rule, Stage, Walk};
+use super::{At, Rule, Stage, Walk};
 use crate::graph::{NodeId, ROOT};
 use crate::{Input, Inputs};
 
@@ -93,7 +93,8 @@ impl Walk<'_> {
                 let argument = call.arguments.get(&variable.name).map(|argument| &argument.value);
                 given_at = argument.map(|expr| expr.span());
                 let at = self.at_module(caller, own.parent).with_each(&own.each);
-                let given = argument.map(|expr| at.try_value(expr, diagnostics));
+                let evaluate = |at: At<'_, '_>| argument.map(|expr| at.try_value(expr, diagnostics));
+                let given = self.remembering(node, Some(own), at, evaluate);
                 if let Some(None) = given {
                     return;
                 }
@@ -146,8 +147,9 @@ impl Walk<'_> {
         );
         let failed = found.has_errors();
         diagnostics.extend(found);
+        let evaluate = |at: At<'_, '_>| at.try_value(&output.expr, diagnostics);
         if !failed
-            && let Some(value) = at.try_value(&output.expr, diagnostics)
+            && let Some(value) = self.remembering(node, self.frame(at.module, frame), at, evaluate)
             && let Some(value) = diagnostics.keep(finish_output(output, value, self.graph.nodes[node].module == ROOT))
         {
             self.set(node, frame, value.with_marks(declared_marks(output.sensitive, output.ephemeral)));

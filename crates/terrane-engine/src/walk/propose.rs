@@ -34,6 +34,13 @@ pub(crate) struct Proposal {
     pub replace_paths: Vec<Path>,
 }
 
+impl Proposal {
+    pub fn unchanged(prior: &Prior) -> Self {
+        let (planned, after) = (prior.for_provider(), prior.value.clone());
+        Self { action: Action::NoOp, reason: None, planned, after, replace_paths: Vec::new() }
+    }
+}
+
 /// What is known when an action is decided.
 #[derive(Clone, Copy)]
 struct Facts {

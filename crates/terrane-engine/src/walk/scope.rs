@@ -2,7 +2,7 @@
 
 use terrane_base::{Diagnostic, Diagnostics, Name, Span};
 use terrane_config::Repetition;
-use terrane_eval::{CallError, FunctionContext, Scope, describe, evaluate, references};
+use terrane_eval::{CallError, Draws, FunctionContext, Scope, describe, evaluate, references};
 use terrane_provider::Parameter;
 use terrane_syntax::{Expr, ExprKind, Step};
 use terrane_value::{Marks, Origins, Value, convert};
@@ -23,6 +23,7 @@ pub(crate) struct At<'w, 'a> {
     /// The value so far of the node at hand: `self` for a resource, and a variable's own in its validations.
     own: Option<(NodeId, &'w Value)>,
     pub console: bool,
+    draws: Option<&'w dyn Draws>,
     /// What a test file adds to the module's names.
     pub names: Option<&'w dyn crate::testing::Names>,
 }
@@ -33,7 +34,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn at_module<'w>(&'w self, module: ModuleId, frame: usize) -> At<'w, 'a> {
-        At { walk: self, module, frame, each: &Each::None, own: None, console: false, names: None }
+        At { walk: self, module, frame, each: &Each::None, own: None, console: false, draws: None, names: None }
     }
 }
 
@@ -44,6 +45,10 @@ impl<'w> At<'w, '_> {
 
     pub fn with_own(self, node: NodeId, value: &'w Value) -> Self {
         Self { own: Some((node, value)), ..self }
+    }
+
+    pub fn with_draws(self, draws: &'w dyn Draws) -> Self {
+        Self { draws: Some(draws), ..self }
     }
 
     /// Unknown after an error.
@@ -190,6 +195,7 @@ impl Scope for At<'_, '_> {
             impure_unknown: settings.impure_unknown && !self.console,
             plan_timestamp: Some(settings.timestamp).filter(|timestamp| !timestamp.is_empty()),
             console: self.console,
+            draws: self.draws,
             ..FunctionContext::default()
         })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use terrane_base::addr::{InstanceAddr, InstanceKey, ObjectAddr, ProviderSource, ResourceMode};
 use terrane_base::{Diagnostic, Diagnostics, Severity};
-use terrane_eval::SECRETS;
+use terrane_eval::{Draws, SECRETS};
 use terrane_provider::{Answer, Block, Provider, Reply, rules};
 use terrane_state::ProviderInstance;
 use terrane_value::{Marks, Origin, Origins, Path, Type, Value, convert};
@@ -14,7 +14,7 @@ use super::diagnose::Source;
 use super::{At, Each, Keys, Missing, Rule, Walk};
 use crate::decode::decode_body;
 use crate::graph::{NodeId, ResourceNode};
-use crate::recurrence::overlap;
+use crate::parts::overlap;
 use crate::{Activity, Event};
 
 /// A step that gives nothing has put its errors in `diagnostics`.
@@ -210,8 +210,17 @@ impl<'w> Subject<'w, '_> {
 
     /// The block's arguments, with their marks.
     pub fn config(&self) -> Option<Value> {
+        self.config_at(&self.at)
+    }
+
+    /// The same, with the impure calls in them recorded or played back.
+    pub fn config_drawing(&self, draws: &dyn Draws) -> Option<Value> {
+        self.config_at(&self.at.with_draws(draws))
+    }
+
+    fn config_at(&self, at: &At<'_, '_>) -> Option<Value> {
         let body = &self.resource.config?.body;
-        let config = self.checked(|found| decode_body(body, self.schema(), &self.at, found))?;
+        let config = self.checked(|found| decode_body(body, self.schema(), at, found))?;
         self.secrets.borrow_mut()[0] = config.clone();
         if self.resource.mode() == ResourceMode::Ephemeral || !config.deep_marks().is_ephemeral() {
             return Some(config);

@@ -2,7 +2,10 @@
 
 #![allow(clippy::unwrap_used, clippy::print_stderr, reason = "helpers of tests may fail as tests do")]
 
+mod continuing;
+mod hazards;
 mod inconsistency;
+mod interference;
 mod lifecycle;
 mod model;
 mod properties;
@@ -11,5 +14,6 @@ mod recurrence;
 mod requests;
 mod rounds;
 mod scaling;
+mod shifts;
 mod split;
 mod world;

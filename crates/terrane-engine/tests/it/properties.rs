@@ -12,7 +12,7 @@ use crate::model::Model;
 use crate::world::{World, summary};
 
 /// More seeds can be tried with `TERRANE_SEEDS`.
-fn seeds() -> std::ops::Range<u64> {
+pub fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("TERRANE_SEEDS").ok().and_then(|count| count.parse().ok()).unwrap_or(40)
 }
 
@@ -133,7 +133,7 @@ fn outline(world: &World) -> Vec<String> {
         .collect()
 }
 
-struct Seed(u64);
+pub struct Seed(pub u64);
 
 impl Drop for Seed {
     fn drop(&mut self) {

@@ -79,7 +79,7 @@ fn an_import_of_an_object_that_the_plan_destroys_is_called_out() {
     world.write("new.tf", new);
     assert!(warned(&world, "Object is already managed"));
     world.write("main.tf", "");
-    assert!(warned(&world, "Imported object is destroyed by this plan"));
+    assert_eq!(world.plan().hazards[0].code, terrane_engine::HazardCode::SameObject);
 }
 
 #[test]

@@ -74,25 +74,6 @@ fn an_orphan_is_held_through_other_held_objects() {
 }
 
 #[test]
-fn a_later_round_leaves_drift_elsewhere_alone_until_a_restart() {
-    let mut world = World::new(KEYED);
-    world.run(Rounds::One);
-    world.cloud.drift("up", "value", "edited");
-    assert_eq!(summary(&world.plan()), [r#"Create test_thing.down["up"]"#]);
-    world.options.restart = true;
-    assert_eq!(summary(&world.plan()).len(), 2);
-}
-
-#[test]
-fn an_edit_ends_an_unfinished_run() {
-    let mut world = World::new(KEYED);
-    world.run(Rounds::One);
-    assert_eq!(world.plan().round.earlier, 1);
-    world.write("more.tf", r#"resource "test_thing" "more" {}"#);
-    assert_eq!(world.plan().round.earlier, 0);
-}
-
-#[test]
 fn a_last_round_with_nothing_to_do_must_still_be_applied() {
     let mut world = World::new(
         &KEYED
@@ -264,6 +245,47 @@ fn prevent_destroy_refuses_a_replacement_before_it_is_owed() {
     let mut world = World::applied(&KEYED.replace(r#"name     = "down""#, "lifecycle { prevent_destroy = true }"));
     world.options.replace = vec!["test_thing.up".parse().unwrap(), "test_thing.down".parse().unwrap()];
     assert_eq!(world.refusal()[0].code, "prevent-destroy");
+}
+
+#[test]
+fn an_owed_replacement_is_a_taint_that_still_runs_destroy_provisioners() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("log");
+    let provisioner =
+        format!("provisioner \"local-exec\" {{\nwhen = destroy\ncommand = \"touch {}\"\n}}", log.display());
+    let mut world = World::applied(&KEYED.replace(r#"name     = "down""#, &provisioner));
+    world.options.replace = vec!["test_thing.up".parse().unwrap(), "test_thing.down".parse().unwrap()];
+    world.run(Rounds::One);
+    assert!(world.state.current(&r#"test_thing.down["up"]"#.parse().unwrap()).unwrap().tainted);
+    world.apply();
+    assert!(log.exists() && world.state.objects().all(|(_, object)| !object.tainted));
+}
+
+#[test]
+fn a_validation_in_a_deferred_module_fails_before_the_first_round() {
+    let mut world = World::new(
+        "variable \"size\" { default = 0 }\nresource \"test_thing\" \"up\" {}\n\
+         module \"m\" {\nsource = \"./m\"\nfor_each = toset([test_thing.up.id])\nsize = var.size\n}",
+    );
+    world.write(
+        "m/main.tf",
+        "variable \"size\" {\nvalidation {\ncondition = var.size > 0\nerror_message = \"No.\"\n}\n}",
+    );
+    assert_eq!(world.refusal()[0].code, "validation-failed");
+    world.edit("default = 0", "default = 1");
+    world.apply();
+    assert!(world.state.check_results.iter().flat_map(|it| &it.objects).all(|it| !it.object_addr.contains('*')));
+}
+
+#[test]
+fn nothing_is_destroyed_beneath_a_deferred_guard_but_a_target_goes_ahead() {
+    let guarded =
+        KEYED.replace("= true", "= false").replace(r#"name     = "down""#, "lifecycle { prevent_destroy = true }");
+    let mut world = World::applied(&guarded);
+    world.options.replace = vec!["test_thing.up".parse().unwrap()];
+    assert!(world.refusal().to_string().contains("-target='test_thing.up'"));
+    world.options.targets = vec!["test_thing.up".parse().unwrap()];
+    assert_eq!(world.apply(), ["delete up", "create up"]);
 }
 
 #[test]

@@ -19,12 +19,16 @@ pub struct World {
 }
 
 /// Approves so many rounds after the first.
-struct Patience(usize);
+pub struct Patience(pub usize);
 
 impl Reviewer for Patience {
+    fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
+        terrane_unstick::harm::plan(engine, state, options)
+    }
+
     fn show(&mut self, _: &Planned) {}
 
-    fn approve(&mut self, _: &Plan) -> bool {
+    fn approve(&mut self, _: &mut Plan) -> bool {
         self.0.checked_sub(1).map(|left| self.0 = left).is_some()
     }
 }
@@ -62,7 +66,7 @@ impl World {
     }
 
     pub fn try_plan(&self) -> Planned {
-        self.engine().plan(&self.state, &self.options)
+        terrane_unstick::harm::plan(&self.engine(), &self.state, &self.options)
     }
 
     #[track_caller]

@@ -145,6 +145,10 @@ impl TestProviders {
         self.world.lock().objects.retain(|_, object| text(object, "name") != name);
     }
 
+    pub fn remove_by_id(&self, id: &str) {
+        self.world.lock().objects.remove(id);
+    }
+
     /// Makes every such call fail, until [`Self::heal`].
     pub fn fail(&self, method: Method, name: &str, failure: Failure) {
         self.world.lock().failures.insert((method, name.to_owned()), failure);

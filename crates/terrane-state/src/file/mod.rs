@@ -13,7 +13,7 @@ use terrane_base::Diagnostic;
 use crate::layout::Layout;
 use crate::{Instance, Object, State};
 use legacy::LegacyState;
-use wire::{NOTES_VERSION, WireState};
+use wire::{NOTES_VERSION, READABLE_NOTES, WireState};
 
 /// The one format that terrane writes, and the newest that it reads.
 pub const FORMAT_VERSION: u64 = 4;
@@ -105,11 +105,11 @@ fn other_format(text: &str, place: &str) -> Option<Diagnostic> {
     if let Some(version) = header.version.filter(|version| *version != FORMAT_VERSION) {
         return Some(unsupported(version, place));
     }
-    let version = header.terrane?.version.filter(|version| *version != NOTES_VERSION)?;
+    let version = header.terrane?.version.filter(|version| !READABLE_NOTES.contains(version))?;
     Some(
         Diagnostic::error("state-format", "Unsupported state file format")
             .detail(format!(
-                "The `terrane` key of {place} has version {version}, and this terrane reads version {NOTES_VERSION}."
+                "The `terrane` key of {place} has version {version}, and this terrane reads up to {NOTES_VERSION}."
             ))
             .help("Use a newer terrane."),
     )

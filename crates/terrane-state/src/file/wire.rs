@@ -1,14 +1,14 @@
 //! The shape of a state file, and its conversion to and from the state in memory.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use terrane_base::addr::{
-    DeposedKey, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr, ProviderSource, Resource, ResourceAddr,
-    ResourceMode, TERRAFORM_REGISTRY,
+    BlockAddr, DeposedKey, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr, ProviderSource, Resource,
+    ResourceAddr, ResourceMode, TERRAFORM_REGISTRY,
 };
 use terrane_base::{Name, TERRAFORM_VERSION, is_identifier};
 
@@ -170,7 +170,9 @@ fn legacy_provider(text: &str) -> Option<ProviderConfigAddr> {
     Some(ProviderConfigAddr { module: calls.into_iter().collect(), source, alias })
 }
 
-pub const NOTES_VERSION: u64 = 1;
+pub const NOTES_VERSION: u64 = 2;
+/// Version 1 differs only in fields of `unfinished` that narrowed the next plan, which are passed over.
+pub const READABLE_NOTES: std::ops::RangeInclusive<u64> = 1..=NOTES_VERSION;
 
 #[derive(Serialize, Deserialize)]
 struct WireNotes<'a> {
@@ -187,6 +189,8 @@ struct WireNotes<'a> {
     owed_replacements: BTreeMap<InstanceAddr, bool>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     last_changes: Cow<'a, BTreeMap<InstanceAddr, String>>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    guarded: BTreeSet<BlockAddr>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -217,11 +221,12 @@ impl<'a> WireNotes<'a> {
             unfinished: notes.unfinished.clone(),
             owed_replacements: notes.owed_replacements.clone(),
             last_changes: Cow::Borrowed(&notes.last_changes),
+            guarded: notes.guarded.clone(),
         }
     }
 
     fn into_notes(self) -> Result<Notes, String> {
-        if self.version != NOTES_VERSION {
+        if !READABLE_NOTES.contains(&self.version) {
             return Err(format!("its `terrane` key has version {}", self.version));
         }
         let map = |intents: Vec<WireIntent>| {
@@ -237,6 +242,7 @@ impl<'a> WireNotes<'a> {
             unfinished: self.unfinished,
             owed_replacements: self.owed_replacements,
             last_changes: self.last_changes.into_owned(),
+            guarded: self.guarded,
         })
     }
 }

@@ -18,7 +18,9 @@ use crate::encryption::{Encryption, is_sealed};
 use crate::file::describe;
 use crate::{Record, State};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
+/// Version 1 differs only in its note of an unfinished run, as version 1 of the state's notes does.
+const READABLE: std::ops::RangeInclusive<u64> = 1..=VERSION;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -160,9 +162,11 @@ impl Journal {
         let mut lines = lines(bytes);
         while let Some(first) = lines.next() {
             let header = serde_json::from_slice::<Header>(first).ok();
-            if let Some(version) = header.as_ref().map(|header| header.terrane_journal).filter(|v| *v != VERSION) {
+            if let Some(version) =
+                header.as_ref().map(|header| header.terrane_journal).filter(|v| !READABLE.contains(v))
+            {
                 return Err(Diagnostic::error("journal-format", "Unsupported journal format")
-                    .detail(format!("{place} has format version {version}, and this terrane reads version {VERSION}."))
+                    .detail(format!("{place} has format version {version}, and this terrane reads up to {VERSION}."))
                     .help("Run the newer terrane that wrote it, which folds it into the state."));
             }
             let whole = header.zip(lines.next()).filter(|(header, payload)| header.sha256 == digest(payload));

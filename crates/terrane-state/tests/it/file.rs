@@ -30,9 +30,18 @@ fn opentofus_compact_file_keeps_its_content() {
 fn notes_of_version_1_open_and_are_absent_when_empty() {
     let mut state = decode(NOTES.as_bytes(), "f").unwrap();
     assert_eq!(state.notes.in_doubt[&addr("aws_instance.web[0]").current()].action, Action::Create);
-    assert_eq!(again(NOTES), NOTES);
+    let run = state.notes.unfinished.clone().unwrap();
+    assert_eq!((run.round, run.blocks.len(), state.notes.owed_replacements.len()), (2, 1, 1));
+    assert_eq!(decode(again(NOTES).as_bytes(), "f").unwrap(), state);
+    assert!(!again(NOTES).contains("fingerprint"));
     state.notes = Default::default();
     assert!(!String::from_utf8(encode(&state).unwrap()).unwrap().contains("terrane"));
+}
+
+#[test]
+fn notes_of_version_2_are_written_back_unchanged() {
+    const NOTES: &str = include_str!("fixtures/notes-v2.json");
+    assert_eq!(again(NOTES), NOTES);
 }
 
 #[test]
@@ -47,7 +56,7 @@ fn each_kind_of_unusable_file_is_named() {
         (r#"{"resources":[]}"#, "state-damaged"),
         (&twice, "state-damaged"),
         (include_str!("fixtures/opentofu-encrypted.json"), "state-encrypted"),
-        (&NOTES.replace(r#""version": 1"#, r#""version": 2"#), "state-format"),
+        (&NOTES.replace(r#""version": 1"#, r#""version": 3"#), "state-format"),
     ];
     for (text, code) in cases {
         assert_eq!(decode(text.as_bytes(), "f").unwrap_err().code, code, "{text}");

@@ -35,6 +35,14 @@ fn version_1_replays_and_leaves_an_open_intent_in_doubt() {
 }
 
 #[test]
+fn both_versions_replay_the_note_of_an_unfinished_run() {
+    let state = replayed(&read(include_bytes!("fixtures/journal-v2.jsonl")).unwrap().0, "base");
+    assert_eq!(state.notes.unfinished.unwrap().replaced, [addr("aws_vpc.main")].into());
+    let first = r#"{"unfinished":{"fingerprint":"f","request":"","blocks":["a.b"],"held":[],"targets":[],"excludes":[],"round":1}}"#;
+    assert!(matches!(serde_json::from_str(first).unwrap(), Record::Unfinished(Some(run)) if run.blocks.len() == 1));
+}
+
+#[test]
 fn a_journal_cut_at_any_byte_gives_its_whole_groups() {
     let second = VERSION_1.split_inclusive(|byte| *byte == b'\n').take(2).map(<[u8]>::len).sum::<usize>();
     for cut in second + 1..VERSION_1.len() - 1 {
@@ -48,7 +56,7 @@ fn damage_in_the_middle_a_missing_group_and_a_newer_format_are_refused() {
     let text = str::from_utf8(VERSION_1).unwrap();
     let code = |text: String| read(text.as_bytes()).err().unwrap().code;
     assert_eq!(code(text.replacen("create", "delete", 1)), "journal-damaged");
-    assert_eq!(code(text.replace(r#"journal":1"#, r#"journal":2"#)), "journal-format");
+    assert_eq!(code(text.replace(r#"journal":1"#, r#"journal":3"#)), "journal-format");
     let (tail, _) = read(text.split_inclusive('\n').skip(2).collect::<String>().as_bytes()).unwrap();
     assert_eq!(tail.replay(&mut State::default(), "base", "j").unwrap_err().code, "journal-damaged");
 }

@@ -4,12 +4,10 @@ mod cycle;
 mod ignore;
 mod moves;
 mod moving;
-mod pairing;
 mod proof;
 mod rekey;
 mod repairs;
 mod subject;
-mod warning;
 mod workbench;
 
 pub use cycle::cycle;
@@ -22,7 +20,6 @@ use terrane_base::addr::InstanceAddr;
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::Tally;
 use terrane_state::State;
-pub use warning::needless_destroys;
 pub use workbench::{Trial, Workbench};
 
 use crate::rewrite::Rewrite;

@@ -8,9 +8,8 @@ use terrane_config::Config;
 use terrane_engine::{Action, Change, Plan};
 
 use super::moving::{Move, Moving, Placing};
-use super::pairing::{Ground, Pair, Pairing, Tie};
-use super::warning::counted_owner;
 use super::{Proposal, Trial, Workbench, declined, listed};
+use crate::pairing::{Ground, Pair, Pairing, Position, Tie};
 use crate::rewrite::Edits;
 
 /// A chain through a data source, a deferred block or a provider's own spelling needs one more plan for each such link.
@@ -156,7 +155,7 @@ fn in_use(config: &Config, mut pairs: Vec<Pair<'_>>) -> Option<Diagnostic> {
     let first = pairs.first()?;
     let lines = listed(pairs.iter().map(|it| format!("{} to {}", it.from.addr, it.to.addr)));
     let error = declined("Moves between addresses that are in use", format!("One end of each is still in use:{lines}"));
-    Some(match counted_owner(config, first) {
+    Some(match Position::of_pair(first).and_then(|(from, _)| from.owner(config)) {
         Some((owner, span)) => error.at(span).help(format!("Key the instances by what they are:\n  terrane fix for-each {owner}")),
         None => error
             .or_at(config.resource(&first.to.addr.instance.block()).map(|block| &block.span))

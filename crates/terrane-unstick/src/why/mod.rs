@@ -174,9 +174,6 @@ impl Asked<'_, '_> {
             }
             _ if plan.errored => (Outcome::NotPlanned, "was not planned, since the plan failed first"),
             _ if is_narrowed => (Outcome::NotPlanned, "has no change in this plan, which -target or -exclude narrows"),
-            _ if plan.round.earlier > 0 && is_stored => {
-                (Outcome::Unchanged, "is unchanged: this round plans only what the last one left over")
-            }
             Some(resource) if is_stored && !resource.is_managed() => (Outcome::Unchanged, "was read during the plan"),
             _ if is_stored => (Outcome::Unchanged, "has no change in this plan"),
             Some(resource) if resource.mode == terrane_base::addr::ResourceMode::Ephemeral => {

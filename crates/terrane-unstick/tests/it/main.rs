@@ -39,7 +39,7 @@ struct Approver;
 impl Reviewer for Approver {
     fn show(&mut self, _: &Planned) {}
 
-    fn approve(&mut self, _: &Plan) -> bool {
+    fn approve(&mut self, _: &mut Plan) -> bool {
         true
     }
 }

@@ -13,7 +13,7 @@ pub const COMMAND: Command = Command {
             half a run.",
     example: "terrane destroy -target=module.preview",
     flags: &[
-        &[apply::AUTO_APPROVE, options::REFRESH, options::CLASSIC],
+        &[apply::AUTO_APPROVE, options::REFRESH, options::CLASSIC, options::ACCEPT],
         options::TARGETING,
         flags::VARIABLES,
         options::WALK,

@@ -78,7 +78,8 @@ fn plan(cx: &Context, runner: &mut Runner, options: &PlanOptions, state: State, 
     }
     // A failed plan is saved too, as in the peers: it can be shown, and it replaces an older one that could be applied.
     if let Some((path, backend)) = out_path(cx).zip(backend) {
-        diagnostics.keep(SavedPlanFile::write(path, plan, state, options, engine, backend));
+        let planned = Planned { plan, diagnostics: diagnostics.clone() };
+        diagnostics.keep(SavedPlanFile::write(path, planned, state, options, engine, backend));
     } else {
         run::leave_to_exit((plan, state));
     }

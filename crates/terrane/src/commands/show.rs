@@ -1,7 +1,7 @@
 //! `terrane show`: the current state, a state file or a saved plan, for people or for programs.
 
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_engine::planfile::SavedPlan;
+use terrane_engine::planfile::{SavedPlan, SavedWarning};
 use terrane_engine::{Cause, Chain, Deferred, Engine, Inputs, Replay};
 use terrane_state::State;
 
@@ -9,6 +9,7 @@ use crate::backend::Keys;
 use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
 use crate::project::{Project, Root, SavedPlanFile};
 use crate::secrets;
+use crate::view::diagnostics::DiagnosticStyle;
 use crate::view::style::Palette;
 use crate::view::{self, json};
 
@@ -69,16 +70,20 @@ fn plan(cx: &Context, path: &str) -> Result<String, Diagnostics> {
     let SavedPlanFile { saved, project } = SavedPlanFile::read(cx, path)?;
     let (plan, engine) = (&saved.plan, project.engine(&Keys::default())?);
     let providers = &*engine.providers;
+    let warnings = SavedWarning::restore_all(&saved.warnings, &engine.config);
     Ok(if cx.args.flag("json") {
         let mut document = json::plan(plan, &engine.config, providers)?;
+        document.warnings = warnings.iter().map(view::diagnostics::to_json).collect();
         if project.installation.lock.by_opentofu {
             document.list_opened(plan);
         }
         json::text(&document) + "\n"
     } else if cx.args.flag("html") {
-        view::html::page(plan, &engine.dependencies()?, &chains(&engine, &saved), providers)
+        view::html::page(plan, &warnings, &engine.dependencies()?, &chains(&engine, &saved), providers)
     } else {
+        let style = DiagnosticStyle { color: cx.ui.color, compact_warnings: false };
         view::plan::render(plan, providers, Palette { color: cx.ui.color })
+            + &view::diagnostics::render(&warnings, &style)
     })
 }
 

@@ -57,9 +57,9 @@ fn set_tainted(cx: &Context, tainted: bool) -> Outcome {
             return Ok(Exit::Success);
         }
         None => return Err(not_in_state("No such resource instance", text, &state).into()),
-        Some(_) if !tainted && state.notes.owed_replacements.contains_key(&addr) => {
+        Some(_) if state.notes.owed_replacements.contains_key(&addr) => {
             state.notes.owed_replacements.remove(&addr);
-            state.edit_object(&addr.current(), |object| object.tainted = false)
+            state.edit_object(&addr.current(), |object| object.tainted = tainted)
         }
         Some(object) if !tainted && !object.tainted => {
             let error = Diagnostic::error("not-tainted", "Resource instance is not tainted");

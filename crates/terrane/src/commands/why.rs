@@ -70,7 +70,7 @@ fn explain(cx: &Context, diagnostics: &mut Diagnostics) -> Result<Explanation, D
     let (project, options) = run::load(cx, None)?;
     let backend = project.backend()?;
     let (engine, state) = (project.engine(&backend.keys)?, backend.read()?);
-    let Planned { plan, diagnostics: found } = engine.plan(&state, &options);
+    let Planned { plan, diagnostics: found } = terrane_unstick::harm::plan(&engine, &state, &options);
     diagnostics.extend(found.into_iter().filter(|found| found.is_error()));
     match why::explain(&engine, &plan, &state, &options.variables, &question) {
         // The values of a plan that failed are not all there.

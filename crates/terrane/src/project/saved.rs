@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_engine::planfile::{PlanContext, SavedPlan};
-use terrane_engine::{Engine, Inputs, Plan, PlanOptions};
+use terrane_engine::planfile::{PlanContext, SavedPlan, SavedWarning};
+use terrane_engine::{Engine, Inputs, Plan, PlanOptions, Planned};
 use terrane_state::State;
 
 use super::{Project, Root, Variables};
@@ -43,7 +43,7 @@ impl<'a> SavedPlanFile<'a> {
 
     pub fn write(
         path: &str,
-        plan: Plan,
+        Planned { plan, diagnostics }: Planned,
         previous_state: State,
         options: &PlanOptions,
         engine: &Engine,
@@ -67,7 +67,8 @@ impl<'a> SavedPlanFile<'a> {
                 .collect(),
             refresh: options.refresh,
         };
-        let bytes = backend.keys.plan.seal(SavedPlan { plan, previous_state, context }.encode()?)?;
+        let warnings = diagnostics.iter().filter(|found| !found.is_error()).map(SavedWarning::from).collect();
+        let bytes = backend.keys.plan.seal(SavedPlan { plan, previous_state, context, warnings }.encode()?)?;
         // A device or pipe, as in `-out=/dev/null`, is written to and not replaced; nor is a link.
         if std::fs::metadata(path).is_ok_and(|found| !found.is_file()) {
             return std::fs::write(path, bytes).map_err(|error| failed(&error));

@@ -2,14 +2,15 @@
 
 use terrane_base::addr::{InstanceAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_engine::{Ending, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Run};
-use terrane_state::Recorder;
+use terrane_engine::{Ending, Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Run};
+use terrane_state::{Recorder, State};
 
 use super::options::{incompatible, plan_options};
 use super::{Runner, View, leave_to_exit, load, with_lock};
 use crate::cli::{Context, Exit, Flag, Outcome};
 use crate::project::SavedPlanFile;
-use crate::signals;
+use crate::view::style::Palette;
+use crate::{signals, view};
 
 pub const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Apply every round without asking.");
 
@@ -29,11 +30,11 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
         let state = recorder.state();
         let planned = runner.plan(&state, &options);
         runner.show(&planned);
-        let plan = planned.plan;
+        let mut plan = planned.plan;
         let mut review = Review { cx, runner: &runner, options: &options };
         if plan.errored {
             return Ok(None);
-        } else if plan.has_changes() && !review.ask(&plan)? {
+        } else if plan.has_changes() && !review.ask(&mut plan)? {
             view.note(if plan.mode == Mode::Destroy { "\nDestroy cancelled." } else { "\nApply cancelled." });
             return Ok(None);
         }
@@ -46,11 +47,14 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
 }
 
 pub fn saved(cx: &Context, view: &View, path: &str) -> Outcome {
-    let SavedPlanFile { saved, mut project } = SavedPlanFile::read(cx, path)?;
+    let SavedPlanFile { mut saved, mut project } = SavedPlanFile::read(cx, path)?;
+    let asked = plan_options(&cx.args, None)?;
+    check_flags_agree(cx, &asked, &saved.plan)?;
+    saved.plan.accepted.extend(asked.accept);
     let plan = &saved.plan;
-    check_flags_agree(cx, plan)?;
     let variables = project.inputs_for_saved_plan(plan)?;
-    let options = PlanOptions { variables, refresh: saved.context.refresh, ..PlanOptions::default() };
+    let (refresh, accept) = (saved.context.refresh, plan.accepted.clone());
+    let options = PlanOptions { variables, refresh, accept, ..PlanOptions::default() };
     let backend = project.backend_of(&saved)?;
     let mut runner = Runner::new(&mut project, &backend.keys, view)?;
     let applied = with_lock(&backend, "apply", |recorder| {
@@ -67,11 +71,11 @@ pub fn saved(cx: &Context, view: &View, path: &str) -> Outcome {
 }
 
 /// A saved plan is applied as it is, so a flag that asks for another plan must not pass unnoticed.
-fn check_flags_agree(cx: &Context, plan: &Plan) -> Result<(), Diagnostics> {
-    let asked = plan_options(&cx.args, None)?;
+fn check_flags_agree(cx: &Context, asked: &PlanOptions, plan: &Plan) -> Result<(), Diagnostics> {
     let differs = |asked: &[Target], planned: &[Target]| !asked.is_empty() && asked != planned;
     let replaced = |addr: &InstanceAddr| {
-        plan.changes.iter().any(|change| change.addr.instance == *addr && change.action.destroys())
+        plan.round.replaced.contains(addr)
+            || plan.changes.iter().any(|change| change.addr.instance == *addr && change.action.destroys())
     };
     let disagreements = [
         (asked.mode == Mode::Destroy && plan.mode != Mode::Destroy, "-destroy"),
@@ -79,6 +83,7 @@ fn check_flags_agree(cx: &Context, plan: &Plan) -> Result<(), Diagnostics> {
         (differs(&asked.targets, &plan.targets), "-target"),
         (differs(&asked.excludes, &plan.excludes), "-exclude"),
         (!asked.replace.iter().all(|addr| replaced(addr) || plan.owed_replacements.contains_key(addr)), "-replace"),
+        (cx.args.flag("classic") && !plan.classic, "-classic"),
         (!asked.defer && !plan.deferred.is_empty(), "-defer=false"),
         (asked.restart && plan.round.earlier > 0, "-restart"),
     ];
@@ -110,10 +115,20 @@ impl Review<'_> {
         Applied { run, state, again }
     }
 
-    fn ask(&self, plan: &Plan) -> Result<bool, Diagnostic> {
+    /// A person's "yes" also accepts the plan's hazards, which `-auto-approve` does not.
+    fn ask(&self, plan: &mut Plan) -> Result<bool, Diagnostic> {
         if self.cx.args.flag("auto-approve") {
             return Ok(true);
         }
+        self.cx.ui.print(view::plan::hazards::before_question(plan, Palette { color: self.cx.ui.color }));
+        let is_approved = self.confirm(plan)?;
+        if is_approved {
+            plan.accept_all_hazards();
+        }
+        Ok(is_approved)
+    }
+
+    fn confirm(&self, plan: &Plan) -> Result<bool, Diagnostic> {
         let (question, consequence) = match plan.mode {
             Mode::Normal => ("Do you want to perform these actions", "terrane will make the changes shown above."),
             Mode::Destroy => {
@@ -138,13 +153,15 @@ impl Review<'_> {
 }
 
 impl Reviewer for Review<'_> {
-    fn show(&mut self, planned: &Planned) {
-        self.runner.show(planned);
-        let Runner { engine, view, .. } = self.runner;
-        view.diagnostics(&terrane_unstick::fix::needless_destroys(engine, &planned.plan, &self.options.variables));
+    fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
+        terrane_unstick::harm::plan(engine, state, options)
     }
 
-    fn approve(&mut self, plan: &Plan) -> bool {
+    fn show(&mut self, planned: &Planned) {
+        self.runner.show(planned);
+    }
+
+    fn approve(&mut self, plan: &mut Plan) -> bool {
         // With no answer, as with a "no", the rounds so far stand and the rest waits.
         self.ask(plan).unwrap_or(false)
     }
@@ -153,7 +170,7 @@ impl Reviewer for Review<'_> {
 /// A run that has ended. Success is reported only once the state is stored and unlocked.
 pub struct Applied {
     pub run: Run,
-    pub state: terrane_state::State,
+    pub state: State,
     /// The plan of `-verify`.
     again: Option<Planned>,
 }

@@ -103,8 +103,7 @@ impl Runner {
 
     /// Plans, with the warnings from loading among the diagnostics.
     pub fn plan(&mut self, state: &State, options: &PlanOptions) -> Planned {
-        let Planned { plan, mut diagnostics } = self.engine.plan(state, options);
-        diagnostics.extend(terrane_unstick::fix::needless_destroys(&self.engine, &plan, &options.variables));
+        let Planned { plan, diagnostics } = terrane_unstick::harm::plan(&self.engine, state, options);
         Planned { plan, diagnostics: self.after_warnings(diagnostics) }
     }
 

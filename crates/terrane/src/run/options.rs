@@ -4,7 +4,7 @@ use std::path::Path;
 
 use terrane_base::addr::{InstanceAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics, Span};
-use terrane_engine::{Mode, PlanOptions};
+use terrane_engine::{Acceptance, Mode, PlanOptions};
 
 use crate::cli::{Args, Flag, boolean, flags};
 
@@ -37,6 +37,9 @@ pub const REFRESH: Flag =
 pub const CLASSIC: Flag =
     Flag::switch("classic", "Plan exactly as Terraform does: no rounds, no kept objects and no hazards.");
 
+pub const ACCEPT: Flag =
+    Flag::value("accept", "CODE[:ADDRESS]", "Apply although the plan has this hazard. May be repeated.");
+
 pub const PLANNING: &[Flag] = &[
     Flag::switch("destroy", "Plan to destroy everything in the state."),
     Flag::switch("refresh-only", "Plan only to bring the state up to date with the remote objects."),
@@ -44,7 +47,8 @@ pub const PLANNING: &[Flag] = &[
     Flag::value("replace", "ADDRESS", "Replace this instance even if it has not changed. May be repeated."),
     Flag::switch("defer", "With -defer=false, an unknown count or for_each is an error, as in Terraform."),
     CLASSIC,
-    Flag::switch("restart", "Plan everything afresh, even if an earlier run has rounds left."),
+    ACCEPT,
+    Flag::switch("restart", "Begin a new run, and repeat what an unfinished one has already done."),
 ];
 
 /// The options that the flags ask for, without variables. `fixed` is the mode of a command that has only one.
@@ -71,6 +75,7 @@ pub fn plan_options(args: &Args, fixed: Option<Mode>) -> Result<PlanOptions, Dia
         refresh: args.flag_or("refresh", true),
         defer: defer && !classic,
         classic,
+        accept: args.values("accept").filter_map(|text| diagnostics.keep(text.parse::<Acceptance>())).collect(),
         restart: args.flag("restart"),
         generate_config: args.value("generate-config-out").is_some(),
         ..PlanOptions::default()

@@ -139,8 +139,8 @@ fn a_torn_journal_is_used_up_to_the_tear_and_a_damaged_one_changes_nothing() {
 
 #[test]
 fn a_create_in_doubt_is_an_event_and_stays_on_record_until_it_is_dismissed() {
-    let project = Project::new(r#"resource "random_id" "a" { byte_length = 4 }"#);
-    let doubt = serde_json::json!([{"address": "random_id.a", "action": "create", "when": "then"}]);
+    let project = Project::new("resource \"local_file\" \"a\" {\nfilename = \"a\"\ncontent = \"a\"\n}");
+    let doubt = serde_json::json!([{"address": "local_file.a", "action": "create", "when": "then"}]);
     let state =
         serde_json::json!({"version": 4, "serial": 1, "lineage": "l", "terrane": {"version": 1, "in_doubt": doubt}});
     project.init().write("terraform.tfstate", state.to_string());
@@ -148,13 +148,13 @@ fn a_create_in_doubt_is_an_event_and_stays_on_record_until_it_is_dismissed() {
         let ran = project.run(command).exits(0);
         let warning = events(&ran).into_iter().find(|event| event["diagnostic"]["code"] == "in-doubt").unwrap();
         let detail = warning["diagnostic"]["detail"].as_str().unwrap();
-        assert!(detail.contains("random_id.a is in doubt") && detail.contains("terrane adopt"), "{detail}");
+        assert!(detail.contains("local_file.a is in doubt") && detail.contains("terrane adopt"), "{detail}");
     }
     project.run("plan -detailed-exitcode").exits(0).never_says("doubt");
-    project.run("doctor").exits(2).says("Objects may exist twice").says("terrane state rm -doubts random_id.a");
-    project.run("state rm -doubts random_id.a").exits(0).says("Dismissed 1 operation");
-    project.run("state rm -doubts random_id.a").exits(1).says("Nothing is in doubt");
-    assert_eq!(project.objects(), ["random_id.a"]);
+    project.run("doctor").exits(2).says("Objects may exist twice").says("terrane state rm -doubts local_file.a");
+    project.run("state rm -doubts local_file.a").exits(0).says("Dismissed 1 operation");
+    project.run("state rm -doubts local_file.a").exits(1).says("Nothing is in doubt");
+    assert_eq!(project.objects(), ["local_file.a"]);
     project.run("doctor").exits(0);
 }
 

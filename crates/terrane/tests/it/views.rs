@@ -77,7 +77,7 @@ terrane will perform the following actions:
   #   its for_each (main.tf:13) waits for
   #   terraform_data.server.id
 
-Plan: 1 to add, 0 to change, 2 to destroy, 1 to forget, 1 deferred.
+Plan: 1 to add, 0 to change, 2 to destroy, 1 to forget. 1 deferred.
 
 Changes to Outputs:
   ~ size = {
@@ -85,7 +85,10 @@ Changes to Outputs:
         # (1 unchanged attribute hidden)
     }
 "#;
-    assert_eq!(without_ids(&planned().run("show tfplan").exits(0).stdout), expected);
+    let shown = without_ids(&planned().run("show tfplan").exits(0).stdout);
+    let (plan, warning) = shown.split_once("\nWarning: ").unwrap();
+    assert_eq!(plan, expected);
+    assert!(warning.starts_with("Some objects will no longer be managed"), "{warning}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Applying `moved` blocks, and the moves that adding or removing `count` implies, to a copy of the state.
 
 mod rules;
+mod shifts;
 
 use std::collections::BTreeSet;
 

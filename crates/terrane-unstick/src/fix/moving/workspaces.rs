@@ -10,10 +10,10 @@ use terrane_base::{Diagnostic, Name};
 use terrane_engine::{Action, Change, Engine, PlanOptions};
 use terrane_state::State;
 
-use crate::fix::pairing::likeness::Mask;
 use crate::fix::proof::{by_stored_addr, fate};
 use crate::fix::workbench::{plan_unguarded, stored_addr};
 use crate::fix::{Trial, Workbench, declined, listed};
+use crate::pairing::likeness::Mask;
 
 /// `sources` are the blocks that objects move out of.
 pub(super) fn check(

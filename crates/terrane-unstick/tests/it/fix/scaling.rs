@@ -3,7 +3,7 @@
 use terrane_engine::PlanOptions;
 use terrane_provider::testing::{Method, TestProviders};
 use terrane_state::State;
-use terrane_unstick::fix::needless_destroys;
+use terrane_unstick::harm;
 
 use super::moves;
 use crate::{apply, engine, plan};
@@ -38,26 +38,29 @@ fn moves_cost_two_plans_one_refresh_and_a_few_looks_at_each_object() {
 }
 
 #[test]
-fn the_warning_asks_no_provider_and_lists_a_few() {
+fn finding_what_is_remade_asks_no_provider() {
     let (cloud, options) = (TestProviders::new(), PlanOptions::default());
     let state = apply(&engine(&wide("old", 400), &cloud), &State::default(), &options);
     let edited = engine(&wide("new", 400), &cloud);
-    let plan = plan(&edited, &state, &options);
     cloud.take_calls();
-    let warnings = needless_destroys(&edited, &plan, &options.variables);
-    assert_eq!((warnings.len(), cloud.take_calls().len()), (1, 0));
-    assert!(warnings.to_string().contains("and 390 more"), "{warnings}");
+    plan(&edited, &state, &options);
+    let calls_of_a_plan = cloud.take_calls().len();
+    let hazards = harm::plan(&edited, &state, &options).plan.hazards;
+    assert_eq!((hazards.len(), cloud.take_calls().len()), (400, calls_of_a_plan));
 }
 
 /// Modules pass null for what their caller leaves to the provider, and their objects refer to each other.
 #[test]
-fn the_warning_sees_through_null_arguments_and_chains() {
+fn the_hazard_sees_through_null_arguments_and_chains() {
     let (cloud, options) = (TestProviders::new(), PlanOptions::default());
     let text = |name| chain(name, 3).replace("{}", "{ size = null }");
     let state = apply(&engine(&text("old"), &cloud), &State::default(), &options);
     let edited = engine(&text("new"), &cloud);
-    let warnings = needless_destroys(&edited, &plan(&edited, &state, &options), &options.variables).to_string();
-    for n in 0..3 {
-        assert!(warnings.contains(&format!("test_thing.old{n} is now wanted at test_thing.new{n}")), "{warnings}");
+    let hazards = harm::plan(&edited, &state, &options).plan.hazards;
+    // The first has no argument to tell it by.
+    assert_eq!(hazards.len(), 2);
+    for (n, hazard) in (1..).zip(hazards) {
+        assert_eq!(hazard.address.to_string(), format!("test_thing.old{n}"));
+        assert!(hazard.explanation.contains(&format!("made at test_thing.new{n}")), "{hazard:?}");
     }
 }

@@ -8,12 +8,14 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+use terrane_base::Diagnostic;
 use terrane_base::addr::BlockAddr;
 use terrane_engine::{Action, Cause, Chain, Change, Deferred, Owner, Plan};
 use terrane_provider::Providers;
 
+use super::diagnostics::DiagnosticStyle;
 use super::graph::{self, Dependencies};
-use super::plan::{self, change, deferred, drift};
+use super::plan::{self, change, deferred, drift, hazards};
 use super::style::{Palette, inert, inert_line};
 
 const STYLE: &str = include_str!("page.css");
@@ -27,7 +29,10 @@ const COLOR: Palette = Palette { color: true };
 struct Page {
     summary: String,
     timestamp: String,
+    hazards: Vec<String>,
     warnings: Vec<&'static str>,
+    /// The warnings that planning gave.
+    diagnostics: String,
     entries: Vec<Entry>,
     blocks: Vec<String>,
     /// For each block, the positions of those that it depends on.
@@ -50,7 +55,13 @@ struct Entry {
 }
 
 /// `chains` has, for each deferred block, the way to its first cause, if it has one of its own.
-pub fn page(plan: &Plan, dependencies: &Dependencies, chains: &[Chain], providers: &dyn Providers) -> String {
+pub fn page(
+    plan: &Plan,
+    diagnostics: &[Diagnostic],
+    dependencies: &Dependencies,
+    chains: &[Chain],
+    providers: &dyn Providers,
+) -> String {
     let blocks: Vec<&BlockAddr> = dependencies.keys().collect();
     let position = |block: &BlockAddr| blocks.binary_search(&block).ok();
     let upstreams = upstreams(&plan.deferred);
@@ -76,11 +87,16 @@ pub fn page(plan: &Plan, dependencies: &Dependencies, chains: &[Chain], provider
             !plan.targets.is_empty() || !plan.excludes.is_empty(),
             "-target or -exclude limits this plan to a part of the configuration.",
         ),
-        (plan.round.earlier > 0, "This plan continues an unfinished run, and holds only what that left."),
+        (plan.round.earlier > 0, "This plan continues an unfinished run."),
     ];
     let page = Page {
         summary: if plan.has_changes() { format!("Plan: {}", plan::summary(plan)) } else { "No changes.".to_owned() },
         timestamp: plan.timestamp.clone(),
+        hazards: hazards::paragraphs(plan, Palette::default()),
+        diagnostics: super::diagnostics::render(
+            diagnostics,
+            &DiagnosticStyle { color: false, compact_warnings: false },
+        ),
         warnings: warnings.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect(),
         entries: waiting.chain(changes).collect(),
         blocks: blocks.iter().map(ToString::to_string).collect(),

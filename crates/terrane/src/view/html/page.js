@@ -138,13 +138,14 @@ const ordered = plan.entries.slice().sort((a, b) => a.order - b.order);
 
 document.title = byId("summary").textContent = plan.summary;
 byId("made").textContent = `Planned by terrane at ${plan.timestamp}`;
+byId("hazards").append(...plan.hazards.map((hazard) => make("pre", "", hazard)));
 byId("warnings").append(...plan.warnings.map((warning) => make("p", "", warning)));
 const totals = count(plan.entries, (entry) => entry.kind);
 for (const kind of KINDS.filter((kind) => totals.has(kind))) {
   const button = make("button", kind, `${totals.get(kind)} ${kind}`);
   byId("kinds").append(toggle(button, (pressed) => (pressed ? view.kinds.add(kind) : view.kinds.delete(kind))));
 }
-for (const [title, text] of [["Changes to outputs", plan.outputs], ["Changed outside terrane", plan.drift]]) {
+for (const [title, text] of [["Warnings", plan.diagnostics], ["Changes to outputs", plan.outputs], ["Changed outside terrane", plan.drift]]) {
   if (text) byId("extras").append(make("h2", "", title), coloured(text));
 }
 toggle(byId("expand"), (pressed) => (view.expanded = pressed));

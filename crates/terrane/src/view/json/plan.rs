@@ -17,13 +17,17 @@ use super::values::{Known, Secrets, Unknowns};
 use super::{checks, configuration, is_false, state};
 use crate::view::{
     generate, objects,
-    plan::{deferred, drift},
+    plan::{deferred, drift, hazards},
 };
 
 #[derive(Serialize)]
 pub struct PlanDocument {
     format_version: &'static str,
     terraform_version: &'static str,
+    /// terrane's own, as are the warnings.
+    hazards: Vec<Json>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Json>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     variables: BTreeMap<Name, Json>,
     planned_values: Values,
@@ -118,6 +122,8 @@ pub fn plan(plan: &Plan, config: &Config, providers: &dyn Providers) -> Result<P
     Ok(PlanDocument {
         format_version: "1.2",
         terraform_version: TERRAFORM_VERSION,
+        hazards: plan.hazards.iter().map(|hazard| hazards::to_json(hazard, plan)).collect(),
+        warnings: Vec::new(),
         variables: plan
             .variables
             .iter()
@@ -182,7 +188,7 @@ fn deferred_changes<'a>(block: &'a Deferred, plan: &Plan) -> impl Iterator<Item 
         Cause::Unknown { owner: Owner::Resource | Owner::Module(_), .. } => "instance_count_unknown",
         Cause::Unknown { owner: Owner::Import, .. } => "resource_config_unknown",
         Cause::Unknown { owner: Owner::Provider(_), .. } | Cause::Provider { .. } => "provider_config_unknown",
-        Cause::Upstream { .. } | Cause::Move { .. } => "deferred_prereq",
+        Cause::Upstream { .. } | Cause::Move { .. } | Cause::Sharing { .. } => "deferred_prereq",
     };
     let explanation = deferred::reasons(block, plan).join(" ");
     let unexpanded = block.instances.is_empty().then(|| (deferred::name(block), Value::dynamic()));

@@ -42,6 +42,10 @@ pub fn reasons(deferred: &Deferred, plan: &Plan) -> Vec<String> {
             lines.extend(error.lines().map(|line| format!("  {line}")));
         }
         Cause::Upstream { on } => lines.push(format!("it depends on {on}, which is deferred")),
+        Cause::Sharing { value, with } => {
+            lines.push(format!("it shares {value} with {with}, which is deferred,"));
+            lines.push("and that value cannot be had again".to_owned());
+        }
         Cause::Move { from, at } => {
             lines.push(format!("a moved block ({at}) leads here from {from}, which is deferred"))
         }

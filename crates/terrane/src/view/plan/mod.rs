@@ -3,6 +3,7 @@
 pub mod change;
 pub mod deferred;
 pub mod drift;
+pub mod hazards;
 pub mod recap;
 
 use terrane_base::map_runs;
@@ -19,13 +20,15 @@ const WORTH_A_THREAD: usize = 200;
 
 pub fn render(plan: &Plan, providers: &dyn Providers, palette: Palette) -> String {
     let mut out = String::new();
+    hazards::write(&mut out, plan, palette);
     if plan.round.earlier > 0 {
         let heading = format!("Round {}:", plan.round.earlier + 1);
-        put!(
-            out,
-            "\n{} this continues an unfinished run, and plans only what that left.\n",
-            palette.paint(Ink::Bold, heading)
-        );
+        let scope = if plan.round.skips_settled {
+            "this plans what the round before left."
+        } else {
+            "this continues an unfinished run."
+        };
+        put!(out, "\n{} {scope}\n", palette.paint(Ink::Bold, heading));
     }
     let drifted = drift::write(&mut out, plan, providers, palette);
     let changes: Vec<&Change> = shown(plan).collect();
@@ -47,6 +50,7 @@ pub fn render(plan: &Plan, providers: &dyn Providers, palette: Palette) -> Strin
     if !has_actions {
         no_actions(&mut out, plan, has_outputs, drifted, palette);
     }
+    hazards::reminder(&mut out, plan, palette);
     out
 }
 
@@ -60,19 +64,21 @@ pub fn rule() -> String {
     "─".repeat(77)
 }
 
-/// What follows `Plan: `.
+/// What follows `Plan: `. Wrappers match the first sentence up to its full stop, so terrane's own counts come after.
 pub fn summary(plan: &Plan) -> String {
     let tally = plan.tally();
     let held = plan.changes.iter().filter(|change| change.is_held()).count();
-    counts(&[
+    let summary = counts(&[
         (tally.imported, "to import", false),
         (tally.added, "to add", true),
         (tally.changed, "to change", true),
         (tally.destroyed, "to destroy", true),
         (tally.forgotten, "to forget", false),
-        (plan.deferred.len(), "deferred", false),
-        (held, "held", false),
-    ])
+    ]);
+    if plan.deferred.is_empty() {
+        return summary;
+    }
+    format!("{summary} {}", counts(&[(plan.deferred.len(), "deferred", false), (held, "held", false)]))
 }
 
 /// A sentence of counts, each with its words and whether it is given even if zero.

@@ -1,4 +1,4 @@
-//! A run as the peers' stream of JSON lines. terrane adds the types `deferred_change`, `unfinished` and `profile`.
+//! A run as the peers' stream of JSON lines. terrane adds the types `hazard`, `deferred_change`, `unfinished` and `profile`.
 
 use std::time::Instant;
 
@@ -16,7 +16,7 @@ use super::{RunView, ending, left_over};
 use crate::profile::Summary;
 use crate::ui::Ui;
 use crate::view::json::{Known, importing, key};
-use crate::view::plan::{deferred, drift, shown, summary};
+use crate::view::plan::{deferred, drift, hazards, shown, summary};
 use crate::view::{diagnostics, profile};
 
 pub struct Stream {
@@ -93,7 +93,7 @@ impl RunView for Stream {
     }
 
     fn plan(&self, plan: &Plan, _: &dyn Providers) {
-        let mut out = String::new();
+        let mut out = hazard_lines(plan);
         for drift in drift::reported(plan) {
             let text = format!("{}: Drift detected ({})", drift.addr.instance, action(drift));
             out += &line("resource_drift", &text, json!({"change": change(drift)}));
@@ -126,7 +126,7 @@ impl RunView for Stream {
 
     fn saved_plan(&self, plan: &Plan, _: &dyn Providers) {
         let actions = shown(plan).filter(|change| change.action != Action::NoOp);
-        self.ui.print(actions.map(planned_change).collect::<String>());
+        self.ui.print(hazard_lines(plan) + &actions.map(planned_change).collect::<String>());
     }
 
     fn next_step(&self, _: Option<&str>) {}
@@ -211,6 +211,14 @@ fn resource(addr: &InstanceAddr) -> Json {
         "resource_name": addr.resource.name,
         "resource_key": key(&addr.key),
     })
+}
+
+fn hazard_lines(plan: &Plan) -> String {
+    let lines = plan.hazards.iter().map(|hazard| {
+        let text = format!("{}: Hazard [{}]: {}", hazard.address, hazard.code, hazard.explanation);
+        line("hazard", &text, json!({"@level": "warn", "hazard": hazards::to_json(hazard, plan)}))
+    });
+    lines.collect()
 }
 
 fn planned_change(planned: &Change) -> String {

@@ -8,10 +8,10 @@ use terrane_config::ResourceBlock;
 use terrane_engine::{Action, Change};
 
 use super::keying::Keying;
-use crate::fix::pairing::Pairing;
 use crate::fix::rekey::{KeyMap, Rekeying};
 use crate::fix::subject::Slot;
 use crate::fix::{declined, listed};
+use crate::pairing::Pairing;
 
 pub(super) struct Positions {
     pub keys: KeyMap,

@@ -13,7 +13,7 @@ use terrane_value::{Kind, Type, Value, json};
 
 /// The parts of an object that are compared.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub(in crate::fix) struct Mask {
+pub(crate) struct Mask {
     /// If set, no other argument or block counts.
     only: Option<BTreeSet<Name>>,
     /// What the provider will choose, by names alone: every element of a list is masked alike.
@@ -21,7 +21,7 @@ pub(in crate::fix) struct Mask {
 }
 
 /// An object that a block asks for, with no marks.
-pub(super) struct Wanted {
+pub(crate) struct Wanted {
     pub value: Value,
     pub mask: Mask,
     /// The arguments and blocks that are not known.
@@ -194,7 +194,7 @@ fn written(block: &ResourceBlock) -> BTreeSet<Name> {
 }
 
 /// Of those and `more`, the ones whose changes are not ignored.
-pub(super) fn heeded(block: &ResourceBlock, more: impl IntoIterator<Item = Name>) -> BTreeSet<Name> {
+pub(crate) fn heeded(block: &ResourceBlock, more: impl IntoIterator<Item = Name>) -> BTreeSet<Name> {
     let IgnoreChanges::Paths(paths) = &block.lifecycle.ignore_changes else { return BTreeSet::new() };
     let mut names = written(block);
     names.extend(more);
@@ -203,7 +203,7 @@ pub(super) fn heeded(block: &ResourceBlock, more: impl IntoIterator<Item = Name>
 }
 
 /// Those that give the object its own name, such as `name`, or `function_name` in a type that ends in `function`.
-pub(super) fn naming(block: &ResourceBlock) -> BTreeSet<Name> {
+pub(crate) fn naming(block: &ResourceBlock) -> BTreeSet<Name> {
     let names_type = |name: &str| {
         let stem = name.strip_suffix("_name").or_else(|| name.strip_suffix("_identifier"));
         stem.is_some_and(|stem| block.addr.type_name.ends_with(stem))

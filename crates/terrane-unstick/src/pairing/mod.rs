@@ -3,7 +3,8 @@
 //! Each object is spelt once for each mask in use and found by hashing, so the work is linear. A pair is a claim for a
 //! plan to prove; where several objects fit, none is paired.
 
-pub(super) mod likeness;
+pub(crate) mod likeness;
+mod position;
 mod ties;
 
 use std::collections::{HashMap, HashSet};
@@ -11,6 +12,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use likeness::{Mask, Wanted};
+pub(crate) use position::{Position, Row};
 use terrane_base::addr::InstanceAddr;
 use terrane_base::{Diagnostics, Name};
 use terrane_config::ResourceBlock;
@@ -21,7 +23,7 @@ use terrane_value::Value;
 
 /// On what two objects agree, from the strongest ground down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ground {
+pub(crate) enum Ground {
     Everything,
     /// Every argument, and the nested blocks that are written, but for what is ignored.
     Arguments,
@@ -32,14 +34,14 @@ pub(super) enum Ground {
     Key,
 }
 
-pub(super) struct Pair<'p> {
+pub(crate) struct Pair<'p> {
     pub from: &'p Change,
     pub to: &'p Change,
     pub ground: Ground,
 }
 
 /// Objects that cannot be told apart. `old` may hold some that stay where they are.
-pub(super) struct Tie<'p> {
+pub(crate) struct Tie<'p> {
     pub old: Vec<&'p Change>,
     pub new: Vec<&'p Change>,
 }
@@ -70,7 +72,7 @@ struct Kind {
     indexes: HashMap<Mask, HashMap<String, Vec<usize>>>,
 }
 
-pub(super) struct Pairing<'p> {
+pub(crate) struct Pairing<'p> {
     engine: &'p Engine,
     plan: &'p Plan,
     entries: Vec<Entry<'p>>,
@@ -79,20 +81,32 @@ pub(super) struct Pairing<'p> {
     pub ties: Vec<Tie<'p>>,
     /// How many times an object was spelt or looked at.
     pub work: usize,
+    /// Whether a new object is meant to differ from its equal, so that what uses it is not to be given the old one.
+    pub is_renewal: fn(&Engine, &Pair<'_>) -> bool,
 }
 
 /// The arguments of a block that are made from its key.
-pub(super) type KeyArguments<'a> = &'a dyn Fn(&ResourceBlock) -> Vec<Name>;
+pub(crate) type KeyArguments<'a> = &'a dyn Fn(&ResourceBlock) -> Vec<Name>;
 
 impl<'p> Pairing<'p> {
     /// Takes the changes that `family` gives something for. Objects pair within one type, provider and family.
     pub fn new<F: Hash + Eq>(engine: &'p Engine, plan: &'p Plan, family: impl Fn(&Change) -> Option<F>) -> Self {
+        Self::among(engine, plan, family, |change| change.action.creates() || change.action.destroys())
+    }
+
+    /// Looks for objects only in the blocks that have a change which `upsets`.
+    pub fn among<F: Hash + Eq>(
+        engine: &'p Engine,
+        plan: &'p Plan,
+        family: impl Fn(&Change) -> Option<F>,
+        upsets: impl Fn(&Change) -> bool,
+    ) -> Self {
         let current =
             || plan.changes.iter().filter(|it| it.addr.instance.resource.is_managed() && it.addr.deposed.is_none());
-        let upset = current().filter(|it| it.action.creates() || it.action.destroys());
+        let upset = current().filter(|it| upsets(it));
         let upset: HashSet<_> = upset.map(|it| it.addr.instance.block()).collect();
         let (entries, by_addr, kinds, ties) = Default::default();
-        let mut pairing = Self { engine, plan, entries, by_addr, kinds, ties, work: 0 };
+        let mut pairing = Self { engine, plan, entries, by_addr, kinds, ties, work: 0, is_renewal: |_, _| false };
         let mut kinds = HashMap::<(&Name, &ProviderInstance, F), usize>::new();
         for change in current().filter(|it| it.action != Action::Forget && it.importing.is_none()) {
             let Some(family) = family(change) else { continue };
@@ -103,8 +117,7 @@ impl<'p> Pairing<'p> {
             }
             let kind = *kinds.entry((&resource.type_name, &change.provider, family)).or_insert(pairing.kinds.len());
             if kind == pairing.kinds.len() {
-                let catalog = engine.providers.schema(&change.provider.config.source).ok();
-                let schema = catalog.and_then(|it| it.resource(resource.mode, &resource.type_name).ok().cloned());
+                let schema = schema_of(engine, change);
                 let schema = schema.unwrap_or_else(|| Arc::new(ResourceSchema::new(Default::default())));
                 pairing.kinds.push(Kind { schema, stored: Vec::new(), indexes: HashMap::new() });
             }
@@ -158,8 +171,15 @@ impl<'p> Pairing<'p> {
 
     /// In order of the new address. An object that may yet turn out to stay where it is, is in none.
     pub fn pairs(&self) -> Vec<Pair<'p>> {
+        let mut pairs = self.likely_pairs();
+        pairs.retain(|pair| !self.entries[self.by_addr[&pair.from.addr.instance]].is_waiting());
+        pairs
+    }
+
+    /// With those whose old address asks for an object that is not wholly known, such as a new element's dependent.
+    pub fn likely_pairs(&self) -> Vec<Pair<'p>> {
         let pair = |(id, entry): (usize, &Entry<'p>)| match entry.new {
-            Side::Paired(old, ground) if old != id && !self.entries[old].is_waiting() => {
+            Side::Paired(old, ground) if old != id => {
                 Some(Pair { from: self.entries[old].change, to: entry.change, ground })
             }
             _ => None,
@@ -279,7 +299,10 @@ impl<'p> Casting<'p> for Pairing<'p> {
         let entry = self.by_addr.get(&change.addr.instance).map(|&id| &self.entries[id]);
         let is_forced = change.action.is_replace() && change.reason != Some(Reason::ReplaceBecauseCannotUpdate);
         match entry.map(|it| (it, it.new)) {
-            Some((_, Side::Paired(old, _))) if !is_forced => Some(self.entries[old].change.before.clone()),
+            Some((_, Side::Paired(old, ground))) if !is_forced => {
+                let pair = Pair { from: self.entries[old].change, to: change, ground };
+                Some(if (self.is_renewal)(self.engine, &pair) { &change.after } else { &pair.from.before }.clone())
+            }
             Some((entry, _)) if entry.is_waiting() => None,
             _ => Some(change.after.clone()),
         }
@@ -295,4 +318,11 @@ impl<'p> Casting<'p> for Pairing<'p> {
         }
         self.pair(ids, Ground::Everything, &|_| Vec::new());
     }
+}
+
+/// The schema of a change's object, if its provider is at hand.
+pub(crate) fn schema_of(engine: &Engine, change: &Change) -> Option<Arc<ResourceSchema>> {
+    let resource = &change.addr.instance.resource;
+    let catalog = engine.providers.schema(&change.provider.config.source).ok()?;
+    catalog.resource(resource.mode, &resource.type_name).ok().cloned()
 }

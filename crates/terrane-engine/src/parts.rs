@@ -4,7 +4,7 @@ use terrane_provider::rules;
 use terrane_value::{Kind, Path, PathStep, Type, Value};
 
 /// The smallest parts that differ, each as `ignore_changes` would name it.
-pub(super) fn changed(before: &Value, after: &Value) -> Vec<Path> {
+pub(crate) fn changed(before: &Value, after: &Value) -> Vec<Path> {
     let mut paths = crate::trace::changed_paths(before, after);
     paths.retain(|path| differ(&part(before, path), &part(after, path)));
     for path in &mut paths {
@@ -19,7 +19,7 @@ pub(super) fn changed(before: &Value, after: &Value) -> Vec<Path> {
 }
 
 /// A part with the marks of all that it is in; null if there is none.
-pub(super) fn part(value: &Value, path: &Path) -> Value {
+pub(crate) fn part(value: &Value, path: &Path) -> Value {
     path.iter().fold(value.clone(), |holder, step| match holder.at(std::slice::from_ref(step)) {
         Some(part) => part.clone().with_marks(holder.marks()),
         None if holder.is_unknown() => holder,
@@ -28,7 +28,7 @@ pub(super) fn part(value: &Value, path: &Path) -> Value {
 }
 
 /// Providers give nulls and empty values for each other. An unknown differs from everything.
-pub(super) fn differ(a: &Value, b: &Value) -> bool {
+pub(crate) fn differ(a: &Value, b: &Value) -> bool {
     let is_blank = |value: &Value| match value.kind() {
         Kind::String(text) => text.is_empty(),
         Kind::Unknown(_) | Kind::Bool(_) | Kind::Number(_) => false,
@@ -45,7 +45,7 @@ pub(crate) fn overlap(a: &Path, b: &Path) -> bool {
 
 /// Whether two values differ only as spellings do: in case, white space, a final dot or slash, the layout of JSON, the
 /// form of a number or the order of elements.
-pub(super) fn are_alike(a: &Value, b: &Value) -> bool {
+pub(crate) fn are_alike(a: &Value, b: &Value) -> bool {
     plainly(a) == plainly(b)
 }
 

@@ -1,0 +1,149 @@
+//! What an apply leaves in the state's notes for the commands after it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use terrane_base::addr::{BlockAddr, InstanceAddr, ResourceAddr};
+use terrane_config::Config;
+use terrane_provider::rules;
+use terrane_state::{Done, Drawn, State, Unfinished};
+use terrane_value::Value;
+
+use crate::plan::find_change;
+use crate::repeats::Difference;
+use crate::walk::{Memory, Subject};
+use crate::{Action, Change, Mode, Plan};
+
+const UUID_LENGTH: usize = 36;
+
+/// The state that an apply begins with.
+pub(super) fn starting_state(config: &Config, plan: &Plan) -> State {
+    let mut state = plan.prior_state.clone();
+    state.owe_replacements(&plan.owed_replacements);
+    state.notes.guarded = guarded_blocks(config, plan);
+    if plan.mode == Mode::RefreshOnly {
+        state.check_results.clone_from(&plan.checks);
+    } else if plan.round.earlier == 0 {
+        state.notes.unfinished = None;
+    }
+    state
+}
+
+/// A block that is gone stays guarded for as long as it has objects.
+fn guarded_blocks(config: &Config, plan: &Plan) -> BTreeSet<BlockAddr> {
+    let is_guarded = |block: &BlockAddr| match config.resource(block) {
+        Some(declared) => declared.lifecycle.prevent_destroy.is_some(),
+        None => plan.prior_state.notes.guarded.contains(block),
+    };
+    let has_any = config.resources().any(|(_, block)| block.lifecycle.prevent_destroy.is_some());
+    if !has_any && plan.prior_state.notes.guarded.is_empty() {
+        return BTreeSet::new();
+    }
+    let stored = plan.prior_state.resources().map(|(addr, _)| addr.block());
+    let made = plan.changes.iter().filter(|it| it.action.creates()).map(|it| it.addr.instance.block());
+    stored.chain(made).filter(is_guarded).collect()
+}
+
+/// After a failure, a replacement that this round came to owe stands only if what triggers it has come about.
+pub(super) fn replacements_still_owed(config: &Config, plan: &Plan, state: &State) -> BTreeMap<InstanceAddr, bool> {
+    let has_changed =
+        |it: &&Change| it.action != Action::NoOp && state.object(&it.addr) != plan.prior_state.object(&it.addr);
+    let changed: FxHashSet<_> =
+        plan.changes.iter().filter(has_changed).map(|it| it.addr.instance.resource_addr()).collect();
+    let is_triggered = |addr: &InstanceAddr| {
+        let triggers = config.resource(&addr.block()).into_iter().flat_map(|it| &it.lifecycle.replace_triggered_by);
+        let mut watched =
+            triggers.map(|it| ResourceAddr { module: addr.module.clone(), resource: it.resource.clone() });
+        watched.any(|it| changed.contains(&it))
+    };
+    let mut owed = state.notes.owed_replacements.clone();
+    owed.retain(|addr, by_trigger| {
+        plan.prior_state.notes.owed_replacements.contains_key(addr) || (*by_trigger && is_triggered(addr))
+    });
+    owed
+}
+
+/// The changes of one apply that a later command of the same run would propose again.
+#[derive(Default)]
+pub(super) struct Trail(Mutex<BTreeMap<InstanceAddr, Done>>);
+
+/// One create, update or read that succeeded.
+pub(super) struct Made<'a> {
+    pub change: &'a Change,
+    pub config: &'a Value,
+    pub drawn: Drawn,
+    /// What the provider planned at last, and what it then gave.
+    pub planned: &'a Value,
+    pub result: &'a Value,
+}
+
+impl Trail {
+    pub fn add(&self, plan: &Plan, subject: &Subject<'_, '_>, made: Made<'_>) {
+        let Made { change, config, mut drawn, planned, result } = made;
+        let mut differences = Difference { now: result, wanted: planned }.respelt();
+        if !change.before.is_null() {
+            let drift =
+                find_change(&plan.drift, &change.addr).map(|it| Difference { now: &it.before, wanted: &it.after });
+            differences.extend(Difference { now: &change.before, wanted: &change.after }.returning(drift));
+        }
+        let marked = subject.marked(config, config);
+        let holds_secret =
+            marked.marked_paths().iter().any(|(path, _)| marked.at(path).is_some_and(|it| !it.is_null()))
+                || !rules::write_only_paths(subject.schema(), config).is_empty();
+        let shown = result.unmarked_deep().to_string();
+        drawn.retain(|function, results| match &**function {
+            "timestamp" => true,
+            "uuid" => !holds_secret || results.iter().all(|uuid| shown.contains(uuid)),
+            _ => false,
+        });
+        self.0.lock().insert(change.addr.instance.clone(), Done { drawn, differences });
+    }
+
+    /// The note for the next command. Nothing once the run is over, or if its first round failed: more is left then
+    /// than what was deferred, so the next command begins a new one.
+    pub fn note(&self, plan: &Plan, succeeded: bool, memory: &Memory, state: &State) -> Option<Unfinished> {
+        let mut run = state.notes.unfinished.clone();
+        if succeeded && plan.deferred.is_empty() {
+            return None;
+        } else if succeeded {
+            run = Some(Unfinished {
+                blocks: plan.deferred.iter().map(|deferred| deferred.block.clone()).collect(),
+                round: plan.round.earlier.saturating_add(1),
+                stalled: plan.round.stalled,
+                timestamp: plan.timestamp.clone(),
+                replaced: plan.round.replaced.clone(),
+                given: plan.round.shared.iter().map(|(name, it)| (name.clone(), it.given_to.clone())).collect(),
+                ..run.unwrap_or_default()
+            });
+        }
+        let mut run = run?;
+        run.done.append(&mut self.0.lock());
+        run.done.retain(|_, done| *done != Done::default());
+        run.drawn = storable_draws(&memory.drawn.lock(), state);
+        Some(run)
+    }
+}
+
+/// A `uuid()` may serve as a password, so one is stored only where an object shows it anyway.
+fn storable_draws(all: &BTreeMap<String, Drawn>, state: &State) -> BTreeMap<String, Drawn> {
+    let mut unseen: FxHashSet<&[u8]> =
+        all.values().filter_map(|drawn| drawn.get("uuid")).flatten().map(|uuid| uuid.as_bytes()).collect();
+    for (_, object) in state.objects() {
+        if unseen.is_empty() {
+            break;
+        }
+        let text = object.attributes.as_ref().map_or("", |attributes| attributes.as_str());
+        for window in text.as_bytes().windows(UUID_LENGTH).filter(|window| window[8] == b'-') {
+            unseen.remove(window);
+        }
+    }
+    let is_storable = |drawn: &Drawn| {
+        drawn.iter().all(|(function, results)| match &**function {
+            "timestamp" => true,
+            "uuid" => results.iter().all(|uuid| !unseen.contains(uuid.as_bytes())),
+            _ => false,
+        })
+    };
+    all.iter().filter(|(_, drawn)| is_storable(drawn)).map(|(name, drawn)| (name.clone(), drawn.clone())).collect()
+}

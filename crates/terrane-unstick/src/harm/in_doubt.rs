@@ -1,0 +1,126 @@
+//! `in-doubt`: a create that an earlier run began, with no outcome on record, would be made again.
+//!
+//! It is no hazard where a twin is impossible, or where a lookup shows that the first create left nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use terrane_base::addr::InstanceAddr;
+use terrane_engine::{
+    Change, Effort, Engine, Hazard, HazardCode, ImportKey, Lookup, ObjectName, Plan, PlanOptions, given_name,
+};
+use terrane_state::Action as Started;
+
+use super::{hazard, lives_in_state, place_of, word};
+use crate::pairing::schema_of;
+
+/// A planned create, and the doubt that it may repeat.
+struct Suspect<'p> {
+    change: &'p Change,
+    began: String,
+    /// The address of the doubt, if that is no longer planned, as after a rename.
+    earlier_address: Option<InstanceAddr>,
+}
+
+/// Also drops from the plan's state each doubt that has turned out to be nothing.
+pub(super) fn hazards(engine: &Engine, plan: &mut Plan, options: &PlanOptions) -> Vec<Hazard> {
+    let mut suspects = suspects(plan);
+    let mut cleared = Vec::new();
+    suspects.retain(|suspect| {
+        let is_harmless = lives_in_state(&suspect.change.provider.config.source);
+        if is_harmless && suspect.earlier_address.is_none() {
+            cleared.push(suspect.change.addr.clone());
+        }
+        !is_harmless && !has_unique_name(engine, suspect.change)
+    });
+    let lookups = look_up(engine, plan, options, &suspects);
+    let mut hazards = Vec::new();
+    for suspect in &suspects {
+        match lookups.get(&suspect.change.addr.instance) {
+            Some(Lookup::Adopted(found) | Lookup::Differs(found)) => {
+                hazards.push(found_object(engine, suspect, &found.key));
+            }
+            Some(Lookup::Contested { key, .. }) => hazards.push(found_object(engine, suspect, key)),
+            // Only an object that is found ties a doubt to a create at another address.
+            _ if suspect.earlier_address.is_some() => {}
+            Some(Lookup::Absent | Lookup::Managed { .. }) => cleared.push(suspect.change.addr.clone()),
+            Some(Lookup::Impossible(obstacle)) => hazards.push(unanswered(engine, suspect, &obstacle.to_string())),
+            None => hazards.push(unanswered(engine, suspect, "the object that it replaces would be found too")),
+        }
+    }
+    for addr in cleared {
+        plan.prior_state.notes.in_doubt.remove(&addr);
+    }
+    hazards
+}
+
+fn suspects(plan: &Plan) -> Vec<Suspect<'_>> {
+    let mut doubts = plan.prior_state.notes.in_doubt.clone();
+    doubts.retain(|_, intent| intent.action == Started::Create);
+    if doubts.is_empty() {
+        return Vec::new();
+    }
+    let abandoned = doubts.iter().filter(|(addr, _)| plan.change(addr).is_none_or(|it| !it.action.creates()));
+    let abandoned: BTreeMap<_, _> = abandoned.map(|doubt| (&doubt.0.instance.resource.type_name, doubt)).collect();
+    let mut suspects = Vec::new();
+    for change in plan.changes.iter().filter(|change| change.action.creates()) {
+        if let Some(intent) = doubts.get(&change.addr) {
+            suspects.push(Suspect { change, began: intent.when.clone(), earlier_address: None });
+        } else if let Some((addr, intent)) = abandoned.get(&change.addr.instance.resource.type_name) {
+            suspects.push(Suspect { change, began: intent.when.clone(), earlier_address: Some(addr.instance.clone()) });
+        }
+    }
+    suspects
+}
+
+/// A second create under such a name fails, or comes to the same object.
+fn has_unique_name(engine: &Engine, change: &Change) -> bool {
+    let type_name = &change.addr.instance.resource.type_name;
+    // These services address an object by its name, and keep any other label in a `display_name`.
+    let names_are_keys = matches!(
+        &*change.provider.config.source.type_name,
+        "azurerm" | "google" | "google-beta" | "kubernetes" | "helm"
+    );
+    let name = schema_of(engine, change).and_then(|it| ObjectName::of(type_name, &change.provider, &it, &change.after));
+    name.is_some_and(|name| name.is_unique) || (names_are_keys && given_name(&change.after).is_some())
+}
+
+fn look_up(
+    engine: &Engine,
+    plan: &Plan,
+    options: &PlanOptions,
+    suspects: &[Suspect<'_>],
+) -> BTreeMap<InstanceAddr, Lookup> {
+    if suspects.is_empty() {
+        return BTreeMap::new();
+    }
+    let sought: BTreeSet<_> = suspects.iter().map(|suspect| suspect.change.addr.instance.clone()).collect();
+    let effort = move |addr: &InstanceAddr| if sought.contains(addr) { Effort::Likely } else { Effort::Skip };
+    let options = PlanOptions { refresh: false, shifts: Vec::new(), ..options.clone() };
+    engine.search(&plan.prior_state, &options, true, effort).lookups
+}
+
+fn found_object(engine: &Engine, suspect: &Suspect<'_>, key: &ImportKey) -> Hazard {
+    let addr = &suspect.change.addr.instance;
+    let explanation = format!("{} It exists, as {key}, and this plan would make a second.", opening(suspect));
+    let ways_out =
+        vec![format!("To take the one that exists into the state:\n  terrane adopt -in-state {}", word(addr))];
+    Hazard { ways_out, ..hazard(HazardCode::InDoubt, addr, explanation, place_of(engine, addr)) }
+}
+
+fn unanswered(engine: &Engine, suspect: &Suspect<'_>, reason: &str) -> Hazard {
+    let addr = &suspect.change.addr.instance;
+    let explanation =
+        format!("{} It could not be looked up, because {reason}. This plan may make a second.", opening(suspect));
+    let take = if suspect.change.before.is_null() {
+        format!("Look for it. If it exists, take it into the state:\n  terrane import {} ID", word(addr))
+    } else {
+        "Look for it. If it exists, delete it by hand.".to_owned()
+    };
+    let dismiss = format!("Once you know that there is none:\n  terrane state rm -doubts {}", word(addr));
+    Hazard { ways_out: vec![take, dismiss], ..hazard(HazardCode::InDoubt, addr, explanation, place_of(engine, addr)) }
+}
+
+fn opening(suspect: &Suspect<'_>) -> String {
+    let addr = suspect.earlier_address.as_ref().unwrap_or(&suspect.change.addr.instance);
+    format!("A run began to create {addr} at {}, and ended before it learnt the outcome.", suspect.began)
+}
