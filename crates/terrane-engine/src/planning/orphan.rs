@@ -61,10 +61,7 @@ impl Planner<'_, '_> {
     ) -> Option<Change> {
         let (action, private) = match subject.resource.removed {
             _ if prior.value.is_null() => (Action::NoOp, Vec::new()),
-            // A destroy takes these too, as in the peers (`lifecycle/removed-corners`).
-            Some((_, removed)) if !self.goal.is(Mode::Destroy) && !self.removal_destroys(subject, removed)? => {
-                (Action::Forget, Vec::new())
-            }
+            Some((_, removed)) if !self.removal_destroys(subject, removed)? => (Action::Forget, Vec::new()),
             _ => (Action::Delete, subject.propose_removal(provider, &prior)?),
         };
         Some(Change {
@@ -77,6 +74,10 @@ impl Planner<'_, '_> {
 
     /// With no `destroy` argument Terraform destroys and OpenTofu forgets, and either is a loss to one who meant the other.
     fn removal_destroys(&self, subject: &Subject<'_, '_>, removed: &Removed) -> Option<bool> {
+        // The peers' destroy takes even what is to be kept (`lifecycle/removed-corners`).
+        if self.goal.is(Mode::Destroy) && (self.options.classic || removed.destroy.is_none()) {
+            return Some(true);
+        }
         if let Some(destroy) = removed.destroy {
             return Some(destroy);
         }
@@ -131,7 +132,7 @@ impl Planner<'_, '_> {
 
     pub(super) fn warn_of_forgetting(&self, plan: &Plan) {
         let graph = self.walk.graph;
-        for (node, resource) in graph.resources().filter(|_| self.goal.is(Mode::Destroy)) {
+        for (node, resource) in graph.resources().filter(|_| self.goal.is(Mode::Destroy) && self.options.classic) {
             let is_doomed = self.blocks[node].get().is_some_and(|block| !block.changes.is_empty());
             if let Some((_, removed)) =
                 resource.removed.filter(|(_, removed)| is_doomed && removed.destroy == Some(false))
@@ -142,7 +143,7 @@ impl Planner<'_, '_> {
                             "{} is still in the state, so a destroy takes it despite `destroy = false`.",
                             resource.addr
                         ))
-                        .help("To keep it, apply the `removed` block first.");
+                        .help("To keep it, leave out -classic, or apply the `removed` block first.");
                 self.walk.report(warning.at(&removed.span));
             }
         }

@@ -68,8 +68,26 @@ impl Planner<'_, '_> {
                 false => declared.collect(),
             };
             let warning = Diagnostic::warning("unknown-target", "Address matches nothing").detail(detail);
-            self.walk.report(warning.suggest(&target.to_string(), names));
+            let meant = terrane_base::nearest(&target.to_string(), &names).filter(|_| !is_declared);
+            match meant.and_then(|meant| self.mistyped_exclusion(plan, target, meant)) {
+                Some(error) => self.walk.report(error),
+                None => self.walk.report(warning.suggest(&target.to_string(), names)),
+            };
         }
+    }
+
+    /// The error for an `-exclude` that misses by a few letters what the plan then destroys.
+    fn mistyped_exclusion(&self, plan: &Plan, given: &Target, meant: &str) -> Option<Diagnostic> {
+        if self.options.classic || plan.excludes.is_empty() {
+            return None;
+        }
+        let meant: Target = meant.parse().ok()?;
+        let doomed = plan.changes.iter().find(|it| it.action.destroys() && meant.touches(&it.addr.instance.block()))?;
+        Some(
+            Diagnostic::error("unknown-target", "Address matches nothing")
+                .detail(format!("-exclude={given} names nothing, and the plan would destroy {}.", doomed.addr))
+                .help(format!("Did you mean `{meant}`? If that is to be destroyed, leave this -exclude out.")),
+        )
     }
 
     /// Whether the keys in the address are among the configured ones, or the walk has not learnt those.

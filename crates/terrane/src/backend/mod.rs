@@ -194,6 +194,23 @@ impl Backend {
         Ok(names)
     }
 
+    /// Whoever gives `-state` a real state means that one, and a run on the backend's could destroy the wrong objects.
+    pub fn refuse_ignored_state_file(&self) -> Result<(), Diagnostic> {
+        let Some(path) = &self.files.state else { return Ok(()) };
+        if self.local.is_some() || !std::fs::metadata(path).is_ok_and(|file| file.len() > 0) {
+            return Ok(());
+        }
+        Err(Diagnostic::error("state-flag", "-state has no effect with this backend")
+            .detail(format!(
+                "The run would use the state in the {} backend, and not {}.",
+                self.description.kind,
+                path.display()
+            ))
+            .help(
+                "To use the backend's state, leave out -state. To use the file, run in a copy with no `backend` block.",
+            ))
+    }
+
     /// The selected workspace, or the file that the flags put in its place.
     pub fn selected(&self) -> Result<Workspace, Diagnostic> {
         let (Some(local), Some(path)) = (&self.local, self.state_path()) else {

@@ -60,7 +60,7 @@ fn run(cx: &Context, view: &View) -> Outcome {
         let keys = project.keys()?;
         return plan(cx, &mut Runner::new(&mut project, &keys, view)?, &options, State::default(), None);
     }
-    let backend = project.backend()?;
+    let backend = run::backend(&project, &options)?;
     let mut runner = Runner::new(&mut project, &backend.keys, view)?;
     runner.warm_providers(1);
     run::with_lock(&backend, "plan", |locked| plan(cx, &mut runner, &options, locked.state(), Some(&backend)))

@@ -23,7 +23,7 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
             .into());
     }
     let (mut project, options) = load(cx, mode)?;
-    let backend = project.backend()?;
+    let backend = super::backend(&project, &options)?;
     let mut runner = Runner::new(&mut project, &backend.keys, view)?;
     runner.warm_providers(2);
     let applied = with_lock(&backend, "apply", |recorder| {

@@ -121,6 +121,15 @@ impl Runner {
     }
 }
 
+/// The backend that a plan is to be made from.
+pub fn backend(project: &Project<'_>, options: &PlanOptions) -> Result<Backend, Diagnostics> {
+    let backend = project.backend()?;
+    if !options.classic {
+        backend.refuse_ignored_state_file()?;
+    }
+    Ok(backend)
+}
+
 /// Loads the project for planning, and completes the options with its variables.
 pub fn load(cx: &Context, mode: Option<Mode>) -> Result<(Project<'_>, PlanOptions), Diagnostics> {
     let options = options::plan_options(&cx.args, mode)?;
