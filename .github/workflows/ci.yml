@@ -26,6 +26,8 @@ jobs:
           python-version: "3.11"
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      # Some cases run in a network namespace, which Ubuntu lets only root make.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: scripts/test
 
   # The lab is pinned for Linux on x86-64, so the other platforms run what needs no peer and no real provider.

@@ -89,6 +89,9 @@ impl<'a> Validator<'_, 'a> {
         check_ignored(&subject, block);
         for provisioner in &block.provisioners {
             subject.provisioner_arguments(provisioner, block.connection.as_ref(), &this);
+            if let Err(error) = subject.connection_kind(provisioner) {
+                subject.note(error);
+            }
         }
         walk.report(subject.diagnostics.take()).then_some(())
     }

@@ -28,7 +28,8 @@ pub(crate) fn structure(config: &Config, diagnostics: &mut Diagnostics) {
             );
         }
         let backend = module.backend.iter().map(|backend| ("Backend", &backend.span));
-        for (what, span) in backend.chain(module.encryption.iter().map(|it| ("Encryption", &it.span))) {
+        let cloud = module.cloud.iter().map(|span| ("Cloud", span));
+        for (what, span) in backend.chain(cloud).chain(module.encryption.iter().map(|it| ("Encryption", &it.span))) {
             diagnostics.push(
                 Diagnostic::warning("root-only-setting", format!("{what} configuration ignored"))
                     .detail("Only the root module's settings for the state take effect.")

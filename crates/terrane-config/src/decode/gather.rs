@@ -6,7 +6,6 @@ use terrane_base::{Diagnostic, Diagnostics, Name};
 use terrane_syntax::{Block, Body, Content, Schema};
 
 use super::Decoder;
-use super::settings::OTHER_BACKEND;
 use crate::Local;
 use crate::load::is_override;
 
@@ -75,9 +74,6 @@ impl Decoder {
                     (_, None) => self.report(nothing_to_override(base_name(&block.kind)).at(&block.header)),
                 }
             }
-        }
-        if let Some(cloud) = self.cloud.take() {
-            self.refuse("`cloud` blocks", &cloud, OTHER_BACKEND);
         }
         blocks
     }

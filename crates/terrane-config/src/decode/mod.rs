@@ -21,7 +21,7 @@ use terrane_eval::evaluate_constant;
 use terrane_syntax::{Block, BlockLabel, Body, Content, Expr, ExprKind, Schema, Step, parse_expression, parse_file};
 use terrane_value::{Type, Value, convert};
 
-pub(crate) use self::settings::invalid_constraint;
+pub(crate) use self::settings::{OTHER_BACKEND, invalid_constraint};
 use crate::{Module, Spanned};
 
 const UNMET_VERSION: &str = "required-version";
@@ -57,6 +57,13 @@ fn parse_files(files: &[Arc<SourceFile>], diagnostics: &mut Diagnostics) -> Vec<
     bodies.concat()
 }
 
+pub(crate) fn unsupported(what: &str, span: &Span, instead: &str) -> Diagnostic {
+    Diagnostic::error("unsupported-feature", "Unsupported feature")
+        .detail(format!("terrane does not support {what}."))
+        .at(span)
+        .help(instead)
+}
+
 #[derive(Default)]
 struct Decoder {
     /// For a variable that is overridden, its declaration and then each override, unmerged.
@@ -64,8 +71,6 @@ struct Decoder {
     module: Module,
     /// The header of the module's `required_providers` block.
     required_providers: Option<Span>,
-    /// That of a `cloud` block which no overriding `backend` has displaced.
-    cloud: Option<Span>,
     diagnostics: Diagnostics,
 }
 
@@ -105,12 +110,7 @@ impl Decoder {
 
     /// Reports a feature of a peer that terrane does not have.
     fn refuse(&mut self, what: &str, span: &Span, instead: &str) {
-        self.report(
-            Diagnostic::error("unsupported-feature", "Unsupported feature")
-                .detail(format!("terrane does not support {what}."))
-                .at(span)
-                .help(instead),
-        );
+        self.report(unsupported(what, span, instead));
     }
 
     fn duplicate(&mut self, summary: &str, what: &str, again: &Span, first: &Span) {

@@ -7,7 +7,7 @@ use terrane_syntax::{Attribute, Block, Expr, Schema};
 use super::{Decoder, UNMET_VERSION};
 use crate::{Backend, Constraints, Encryption, ProviderMeta, RequiredProvider, Spanned, VersionError};
 
-pub(super) const OTHER_BACKEND: &str = "Keep the state in a `backend`, such as s3, pg or http.";
+pub(crate) const OTHER_BACKEND: &str = "Keep the state in a `backend`, such as s3, pg or http.";
 
 const SETTINGS: Schema = Schema {
     optional: &["required_version", "experiments", "language"],
@@ -73,7 +73,7 @@ impl Decoder {
             }
             "backend" => {
                 let backend = Backend { type_name: block.labels[0].text.clone(), body, span };
-                self.cloud.take_if(|_| overriding);
+                self.module.cloud.take_if(|_| overriding);
                 self.module.backend.replace(backend).map(|first| first.span)
             }
             "encryption" => {
@@ -91,7 +91,7 @@ impl Decoder {
                     .insert(name.clone(), ProviderMeta { name, body, span })
                     .map(|first| first.span)
             }
-            "cloud" => self.cloud.replace(span),
+            "cloud" => self.module.cloud.replace(span),
             kind => return self.refuse(&format!("`{kind}` blocks"), &span, OTHER_BACKEND),
         };
         if let Some(first) = first.filter(|_| !overriding) {

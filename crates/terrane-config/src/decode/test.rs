@@ -165,7 +165,7 @@ impl Decoder {
             self.report(
                 Diagnostic::error("conflicting-options", "Incompatible plan options")
                     .detail("`mode = refresh-only` goes with neither `refresh = false` nor `replace`.")
-                    .at(&block.header)
+                    .or_at(content.expr(if options.skip_refresh { "refresh" } else { "replace" }).map(Expr::span))
                     .help("Remove one of the two."),
             );
         }

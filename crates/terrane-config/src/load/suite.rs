@@ -53,7 +53,8 @@ impl Loader<'_> {
                 };
                 let mut found = Diagnostics::new();
                 if let Some(dir) = resolver.resolve(&[request]).pop().and_then(|dir| found.keep(dir)) {
-                    let (root, below) = (self.module(&dir, &mut found), &mut Below { call, resolver: &mut *resolver });
+                    let (root, below) =
+                        (self.called_module(&dir, &mut found), &mut Below { call, resolver: &mut *resolver });
                     helper.config = Some(Arc::new(self.tree(root, inputs, below, &mut found)));
                 }
                 diagnostics.extend(found.into_iter().map(|found| found.or_at(&helper.span)));

@@ -37,6 +37,8 @@ pub struct Module {
     pub removed: Vec<Removed>,
     pub imports: Vec<Import>,
     pub backend: Option<Backend>,
+    /// The header of a `cloud` block which no overriding `backend` has displaced. A root module with one is refused.
+    pub cloud: Option<Span>,
     pub encryption: Option<Encryption>,
     pub required_version: Vec<Spanned<Constraints>>,
 }

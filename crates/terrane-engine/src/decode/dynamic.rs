@@ -103,7 +103,7 @@ impl Decoder<'_> {
             self.diagnostics.push(not_iterable(&collection, &dynamic.for_each));
             return wait_for(&Origins::none());
         }
-        let outer = (self.marks, self.undecided.clone());
+        let outer = (self.marks, self.undecided.clone(), self.checks_references);
         self.marks |= collection.marks();
         if let Some(unknown) = collection.as_unknown() {
             wait_for(&unknown.origins);
@@ -113,6 +113,7 @@ impl Decoder<'_> {
         for (position, element) in collection.children().iter().enumerate() {
             let iterator = Value::object([("key", element_key(&collection, position)), ("value", element.clone())]);
             self.iterators.push((dynamic.iterator.clone(), iterator.with_marks(collection.marks())));
+            self.checks_references = position == 0;
             let reported = self.diagnostics.len();
             let label = dynamic.label.as_ref().and_then(|label| self.label(label));
             decoded.items.push(Item { block, label, value: self.object(&dynamic.content, children.layout) });
@@ -123,7 +124,7 @@ impl Decoder<'_> {
                 break;
             }
         }
-        (self.marks, self.undecided) = outer;
+        (self.marks, self.undecided, self.checks_references) = outer;
     }
 
     fn label(&mut self, expr: &Expr) -> Option<Name> {

@@ -13,7 +13,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use terrane_base::{Diagnostic, Diagnostics, Name, plural, quote};
-use terrane_eval::{Bindings, Scope, describe, evaluate};
+use terrane_eval::{Bindings, Scope, describe, evaluate, references};
 use terrane_provider::{Block as Schema, Nested, Nesting};
 use terrane_syntax::{Attribute, Block, Body, Content};
 use terrane_value::{Marks, Origins, Type, Value, convert};
@@ -22,11 +22,18 @@ pub(crate) use dynamic::Dynamic;
 use layout::Children;
 pub(crate) use layout::Layout;
 pub use locate::span_of;
-pub use references::body_references;
+pub use references::{body_references, dynamic_contents};
 
 /// An object of the schema's type. After an error, the parts at fault are unknown.
 pub fn decode_body(body: &Body, schema: &Schema, scope: &dyn Scope, diagnostics: &mut Diagnostics) -> Value {
-    let mut decoder = Decoder { scope, diagnostics, iterators: Vec::new(), marks: Marks::NONE, undecided: None };
+    let mut decoder = Decoder {
+        scope,
+        diagnostics,
+        iterators: Vec::new(),
+        marks: Marks::NONE,
+        undecided: None,
+        checks_references: false,
+    };
     decoder.object(body, Layout::Schema(schema))
 }
 
@@ -39,6 +46,9 @@ struct Decoder<'a> {
     marks: Marks,
     /// What such a collection waits for, if it is unknown. Arguments inside it are then unknown, and not evaluated.
     undecided: Option<Origins>,
+    /// Whether the body is the first that a `dynamic` block makes. The graph only warns of a bad reference in one, so it
+    /// is refused here, even where `try` or a conditional would pass over it.
+    checks_references: bool,
 }
 
 /// The blocks of one type in one body.
@@ -82,7 +92,17 @@ impl Decoder<'_> {
     }
 
     fn evaluate(&mut self, expr: &terrane_syntax::Expr) -> Value {
-        evaluate(expr, &Bindings { outer: self.scope, names: &self.iterators }, self.diagnostics)
+        let scope = Bindings { outer: self.scope, names: &self.iterators };
+        if self.checks_references {
+            let reported = self.diagnostics.len();
+            for used in references(expr).traversals {
+                self.diagnostics.keep(scope.lookup(&used.root, &used.root_span, used.static_steps()));
+            }
+            if self.diagnostics.len() > reported {
+                return Value::dynamic();
+            }
+        }
+        evaluate(expr, &scope, self.diagnostics)
     }
 
     fn attribute(&mut self, attribute: &Attribute, ty: &Type) -> Value {

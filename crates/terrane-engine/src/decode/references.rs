@@ -1,6 +1,6 @@
 //! What a body depends on. Faults in the body are left for decoding to report.
 
-use terrane_base::{Diagnostics, Name};
+use terrane_base::{Diagnostics, Name, Span};
 use terrane_eval::{References, references};
 use terrane_provider::Block as Schema;
 use terrane_syntax::{Block, Body};
@@ -19,6 +19,25 @@ pub fn body_references(body: &Body, schema: &Schema) -> Vec<(Name, References)> 
         (block.made_kind().clone(), found)
     });
     attributes.chain(blocks).collect()
+}
+
+/// Where the body has what is evaluated only for each element of a `dynamic` block.
+pub fn dynamic_contents(body: &Body, schema: &Schema) -> Vec<Span> {
+    let mut found = Vec::new();
+    add_contents(body, Layout::Schema(schema), &mut found);
+    found
+}
+
+fn add_contents(body: &Body, layout: Layout<'_>, found: &mut Vec<Span>) {
+    for block in &body.partial_content(&layout, &mut Diagnostics::new()).0.blocks {
+        let Some(children) = layout.children_named(block.made_kind()) else { continue };
+        if &*block.kind != dynamic::KEYWORD {
+            add_contents(&block.body, children.layout, found);
+        } else if let Some(dynamic) = Dynamic::read(block, children.nesting, &mut Diagnostics::new()) {
+            found.push(dynamic.content.span().clone());
+            found.extend(dynamic.label.map(|label| label.span().clone()));
+        }
+    }
 }
 
 fn add_body(body: &Body, layout: Layout<'_>, iterators: &mut Vec<Name>, found: &mut References) {

@@ -20,7 +20,12 @@ impl<'c> Graph<'c> {
         state: &State,
         diagnostics: &mut Diagnostics,
     ) -> Option<Self> {
-        let (mut graph, mut found) = Self::unsorted(config, providers, state);
+        let (graph, found) = Self::unsorted(config, providers, state);
+        graph.finish(found, diagnostics)
+    }
+
+    fn finish(self, mut found: Diagnostics, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let mut graph = self;
         if !found.has_errors() {
             graph.sort(&mut found);
         }
@@ -33,6 +38,14 @@ impl<'c> Graph<'c> {
     }
 
     pub(super) fn unsorted(config: &'c Config, providers: &dyn Providers, state: &State) -> (Self, Diagnostics) {
+        let (mut graph, mut found) = Self::unlinked(config, providers, state);
+        if !found.has_errors() {
+            graph.link(providers, &mut found);
+        }
+        (graph, found)
+    }
+
+    fn unlinked(config: &'c Config, providers: &dyn Providers, state: &State) -> (Self, Diagnostics) {
         let graph = Graph {
             nodes: Vec::new(),
             modules: Vec::new(),
@@ -41,6 +54,7 @@ impl<'c> Graph<'c> {
             providers: FxHashMap::default(),
             dag: Dag::new(0, std::iter::empty()),
             sorted: Vec::new(),
+            dormant: FxHashMap::default(),
             closure: OnceLock::new(),
         };
         let mut builder = Builder { graph, config, providers, diagnostics: Diagnostics::new() };
@@ -49,11 +63,7 @@ impl<'c> Graph<'c> {
         builder.add_imports();
         builder.add_stored(state);
         builder.attach_removed();
-        let Builder { mut graph, diagnostics: mut found, .. } = builder;
-        if !found.has_errors() {
-            graph.link(providers, &mut found);
-        }
-        (graph, found)
+        (builder.graph, builder.diagnostics)
     }
 
     /// As in the peers, a block that `-target` or `-exclude` leaves out passes `create_before_destroy` to nothing.
@@ -126,7 +136,8 @@ impl<'c> Builder<'c, '_> {
             return Some(node);
         }
         let schema = self.diagnostics.keep(self.providers.schema(&addr.source).map_err(|error| error.or_at(user)))?;
-        let provider = ProviderNode { addr: addr.clone(), config: self.config.provider_block(addr), schema };
+        let provider =
+            ProviderNode { addr: addr.clone(), config: self.config.provider_block(addr), schema, is_used: false };
         let module = self.graph.module_ids.get(&addr.module).copied().unwrap_or(ROOT);
         let node = self.add(module, Kind::Provider(Box::new(provider)));
         self.graph.providers.insert(addr.clone(), node);
@@ -141,8 +152,9 @@ impl<'c> Builder<'c, '_> {
         span: Option<&Span>,
     ) -> Option<NodeId> {
         let provider_node = self.provider(&provider.addr, span)?;
-        let catalog = &self.graph.provider(provider_node)?.schema;
-        let schema = catalog.resource(addr.resource.mode, &addr.resource.type_name).map(Arc::clone);
+        let Kind::Provider(used) = &mut self.graph.nodes[provider_node].kind else { return None };
+        used.is_used = true;
+        let schema = used.schema.resource(addr.resource.mode, &addr.resource.type_name).map(Arc::clone);
         let schema = self.diagnostics.keep(schema.map_err(|error| error.or_at(span).about(&addr)))?;
         let module = config.and_then(|_| self.graph.module_ids.get(&addr.module).copied()).unwrap_or(ROOT);
         let resource = ResourceNode {

@@ -1,4 +1,7 @@
 //! Making the graph's edges from references, and reporting references that can never be evaluated.
+//!
+//! The peers check a reference only when they evaluate it, and public modules have bad ones where that never happens.
+//! Those are warnings here.
 
 use terrane_base::{Diagnostic, Diagnostics, Name, Span};
 use terrane_config::{Condition, Connection, Dependency, ImportId, Provisioner, Repetition};
@@ -8,9 +11,12 @@ use terrane_syntax::{Body, Expr, Key, Step, Traversal};
 use terrane_value::PathStep;
 
 use super::reference::{Referent, literal_key};
-use super::{Edge, Graph, Kind, Link, ModuleId, NodeId, ROOT, ResourceNode, Role, traversal};
-use crate::decode::body_references;
+use super::{Edge, Graph, Kind, Link, ModuleId, NodeId, ROOT, ResourceNode, Role, UNUSED_PROVIDER, traversal};
+use crate::decode::{body_references, dynamic_contents};
 use crate::provision;
+
+const NO_BLOCKS_MADE: &str = "This is no error while the `dynamic` block makes no blocks.";
+const NO_PROVISIONER: &str = "This is no error while the resource has no provisioner.";
 
 impl Graph<'_> {
     pub(super) fn link(&mut self, providers: &dyn Providers, diagnostics: &mut Diagnostics) {
@@ -24,10 +30,18 @@ impl Graph<'_> {
                 own_allowed: false,
                 edges: Vec::new(),
                 repeating: Vec::new(),
+                faults: Vec::new(),
                 diagnostics,
             };
             linker.link();
-            let Linker { edges, repeating, .. } = linker;
+            let Linker { edges, repeating, faults, .. } = linker;
+            for Fault { reference, error, excuse } in faults {
+                match excuse {
+                    Some(excuse) => diagnostics.push(error.clone().excused(excuse)),
+                    None => diagnostics.push(error.clone()),
+                }
+                self.dormant.extend(reference.map(|reference| (reference, error)));
+            }
             self.nodes[node].edges.extend(edges);
             if let Kind::Resource(resource) = &mut self.nodes[node].kind {
                 resource.repeating = repeating;
@@ -66,7 +80,17 @@ struct Linker<'a, 'c> {
     own_allowed: bool,
     edges: Vec<Edge>,
     repeating: Vec<Name>,
+    faults: Vec<Fault>,
     diagnostics: &'a mut Diagnostics,
+}
+
+/// A reference or provider function call that cannot be evaluated.
+struct Fault {
+    /// The reference's module and first name.
+    reference: Option<(ModuleId, Span)>,
+    error: Diagnostic,
+    /// Why it may never be evaluated.
+    excuse: Option<&'static str>,
 }
 
 impl Linker<'_, '_> {
@@ -110,6 +134,9 @@ impl Linker<'_, '_> {
                 let Some(block) = provider.config else { return };
                 self.exprs(&block.for_each);
                 self.body(&block.body, &provider.schema.provider);
+                if !provider.is_used {
+                    self.excuse(0, UNUSED_PROVIDER, |_| true);
+                }
             }
             Kind::Resource(resource) => self.resource(resource),
         }
@@ -124,12 +151,14 @@ impl Linker<'_, '_> {
         }
         if let Some(block) = resource.config {
             self.in_role(Role::Repetition, |it| it.exprs(block.repetition.expr()));
+            let first_fault = self.faults.len();
             for (name, found) in body_references(&block.body, &resource.schema.block) {
                 if found.traversals.iter().any(|traversal| matches!(&*traversal.root, "count" | "each")) {
                     self.repeating.push(name.clone());
                 }
                 self.in_role(Role::Argument(name), |it| it.all(&found, Link::Reference));
             }
+            self.excuse_dynamic(first_fault, &block.body, &resource.schema.block);
             self.depends_on(&block.depends_on);
             self.exprs(block.lifecycle.replace_triggered_by.iter().map(|trigger| &trigger.expr));
             self.conditions(&block.lifecycle.preconditions);
@@ -147,8 +176,12 @@ impl Linker<'_, '_> {
     }
 
     fn provisioners(&mut self, connection: Option<&Connection>, provisioners: &[Provisioner]) {
+        let first_fault = self.faults.len();
         for connection in connection.into_iter().chain(provisioners.iter().filter_map(|it| it.connection.as_ref())) {
             self.body(&connection.body, provision::connection_schema());
+        }
+        if provisioners.is_empty() {
+            self.excuse(first_fault, NO_PROVISIONER, |_| true);
         }
         for provisioner in provisioners {
             if let Some(schema) = provision::schema(&provisioner.type_name) {
@@ -168,7 +201,28 @@ impl Linker<'_, '_> {
     }
 
     fn body(&mut self, body: &Body, schema: &Block) {
+        let first_fault = self.faults.len();
         body_references(body, schema).iter().for_each(|(_, found)| self.all(found, Link::Reference));
+        self.excuse_dynamic(first_fault, body, schema);
+    }
+
+    fn excuse_dynamic(&mut self, first_fault: usize, body: &Body, schema: &Block) {
+        if first_fault < self.faults.len() {
+            let contents = dynamic_contents(body, schema);
+            self.excuse(first_fault, NO_BLOCKS_MADE, |span| contents.iter().any(|content| content.contains(span)));
+        }
+    }
+
+    fn excuse(&mut self, first_fault: usize, excuse: &'static str, applies: impl Fn(&Span) -> bool) {
+        for fault in &mut self.faults[first_fault..] {
+            if fault.error.span.as_ref().is_some_and(&applies) {
+                fault.excuse = Some(excuse);
+            }
+        }
+    }
+
+    fn note_fault(&mut self, traversal: &Traversal, error: Diagnostic) {
+        self.faults.push(Fault { reference: Some((self.module, traversal.root_span.clone())), error, excuse: None });
     }
 
     fn in_role(&mut self, role: Role, link: impl FnOnce(&mut Self)) {
@@ -185,13 +239,16 @@ impl Linker<'_, '_> {
 
     fn all(&mut self, found: &References, link: Link) {
         for traversal in &found.traversals {
-            let edge = self.edge(traversal, link);
-            self.edges.extend(self.diagnostics.keep(edge).flatten());
+            match self.edge(traversal, link) {
+                Ok(edge) => self.edges.extend(edge),
+                Err(error) => self.note_fault(traversal, error),
+            }
         }
         for call in &found.provider_calls {
             let module = self.graph.modules[self.module].config;
-            let found = crate::walk::find_function(self.providers, module, &call.provider, &call.function);
-            self.diagnostics.keep(found.map_err(|error| error.or_at(&call.span)));
+            if let Err(error) = crate::walk::find_function(self.providers, module, &call.provider, &call.function) {
+                self.faults.push(Fault { reference: None, error: error.or_at(&call.span), excuse: None });
+            }
         }
     }
 
@@ -229,7 +286,8 @@ impl Linker<'_, '_> {
                 let Some(resource) = graph.resource(node) else { return Ok(None) };
                 self.check_scope(resource, &span)?;
                 match traversal::check(resource, traversal, named) {
-                    Some(error) if error.is_error() => return Err(error),
+                    // The peers depend on the resource all the same.
+                    Some(error) if error.is_error() => self.note_fault(traversal, error),
                     warning => self.diagnostics.extend(warning),
                 }
                 edge.to = node;
@@ -251,13 +309,19 @@ impl Linker<'_, '_> {
         }
         match &graph.nodes[self.node].kind {
             _ if self.own_allowed => Ok(None),
-            Kind::Resource(resource) => Err(Diagnostic::error("self-reference", "Self-referential block")
-                .detail(format!(
-                    "The arguments of {} cannot refer to it: they are needed to make it.",
-                    resource.addr.resource
-                ))
-                .at(&span)
-                .help("Put the shared value in a local. In a provisioner or postcondition, use `self`.")),
+            // The peers refuse this wherever it stands.
+            Kind::Resource(resource) => {
+                self.diagnostics.push(
+                    Diagnostic::error("self-reference", "Self-referential block")
+                        .detail(format!(
+                            "The arguments of {} cannot refer to it: they are needed to make it.",
+                            resource.addr.resource
+                        ))
+                        .at(&span)
+                        .help("Put the shared value in a local. In a provisioner or postcondition, use `self`."),
+                );
+                Ok(None)
+            }
             _ => Ok(Some(edge)),
         }
     }

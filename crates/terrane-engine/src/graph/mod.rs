@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use terrane_base::addr::{BlockAddr, InstanceKey, ModulePath, ProviderConfigAddr, ResourceMode};
-use terrane_base::{Name, Span};
+use terrane_base::{Diagnostic, Name, Span};
 use terrane_config::{
     Check, Import, Local, Module, ModuleCall, Output, ProviderBlock, ProviderKey, Removed, ResourceBlock, Variable,
 };
@@ -27,6 +27,8 @@ pub(crate) type ModuleId = usize;
 
 pub(crate) const ROOT: ModuleId = 0;
 
+pub(crate) const UNUSED_PROVIDER: &str = "This is no error while no resource uses the provider block.";
+
 pub(crate) struct Graph<'c> {
     pub nodes: Vec<Node<'c>>,
     /// Each module before those that it calls.
@@ -37,6 +39,8 @@ pub(crate) struct Graph<'c> {
     pub dag: Dag,
     /// Every node, after all that it waits for.
     pub sorted: Vec<NodeId>,
+    /// The errors of references that are only warned of until they are evaluated, by the span of the first name.
+    dormant: FxHashMap<(ModuleId, Span), Diagnostic>,
     closure: OnceLock<closure::Closure>,
 }
 
@@ -96,6 +100,8 @@ pub(crate) struct ProviderNode<'c> {
     pub addr: ProviderConfigAddr,
     pub config: Option<&'c ProviderBlock>,
     pub schema: Arc<ProviderSchema>,
+    /// Whether a resource uses it. The peers never look inside a block that none does, so its faults are warnings.
+    pub is_used: bool,
 }
 
 #[derive(Clone)]

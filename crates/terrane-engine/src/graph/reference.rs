@@ -48,6 +48,11 @@ impl<'a> From<&'a Traversal> for Mention<'a> {
 impl Graph<'_> {
     /// What the traversal names in a module, and how many of its steps that takes.
     pub fn resolve(&self, module: ModuleId, traversal: Mention<'_>) -> Result<(Referent, usize), Diagnostic> {
+        if !self.dormant.is_empty()
+            && let Some(error) = self.dormant.get(&(module, traversal.root_span.clone()))
+        {
+            return Err(error.clone());
+        }
         let nodes = &self.modules[module];
         let name = |position: usize| {
             traversal.steps.get(position).and_then(Step::attribute).ok_or_else(|| incomplete(traversal))

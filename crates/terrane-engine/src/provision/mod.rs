@@ -48,7 +48,7 @@ pub fn run(
 ) -> Result<(), Diagnostic> {
     validate(kind, config)?;
     let mut report = Report::new(kind, sensitive, output);
-    if kind == "local-exec" {
+    if !connects(kind) {
         return local_exec::run(config, &mut report);
     }
     let connection = connection.filter(|connection| !connection.is_null()).ok_or_else(|| {
@@ -61,6 +61,11 @@ pub fn run(
     return ssh::run(kind, config, connection, &mut report, stop);
     #[cfg(not(feature = "remote"))]
     Err(report.error("This build of terrane has no SSH client.").help("Build it with the feature `remote`."))
+}
+
+/// Whether a kind of provisioner uses its `connection`.
+pub fn connects(kind: &str) -> bool {
+    kind != "local-exec"
 }
 
 /// Refuses a kind of connection that cannot be made. The value may hold unknowns.

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use terrane_base::addr::{InstanceKey, ProviderSource};
 use terrane_base::{Diagnostic, Diagnostics, Name};
-use terrane_config::{Module, Repetition};
+use terrane_config::{Module, ProviderBlock, Repetition};
 use terrane_eval::SECRETS;
 use terrane_provider::{Provider, ProviderSchema, Providers, rules};
 use terrane_value::{Origin, Origins, Value};
@@ -12,7 +12,7 @@ use terrane_value::{Origin, Origins, Value};
 use super::diagnose::Source;
 use super::{Deferral, Each, Keys, Stage, UnknownKeys, Walk};
 use crate::decode::decode_body;
-use crate::graph::{NodeId, ProviderNode};
+use crate::graph::{NodeId, ProviderNode, UNUSED_PROVIDER};
 use crate::{Cause, Event, Owner};
 
 pub(super) struct Configuration {
@@ -44,6 +44,23 @@ impl Walk<'_> {
             }]);
             return;
         };
+        if provider.is_used {
+            self.evaluate_provider(node, provider, block, deferral, diagnostics);
+        } else if self.settings.stage == Stage::Validate {
+            let mut found = Diagnostics::new();
+            self.evaluate_provider(node, provider, block, deferral, &mut found);
+            diagnostics.extend(found.into_iter().map(|fault| fault.excused(UNUSED_PROVIDER)));
+        }
+    }
+
+    fn evaluate_provider(
+        &self,
+        node: NodeId,
+        provider: &ProviderNode<'_>,
+        block: &ProviderBlock,
+        deferral: &mut Option<Deferral>,
+        diagnostics: &mut Diagnostics,
+    ) {
         let at = self.at(node, 0);
         let repetition = block.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
         let Some(keys) = at.keys(&repetition, diagnostics) else { return };
@@ -54,7 +71,7 @@ impl Walk<'_> {
             // An empty block may be filled from the environment, so the peers let it pass.
             if block.body.as_native().is_none_or(|body| !body.attributes.is_empty() || !body.blocks.is_empty()) {
                 let value = decode(&Each::placeholder(&repetition, &Origins::none()), diagnostics);
-                if !diagnostics.has_errors() && !self.graph.dag.followers(node).is_empty() {
+                if !diagnostics.has_errors() && provider.is_used {
                     let Some(shared) = diagnostics.keep(self.engine.providers.shared(&provider.addr.source)) else {
                         return;
                     };

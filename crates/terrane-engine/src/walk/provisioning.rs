@@ -1,6 +1,6 @@
 //! Evaluating a resource's provisioners, and running them in order.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Connection, OnFailure, Provisioner, ProvisionerWhen};
 use terrane_eval::SECRETS;
 use terrane_value::{Marks, Path, Value};
@@ -44,17 +44,36 @@ impl<'w> Subject<'w, '_> {
                 });
             (config, connection)
         })?;
-        let checked = provision::validate(kind, &config.unmarked_deep());
-        match checked.and_then(|()| connection.as_ref().map_or(Ok(()), provision::validate_connection)) {
+        match provision::validate(kind, &config.unmarked_deep()) {
             Ok(()) => Some((config, connection)),
             Err(error) => self.fail(error.or_at(&provisioner.span)),
         }
     }
 
+    pub fn connection_kind(&self, provisioner: &Provisioner) -> Result<(), Diagnostic> {
+        if !provision::connects(&provisioner.type_name) {
+            return Ok(());
+        }
+        let this = Value::unknown(self.schema().ty().clone());
+        let at = self.at.with_own(self.node, &this);
+        for block in provisioner.connection.iter().chain(self.shared_connection()) {
+            // Other faults are reported when the arguments are worked out.
+            let connection = decode_body(&block.body, provision::connection_schema(), &at, &mut Diagnostics::new());
+            if connection.get("type").is_some_and(|kind| !kind.is_null()) {
+                return provision::validate_connection(&connection).map_err(|error| error.at(&block.span));
+            }
+        }
+        Ok(())
+    }
+
+    fn shared_connection(&self) -> Option<&'w Connection> {
+        let own = self.resource.config.and_then(|block| block.connection.as_ref());
+        own.or(self.resource.removed.and_then(|(_, removed)| removed.connection.as_ref()))
+    }
+
     /// Gives nothing if one failed that does not have `on_failure = continue`, or was interrupted.
     pub fn provision(&self, when: ProvisionerWhen, this: &Value) -> Option<()> {
-        let own = self.resource.config.and_then(|block| block.connection.as_ref());
-        let shared = own.or(self.resource.removed.and_then(|(_, removed)| removed.connection.as_ref()));
+        let shared = self.shared_connection();
         // `terraform_data.output` repeats `input` without its marks, and a provisioner would print it.
         let secret = this.get("input").filter(|_| self.source().is_builtin()).map_or(Marks::NONE, Value::deep_marks);
         let this = &this.mark_paths(&[(Path::root().attribute("output"), secret)]);
