@@ -1,10 +1,10 @@
 //! Taking up what an earlier run left: its journal, or a state that the store would not take.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use terrane_base::{Diagnostic, plural, quote};
-use terrane_state::journal::{self, Ending, Journal, Settled, Stray};
+use terrane_state::journal::{self, Ending, Journal, Leftovers, Settled, Stray};
 use terrane_state::{State, file};
 
 use crate::copies::local_backups;
@@ -16,6 +16,8 @@ pub(crate) const JOURNAL: &str = "journal.";
 const SET_ASIDE: &str = "set-aside.";
 /// How far back the history is searched for what became of a journal's objects.
 const SNAPSHOTS_EXAMINED: usize = 200;
+/// A rescued state that is more serials behind than this is a forgotten file, and what it alone names is long gone.
+const OLDEST_RESCUE: u64 = 15;
 
 /// A snapshot as the store holds it.
 pub(crate) struct Stored {
@@ -105,10 +107,7 @@ impl Workspace {
         let mut state = loaded.recovered.take().unwrap_or_default();
         let replayed = if loaded.stored.is_some() { journal.replay(&mut state, digest, &place)? } else { 0 };
         let mut leftovers = journal.leftovers(digest);
-        leftovers.drop_tracked(&state);
-        if let Some(serial) = leftovers.since(&state.lineage) {
-            self.snapshots_after(serial).for_each(|earlier| leftovers.drop_once_tracked(&earlier));
-        }
+        self.drop_dealt_with(&mut leftovers, &state);
         let Settled { recovered, strays } = leftovers.settle(&mut state);
         loaded.keep_journal = !torn.is_empty() || !strays.is_empty();
         loaded.warnings.extend(torn);
@@ -122,6 +121,26 @@ impl Workspace {
             loaded.recovered = Some(state);
         }
         Ok(())
+    }
+
+    /// Puts in doubt what only a rescued state names, though the stored one has been written since. Says whether
+    /// there was anything.
+    pub(crate) fn doubt_rescued(&self, path: &Path, rescued: &State, state: &mut State) -> bool {
+        if state.serial.saturating_sub(rescued.serial) > OLDEST_RESCUE {
+            return false;
+        }
+        let saved = fs::metadata(path).and_then(|metadata| metadata.modified()).ok();
+        let saved = saved.and_then(|time| jiff::Timestamp::try_from(time).ok()).unwrap_or_default();
+        let mut leftovers = Leftovers::of_rescued(rescued, state, &format!("{saved:.0}"));
+        self.drop_dealt_with(&mut leftovers, state);
+        leftovers.doubt(state)
+    }
+
+    fn drop_dealt_with(&self, leftovers: &mut Leftovers, state: &State) {
+        leftovers.drop_tracked(state);
+        if let Some(serial) = leftovers.since(&state.lineage) {
+            self.snapshots_after(serial).for_each(|earlier| leftovers.drop_once_tracked(&earlier));
+        }
     }
 
     /// Those that can still be read, from the history and from backups.

@@ -75,6 +75,9 @@ impl Workspace {
                 redundant.push(path);
             } else if rescued.serial <= stored_serial {
                 warnings.push(diverged(&path));
+                if !options.overwrites && self.doubt_rescued(&path, &rescued, &mut state) {
+                    state.serial = stored_serial.saturating_add(1);
+                }
             } else if options.overwrites {
                 superseded = true;
             } else {

@@ -187,6 +187,21 @@ fn a_doubt_outlives_a_peers_write_until_it_is_dismissed_or_its_address_is_filled
 }
 
 #[test]
+fn what_only_an_overtaken_rescued_state_names_is_in_doubt_unless_it_was_destroyed_since() {
+    let machine = Machine::new();
+    record(&local(&machine).open(&apply()).unwrap(), created("destroyed")).unwrap();
+    let mut rescued = snapshot(&machine);
+    rescued.serial += 1;
+    rescued.apply(&created("lost"));
+    fs::write(machine.path("errored.tfstate"), terrane_state::file::encode(&rescued).unwrap()).unwrap();
+    peer_writes(&machine, |state| _ = state.remove_instance(&"t.destroyed".parse().unwrap()));
+    assert_eq!(next_run(&machine), "lost?");
+    let settled = snapshot(&machine);
+    next_run(&machine);
+    assert_eq!(snapshot(&machine), settled);
+}
+
+#[test]
 fn the_journal_of_a_ruined_state_waits_for_the_state_that_is_put_back() {
     let machine = Machine::new();
     crash(&machine);

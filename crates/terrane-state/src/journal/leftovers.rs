@@ -125,6 +125,35 @@ fn creates_of(groups: &[(&Position, &Group)]) -> Vec<Create> {
 }
 
 impl Leftovers {
+    /// The objects of a state that could not be stored, at addresses where `state` has neither an object nor a doubt.
+    /// Such a file does not say which of them are new, so they are only for [`Self::doubt`].
+    pub fn of_rescued(rescued: &State, state: &State, when: &str) -> Self {
+        // The snapshot that its run started from is evidence too: what that tracked was no loss.
+        let base = Base { lineage: rescued.lineage.clone(), serial: rescued.serial.saturating_sub(2) };
+        let create = |(addr, object): (ObjectAddr, &Arc<Object>)| {
+            Some(Create {
+                made: Some((object.clone(), rescued.provider(&addr.instance)?)),
+                addr,
+                intent: Intent { action: Action::Create, when: when.into() },
+                is_announced: false,
+                base: Some(base.clone()),
+                has_namesake: false,
+            })
+        };
+        let is_missing = |addr: &ObjectAddr| {
+            addr.instance.resource.is_managed() && addr.deposed.is_none() && state.object(addr).is_none()
+        };
+        let missing = rescued.objects().filter(|(addr, _)| is_missing(addr)).filter_map(create);
+        Self(missing.filter(|create| !create.is_noted(state)).collect())
+    }
+
+    /// Puts each create in doubt, and says whether there was any.
+    pub fn doubt(self, state: &mut State) -> bool {
+        let any = !self.0.is_empty();
+        state.notes.in_doubt.extend(self.0.into_iter().map(|create| (create.addr, create.intent)));
+        any
+    }
+
     /// Drops the objects that the present state tracks.
     pub fn drop_tracked(&mut self, state: &State) {
         self.drop_known(state, |_| true);
