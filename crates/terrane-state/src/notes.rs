@@ -22,6 +22,8 @@ pub struct Notes {
     pub last_changes: BTreeMap<InstanceAddr, String>,
     /// The blocks that had `prevent_destroy` when they were last applied.
     pub guarded: BTreeSet<BlockAddr>,
+    /// The blocks that had a destroy-time provisioner when they were last applied.
+    pub destroy_provisioners: BTreeSet<BlockAddr>,
 }
 
 impl Notes {

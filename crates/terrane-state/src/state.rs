@@ -194,8 +194,10 @@ impl State {
         {
             run.done.insert(to.clone(), done);
         }
-        if self.notes.guarded.contains(&from.block()) {
-            self.notes.guarded.insert(to.block());
+        for blocks in [&mut self.notes.guarded, &mut self.notes.destroy_provisioners] {
+            if blocks.contains(&from.block()) {
+                blocks.insert(to.block());
+            }
         }
         let moved = self.remove_instance(from);
         moved.map(|moved| *self.instance_entry(to, &provider) = moved).is_some()

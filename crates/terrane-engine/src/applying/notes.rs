@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use terrane_base::addr::{BlockAddr, InstanceAddr, ResourceAddr};
-use terrane_config::Config;
+use terrane_config::{Config, ProvisionerWhen, ResourceBlock};
 use terrane_provider::rules;
-use terrane_state::{Done, Drawn, State, Unfinished};
+use terrane_state::{Done, Drawn, Notes, State, Unfinished};
 use terrane_value::Value;
 
 use crate::plan::find_change;
@@ -21,7 +21,11 @@ const UUID_LENGTH: usize = 36;
 pub(super) fn starting_state(config: &Config, plan: &Plan) -> State {
     let mut state = plan.prior_state.clone();
     state.owe_replacements(&plan.owed_replacements);
-    state.notes.guarded = guarded_blocks(config, plan);
+    let Notes { guarded, destroy_provisioners, .. } = &plan.prior_state.notes;
+    state.notes.guarded = blocks_with(config, plan, guarded, |block| block.lifecycle.prevent_destroy.is_some());
+    state.notes.destroy_provisioners = blocks_with(config, plan, destroy_provisioners, |block| {
+        block.provisioners.iter().any(|provisioner| provisioner.when == ProvisionerWhen::Destroy)
+    });
     if plan.mode == Mode::RefreshOnly {
         state.check_results.clone_from(&plan.checks);
     } else if plan.round.earlier == 0 {
@@ -30,19 +34,23 @@ pub(super) fn starting_state(config: &Config, plan: &Plan) -> State {
     state
 }
 
-/// A block that is gone stays guarded for as long as it has objects.
-fn guarded_blocks(config: &Config, plan: &Plan) -> BTreeSet<BlockAddr> {
-    let is_guarded = |block: &BlockAddr| match config.resource(block) {
-        Some(declared) => declared.lifecycle.prevent_destroy.is_some(),
-        None => plan.prior_state.notes.guarded.contains(block),
+/// The blocks that pass a test. One that is gone stays among the `earlier` ones for as long as it has objects.
+fn blocks_with(
+    config: &Config,
+    plan: &Plan,
+    earlier: &BTreeSet<BlockAddr>,
+    test: fn(&ResourceBlock) -> bool,
+) -> BTreeSet<BlockAddr> {
+    let passes = |block: &BlockAddr| match config.resource(block) {
+        Some(declared) => test(declared),
+        None => earlier.contains(block),
     };
-    let has_any = config.resources().any(|(_, block)| block.lifecycle.prevent_destroy.is_some());
-    if !has_any && plan.prior_state.notes.guarded.is_empty() {
+    if earlier.is_empty() && !config.resources().any(|(_, block)| test(block)) {
         return BTreeSet::new();
     }
     let stored = plan.prior_state.resources().map(|(addr, _)| addr.block());
     let made = plan.changes.iter().filter(|it| it.action.creates()).map(|it| it.addr.instance.block());
-    stored.chain(made).filter(is_guarded).collect()
+    stored.chain(made).filter(passes).collect()
 }
 
 /// After a failure, a replacement that this round came to owe stands only if what triggers it has come about.

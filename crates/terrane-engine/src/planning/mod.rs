@@ -149,6 +149,7 @@ impl Engine {
                 conditions_warn: !goal.is(Mode::Normal),
             };
             let mut walk = Walk::new(self, &graph, settings);
+            walk.classic = options.classic;
             walk.memory = continuation.memory(state);
             let planner = Planner::new(&walk, goal, options, &moves, &continuation, &waiting_together);
             walk.with_leases(|| scheduler::run(&graph.dag, self.parallelism, &planner));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use terrane_base::Diagnostic;
 use terrane_base::addr::ObjectAddr;
-use terrane_config::ProvisionerWhen;
+use terrane_config::{Provisioner, ProvisionerWhen};
 
 use super::Planner;
 use crate::graph::{NodeId, ResourceNode};
@@ -19,6 +19,8 @@ enum Skip {
     Deposed,
     CreatedFirst,
     Forgotten,
+    /// The provisioner went with its block.
+    Removed,
 }
 
 impl Planner<'_, '_> {
@@ -26,29 +28,36 @@ impl Planner<'_, '_> {
         let graph = self.walk.graph;
         let mut skipped = BTreeMap::<(NodeId, Skip), Vec<&ObjectAddr>>::new();
         for change in &plan.changes {
-            if let Some(skip) = skip(change, plan)
-                && let Some(&node) = graph.blocks.get(&change.addr.instance.block())
+            if change.action != Action::Forget && !change.action.destroys() {
+                continue;
+            }
+            if let Some(&node) = graph.blocks.get(&change.addr.instance.block())
+                && let Some(skip) = graph.resource(node).and_then(|resource| skip(change, resource, plan))
             {
                 skipped.entry((node, skip)).or_default().push(&change.addr);
             }
         }
         for ((node, skip), objects) in skipped {
             let Some(resource) = graph.resource(node) else { continue };
-            let own = resource.config.map(|block| &block.provisioners);
-            let mut provisioners =
-                own.or(resource.removed.map(|(_, removed)| &removed.provisioners)).into_iter().flatten();
-            if let Some(provisioner) = provisioners.find(|it| it.when == ProvisionerWhen::Destroy) {
-                self.walk.report(warning(skip, resource, &objects).at(&provisioner.span));
-            }
+            let span = destroy_provisioner(resource).map(|provisioner| &provisioner.span).or(resource.span());
+            self.walk.report(warning(skip, resource, &objects).or_at(span));
         }
     }
 }
 
-fn skip(change: &Change, plan: &Plan) -> Option<Skip> {
-    if change.action == Action::Forget {
+fn destroy_provisioner<'c>(resource: &ResourceNode<'c>) -> Option<&'c Provisioner> {
+    let own = resource.config.map(|block| &block.provisioners);
+    let all = own.or(resource.removed.map(|(_, removed)| &removed.provisioners))?;
+    all.iter().find(|provisioner| provisioner.when == ProvisionerWhen::Destroy)
+}
+
+/// Why no provisioner runs for an object that leaves the state, if one was meant to.
+fn skip(change: &Change, resource: &ResourceNode<'_>, plan: &Plan) -> Option<Skip> {
+    if destroy_provisioner(resource).is_none() {
+        let had_one = plan.prior_state.notes.destroy_provisioners.contains(&resource.addr);
+        if had_one && resource.config.is_none() && change.action.destroys() { Some(Skip::Removed) } else { None }
+    } else if change.action == Action::Forget {
         Some(Skip::Forgotten)
-    } else if !change.action.destroys() {
-        None
     } else if change.addr.deposed.is_some() {
         Some(Skip::Deposed)
     } else if plan.prior_state.is_damaged(&change.addr) {
@@ -78,6 +87,13 @@ fn warning(skip: Skip, resource: &ResourceNode<'_>, objects: &[&ObjectAddr]) -> 
         Skip::CreatedFirst => (
             "the block inherits `create_before_destroy` from one that depends on it, and so the old object runs none",
             format!("To have it run, remove `create_before_destroy` from what depends on {}. {by_hand}", resource.addr),
+        ),
+        Skip::Removed => (
+            "it was removed along with their block",
+            format!(
+                "To have it run, put it in a `removed` block for {}, with `lifecycle {{ destroy = true }}`.",
+                resource.addr
+            ),
         ),
         Skip::Forgotten => (
             "an object that is only forgotten runs none",

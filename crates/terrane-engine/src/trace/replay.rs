@@ -53,7 +53,8 @@ impl Engine {
                 impure_unknown: true,
                 conditions_warn: true,
             };
-            let walk = Walk::new(self, &graph, settings);
+            let mut walk = Walk::new(self, &graph, settings);
+            walk.classic = plan.classic;
             scheduler::run(&graph.dag, 1, &Replayer { walk: &walk, plan, is_planned });
             walk
         });

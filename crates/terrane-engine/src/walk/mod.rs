@@ -88,6 +88,8 @@ pub(crate) struct Walk<'a> {
     pub settings: Settings<'a>,
     pub checks: Checks,
     pub watch: Watch,
+    /// Whether functions give the peers' answers, even those that a known value could overturn.
+    pub classic: bool,
     /// In a run of several rounds, what passes between them.
     pub memory: Option<Arc<Memory>>,
     /// The ephemeral resources that are to stay open for a later round.
@@ -124,6 +126,7 @@ impl<'a> Walk<'a> {
             settings,
             checks: Checks::default(),
             watch: Watch::default(),
+            classic: false,
             frames: each(graph.modules.len()),
             stored_calls: OnceLock::new(),
             borrowed_keys: Mutex::default(),

@@ -195,6 +195,7 @@ impl Scope for At<'_, '_> {
             impure_unknown: settings.impure_unknown && !self.console,
             plan_timestamp: Some(settings.timestamp).filter(|timestamp| !timestamp.is_empty()),
             console: self.console,
+            classic: self.walk.classic,
             draws: self.draws,
             ..FunctionContext::default()
         })

@@ -191,6 +191,8 @@ struct WireNotes<'a> {
     last_changes: Cow<'a, BTreeMap<InstanceAddr, String>>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     guarded: BTreeSet<BlockAddr>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    destroy_provisioners: BTreeSet<BlockAddr>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -222,6 +224,7 @@ impl<'a> WireNotes<'a> {
             owed_replacements: notes.owed_replacements.clone(),
             last_changes: Cow::Borrowed(&notes.last_changes),
             guarded: notes.guarded.clone(),
+            destroy_provisioners: notes.destroy_provisioners.clone(),
         }
     }
 
@@ -243,6 +246,7 @@ impl<'a> WireNotes<'a> {
             owed_replacements: self.owed_replacements,
             last_changes: self.last_changes.into_owned(),
             guarded: self.guarded,
+            destroy_provisioners: self.destroy_provisioners,
         })
     }
 }

@@ -35,7 +35,7 @@ impl<'a> SavedPlanFile<'a> {
         let saved = SavedPlan::decode(path, &bytes)?;
         let config = saved.context.sources.load()?;
         let module = config.root().clone();
-        secrets::learn_saved_plan(&saved.plan, &module, &on_disk.keys().unwrap_or_default());
+        secrets::learn_saved_plan(&saved, &module, &on_disk.keys().unwrap_or_default());
         let variables = Variables::after(on_disk.variables, &module, &saved.plan);
         let root = Root { module, variables, warnings: Diagnostics::new(), ..on_disk };
         Ok(Self { saved, project: Project { root, config: config.into() } })

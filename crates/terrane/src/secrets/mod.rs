@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use terrane_base::addr::BlockAddr;
 use terrane_config::Module;
-use terrane_engine::Plan;
+use terrane_engine::planfile::SavedPlan;
 use terrane_eval::{SECRETS, Secrets};
 use terrane_state::{Object, State};
 use terrane_value::{Marks, Value, json};
@@ -31,10 +31,11 @@ pub fn learn_state(state: &State, keys: &Keys) {
     other_states::expect(state, keys);
 }
 
-pub fn learn_saved_plan(plan: &Plan, root: &Module, keys: &Keys) {
+pub fn learn_saved_plan(SavedPlan { plan, previous_state, .. }: &SavedPlan, root: &Module, keys: &Keys) {
     for variable in root.variables.values().filter(|variable| variable.sensitive) {
         plan.variables.get(&variable.name).into_iter().for_each(|value| SECRETS.learn(value));
     }
+    learn_state(previous_state, keys);
     learn_objects(&plan.prior_state);
     other_states::expect(&plan.prior_state, keys);
     for change in plan.drift.iter().chain(&plan.changes) {
