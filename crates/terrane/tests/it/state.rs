@@ -125,6 +125,15 @@ fn a_restore_first_names_what_it_would_forget() {
 }
 
 #[test]
+fn a_restore_keeps_a_block_guarded() {
+    let project = Project::new("resource \"terraform_data\" \"kept\" {\n  lifecycle { prevent_destroy = true }\n}\n");
+    project.run("apply -auto-approve").exits(0);
+    let serial = project.run("state pull").json()["serial"].clone();
+    project.run(&format!("state restore -auto-approve {serial}")).exits(0);
+    project.write("main.tf", "").run("apply -auto-approve").exits(1).says("guarded");
+}
+
+#[test]
 fn a_torn_journal_is_used_up_to_the_tear_and_a_damaged_one_changes_nothing() {
     let project = Project::new(&[ITEMS, CRASHING].concat());
     assert_eq!(project.run("apply -auto-approve").code, None);

@@ -61,7 +61,10 @@ fn run(cx: &Context) -> Outcome {
         restored.lineage = current.lineage;
     }
     restored.serial = highest.saturating_add(1);
-    restored.notes = Notes { in_doubt: current.notes.in_doubt, repeated: current.notes.repeated, ..Notes::default() };
+    // A ruin has no notes, and then the snapshot's guards are the last that are known.
+    let guarded = if current.serial == 0 { restored.notes.guarded } else { current.notes.guarded };
+    restored.notes =
+        Notes { in_doubt: current.notes.in_doubt, repeated: current.notes.repeated, guarded, ..Notes::default() };
     locked.overwrite(restored)?;
     let new_serial = locked.state().serial;
     finish(cx, &locked)?;
