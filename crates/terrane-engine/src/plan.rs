@@ -29,6 +29,8 @@ pub struct Plan {
     /// [`Action::NoOp`] for a move alone.
     pub drift: Vec<Change>,
     pub outputs: BTreeMap<Name, OutputChange>,
+    /// The outputs of called modules that are wholly known, with their marks. As in the peers, a saved plan lacks them.
+    pub module_outputs: BTreeMap<(ModuleInstance, Name), Value>,
     /// The ephemeral instances that planning opened, in order of address.
     pub opened: Vec<(InstanceAddr, ProviderConfigAddr)>,
     /// The blocks left for a later round, in order of address.

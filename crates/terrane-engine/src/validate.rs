@@ -90,7 +90,7 @@ impl<'a> Validator<'_, 'a> {
         for provisioner in &block.provisioners {
             subject.provisioner_arguments(provisioner, block.connection.as_ref(), &this);
             if let Err(error) = subject.connection_kind(provisioner) {
-                subject.note(error);
+                subject.note(error.excused("A plan that would run the provisioner fails."));
             }
         }
         walk.report(subject.diagnostics.take()).then_some(())

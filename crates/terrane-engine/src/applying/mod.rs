@@ -6,6 +6,7 @@ mod namesakes;
 mod notes;
 mod operations;
 mod order;
+mod outputs;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -193,6 +194,9 @@ impl<'w, 'a> Applier<'w, 'a> {
 
     fn block(&self, node: NodeId) -> bool {
         let walk = self.walk;
+        if let Kind::Output(output) = walk.graph.nodes[node].kind {
+            outputs::keep_planned(walk, self.plan, node, output);
+        }
         match &walk.graph.nodes[node].kind {
             Kind::Resource(resource) => self.fill(node, resource),
             Kind::Import(_) => true,

@@ -24,6 +24,23 @@ impl<'c> Graph<'c> {
         graph.finish(found, diagnostics)
     }
 
+    /// For a look at the values that can be had: a bad reference spoils only what depends on it.
+    pub fn build_despite_references(
+        config: &'c Config,
+        providers: &dyn Providers,
+        state: &State,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Self> {
+        let (mut graph, mut found) = Self::unlinked(config, providers, state);
+        if !found.has_errors() {
+            let mut faults = Diagnostics::new();
+            graph.link(providers, &mut faults);
+            // Evaluating such a reference reports it.
+            found.extend(faults.into_iter().filter(|fault| !fault.is_error()));
+        }
+        graph.finish(found, diagnostics)
+    }
+
     fn finish(self, mut found: Diagnostics, diagnostics: &mut Diagnostics) -> Option<Self> {
         let mut graph = self;
         if !found.has_errors() {

@@ -98,6 +98,7 @@ fn sample() -> SavedPlan {
             status: CheckStatus::Unknown,
             objects: Vec::new(),
         }],
+        module_outputs: [].into(),
         relevant_attributes: vec![(addr.clone(), Path::root().attribute("id"))],
         modules: vec![addr.module],
         prior_state,

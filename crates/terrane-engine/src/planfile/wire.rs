@@ -172,6 +172,7 @@ impl Document {
             round: self.round,
             change_notes: self.change_notes,
             checks: self.checks,
+            module_outputs: BTreeMap::new(),
             relevant_attributes: each(self.relevant_attributes, |(addr, path)| Ok((addr, values.path(path)?)))?,
             modules: self.modules,
             prior_state: self.prior_state,

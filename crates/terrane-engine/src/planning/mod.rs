@@ -2,6 +2,7 @@
 
 mod adopting;
 mod block;
+mod connections;
 mod continuation;
 mod data;
 mod holds;
@@ -122,7 +123,8 @@ impl Engine {
             let mut found = diagnostics.clone();
             let (mut moved, mut moves) = Moves::apply(self, state, Moving::new(goal, options), &waiting, &mut found);
             moves.shift(&mut moved, &options.shifts);
-            let graph = Graph::build(&self.config, &*self.providers, &moved, &mut found);
+            let build = if is_look { Graph::build_despite_references } else { Graph::build };
+            let graph = build(&self.config, &*self.providers, &moved, &mut found);
             let graph = graph.map(|graph| graph.limited_to(&plan.targets, &plan.excludes));
             let checked = graph
                 .as_ref()

@@ -1,13 +1,31 @@
-//! The changes to root outputs.
+//! The changes to root outputs, and the values of other outputs that the apply must keep.
 
 use terrane_base::Name;
 use terrane_state::Output;
 use terrane_value::{Marks, Type, Value};
 
 use super::{Goal, Planner};
+use crate::graph::{Kind, ROOT};
 use crate::{Action, Mode, OutputChange, Plan};
 
 impl Planner<'_, '_> {
+    pub(super) fn keep_module_outputs(&self, plan: &mut Plan) {
+        let walk = self.walk;
+        for (node, block) in walk.graph.nodes.iter().enumerate() {
+            let Kind::Output(output) = block.kind else { continue };
+            if block.module == ROOT || output.ephemeral || walk.deferral(node).is_some() {
+                continue;
+            }
+            for (position, frame) in walk.frames(block.module).iter().flat_map(|frames| &frames.all).enumerate() {
+                if let Some(value) = walk.value(node, position)
+                    && value.is_wholly_known()
+                {
+                    plan.module_outputs.insert((frame.addr.clone(), output.name.clone()), value.clone());
+                }
+            }
+        }
+    }
+
     pub(super) fn plan_outputs(&self, plan: &mut Plan) {
         let (walk, stored) = (self.walk, &self.state.outputs);
         let is_whole = plan.targets.is_empty() && plan.excludes.is_empty();

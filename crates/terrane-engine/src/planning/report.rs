@@ -53,6 +53,7 @@ impl Planner<'_, '_> {
         plan.modules = known.flat_map(|frames| &frames.all).map(|frame| frame.addr.clone()).collect();
         plan.checks = walk.checks.results(graph, if plan.round.skips_settled { &stored.check_results } else { &[] });
         self.plan_outputs(plan);
+        self.keep_module_outputs(plan);
         walk.report(walk.interruption().into_iter().collect::<terrane_base::Diagnostics>());
         self.warn_of_twins(plan);
         walk.report_recurrences(plan);
@@ -77,6 +78,7 @@ impl Planner<'_, '_> {
         self.warn_of_repeats();
         self.warn_of_forgetting(plan);
         self.warn_of_skipped_provisioners(plan);
+        self.check_connections(plan);
         if self.options.refresh && plan.is_complete() && !plan.round.skips_settled {
             // The refresh has found out what became of every update and destroy.
             plan.prior_state.notes.in_doubt.retain(|_, intent| intent.action == terrane_state::Action::Create);

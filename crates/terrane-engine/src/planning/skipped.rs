@@ -14,7 +14,7 @@ use crate::{Action, Change, Plan};
 const NAMED: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Skip {
+pub(super) enum Skip {
     Tainted,
     Deposed,
     CreatedFirst,
@@ -52,7 +52,7 @@ fn destroy_provisioner<'c>(resource: &ResourceNode<'c>) -> Option<&'c Provisione
 }
 
 /// Why no provisioner runs for an object that leaves the state, if one was meant to.
-fn skip(change: &Change, resource: &ResourceNode<'_>, plan: &Plan) -> Option<Skip> {
+pub(super) fn skip(change: &Change, resource: &ResourceNode<'_>, plan: &Plan) -> Option<Skip> {
     if destroy_provisioner(resource).is_none() {
         let had_one = plan.prior_state.notes.destroy_provisioners.contains(&resource.addr);
         if had_one && resource.config.is_none() && change.action.destroys() { Some(Skip::Removed) } else { None }

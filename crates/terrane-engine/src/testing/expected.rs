@@ -5,6 +5,7 @@ use terrane_base::{Diagnostic, Diagnostics, Severity};
 use terrane_config::{Config, Spanned};
 use terrane_state::{CheckResult, CheckStatus};
 
+use super::undecided;
 use crate::walk::Rule;
 
 pub(super) const MISSING: &str = "missing-failure";
@@ -63,7 +64,7 @@ impl<'a> Expected<'a> {
     /// The `check` block whose assertion or own data source the diagnostic reports as failed.
     fn failed_check(&self, found: &Diagnostic, checks: &[CheckResult]) -> Option<String> {
         let address = found.address.as_ref()?;
-        if found.code == Rule::Assertion.code() {
+        if found.code == Rule::Assertion.code() || found.code == undecided::CODE {
             return Some(address.clone());
         }
         let data: InstanceAddr = address.parse().ok()?;

@@ -14,6 +14,7 @@ mod run;
 mod setup;
 mod stand_ins;
 mod states;
+mod undecided;
 mod validations;
 
 use std::collections::BTreeMap;

@@ -11,7 +11,7 @@ use super::ownership::identity;
 use super::setup::Setup;
 use super::stand_ins::StandIns;
 use super::states::TestState;
-use super::{Outcome, Product, Session, Status, assertions};
+use super::{Outcome, Product, Session, Status, assertions, undecided};
 use crate::planning::Goal;
 use crate::walk::{Rule, Walk};
 use crate::{Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds};
@@ -44,7 +44,8 @@ impl Session<'_> {
         }
         let first = attempt(TestStep::Apply);
         let mut errors = first.diagnostics.iter().filter(|found| found.is_error());
-        let is_undecided = errors.any(|error| [assertions::UNKNOWN, expected::MISSING].contains(&error.code));
+        let is_undecided =
+            errors.any(|error| [assertions::UNKNOWN, expected::MISSING, undecided::CODE].contains(&error.code));
         if run.command == TestStep::Apply || !is_undecided || !file.leaves_mocks_timing_open() {
             return first;
         }
@@ -108,7 +109,13 @@ impl Trial<'_> {
         let state = self.session.state_of(self.position).state();
         self.engine.walk_towards(Goal::Plan(self.options.mode), &state, &self.options, |planner, planned| {
             let mut expected = self.expected();
-            outcome.diagnostics.extend(expected.sift(planned.diagnostics, &planned.plan.checks));
+            let mut found = planned.diagnostics;
+            if let Some(planner) = planner
+                && !planned.plan.errored
+            {
+                found.extend(undecided::checks(planner.walk));
+            }
+            outcome.diagnostics.extend(expected.sift(found, &planned.plan.checks));
             if !outcome.diagnostics.has_errors() {
                 outcome.diagnostics.extend(expected.missing());
                 outcome.product = Some(Product::Plan(Box::new(planned.plan)));

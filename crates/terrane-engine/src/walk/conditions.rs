@@ -74,6 +74,10 @@ impl Checks {
         }
     }
 
+    pub fn was_judged(&self, node: NodeId, object: &str) -> bool {
+        self.0.lock().get(&node).is_some_and(|objects| objects.contains_key(object))
+    }
+
     pub fn fail(&self, node: NodeId, object: &str, message: String) {
         self.note(node, object, |verdicts| verdicts.failures.push(message));
     }

@@ -147,6 +147,10 @@ impl Walk<'_> {
         );
         let failed = found.has_errors();
         diagnostics.extend(found);
+        // An apply has put the planned value here, if that was known.
+        if self.value(node, frame).is_some() {
+            return;
+        }
         let evaluate = |at: At<'_, '_>| at.try_value(&output.expr, diagnostics);
         if !failed
             && let Some(value) = self.remembering(node, self.frame(at.module, frame), at, evaluate)

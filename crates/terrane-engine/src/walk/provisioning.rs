@@ -50,6 +50,7 @@ impl<'w> Subject<'w, '_> {
         }
     }
 
+    /// Refuses a provisioner whose connection is of a kind that terrane cannot make.
     pub fn connection_kind(&self, provisioner: &Provisioner) -> Result<(), Diagnostic> {
         if !provision::connects(&provisioner.type_name) {
             return Ok(());
