@@ -13,4 +13,4 @@ pub use eval::{describe, element_key, evaluate, evaluate_constant};
 pub use references::{ProviderCall, Reference, References, references};
 pub use render::{MAX_TEMPLATE_DEPTH, render_template};
 pub use scope::{Bindings, CallError, CallSite, ConstantScope, Draws, FunctionContext, Scope};
-pub use secrets::{HIDDEN, SECRETS, Secrets};
+pub use secrets::{CONSOLE_INPUT, HIDDEN, SECRETS, Secrets};

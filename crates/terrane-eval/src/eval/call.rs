@@ -5,43 +5,9 @@ use terrane_syntax::{Call, Expr};
 use terrane_value::{Type, Value};
 
 use super::explain::with_article;
+use super::traced::traced_call;
 use super::{Evaluator, recent};
-use crate::{CallError, CallSite, SECRETS, TypeConstraint, functions};
-
-/// The functions whose result may give away a secret in their first argument without holding its text.
-const RESPELLING: &[&str] = &[
-    "base64decode",
-    "base64encode",
-    "base64gunzip",
-    "jsondecode",
-    "lower",
-    "replace",
-    "split",
-    "strrev",
-    "substr",
-    "textencodebase64",
-    "title",
-    "trim",
-    "trimprefix",
-    "trimsuffix",
-    "upper",
-    "yamldecode",
-];
-
-/// Does for a secret that has lost its mark what the mark would have done.
-fn traced_call(
-    name: &str,
-    arguments: Vec<Value>,
-    call: impl FnOnce(Vec<Value>) -> Result<Value, CallError>,
-) -> Result<Value, CallError> {
-    let is_copy = |first: &Value| !first.has_marks() && first.as_str().is_some_and(|text| SECRETS.is_in_text(text));
-    let respells_secret = RESPELLING.contains(&name) && arguments.first().is_some_and(is_copy);
-    let result = call(arguments)?;
-    if respells_secret && !SECRETS.is_in(&result) {
-        SECRETS.learn(&result);
-    }
-    Ok(result)
-}
+use crate::{CallError, CallSite, TypeConstraint, functions};
 
 /// Of the built-in functions that take a collection, only `type` and those of templates depend on more than their arguments.
 fn recalled_call(
@@ -80,7 +46,7 @@ impl Evaluator<'_> {
             match (functions::lookup(name), call.provider_function()) {
                 (Some(function), _) => &move |arguments| {
                     let call = |arguments| function.call(arguments, &CallSite { scope, span });
-                    recalled_call(name, arguments, |arguments| traced_call(name, arguments, call))
+                    recalled_call(name, arguments, |arguments| traced_call(name, span, arguments, call))
                 },
                 (_, Some((provider, function))) => {
                     &move |arguments| scope.call_provider(provider, function, arguments, span)

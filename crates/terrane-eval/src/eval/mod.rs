@@ -14,6 +14,7 @@ mod recent;
 mod template;
 #[cfg(test)]
 mod tests;
+mod traced;
 
 use std::collections::BTreeMap;
 

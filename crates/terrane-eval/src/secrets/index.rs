@@ -8,12 +8,17 @@ use std::ops::{Bound, Range};
 
 use rustc_hash::FxHashSet;
 
+use super::fragments::{self, Fragments};
 use super::shape::{self, SHORTEST};
 
 /// Of two for one text, the later in this order holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Treatment {
     HiddenInMessages,
+    /// Cut out of a secret.
+    Piece,
+    /// Cut out of a text that is shown. It is hidden only if it is also a secret in its own right.
+    ShownPiece,
     Hidden,
     /// Along with any secret inside it.
     Shown,
@@ -32,6 +37,8 @@ pub(super) enum Setting {
 pub(super) struct Index {
     texts: BTreeMap<Box<[u8]>, Treatment>,
     starts: FxHashSet<[u8; SHORTEST]>,
+    pub hidden_fragments: Fragments,
+    pub shown_fragments: Fragments,
 }
 
 impl Index {
@@ -65,6 +72,15 @@ impl Index {
         places
     }
 
+    /// The words that were cut out of a secret.
+    pub fn find_fragments(&self, text: &str) -> Vec<Range<usize>> {
+        if self.hidden_fragments.is_empty() {
+            return Vec::new();
+        }
+        let is_hidden = |word: &str| self.hidden_fragments.has(word) && !self.shown_fragments.has(word);
+        fragments::generated_words(text).filter(|word| is_hidden(&text[word.clone()])).collect()
+    }
+
     /// The end of the longest text that starts here and counts in this setting.
     fn longest_at(&self, text: &str, start: usize, setting: Setting) -> Option<(usize, Treatment)> {
         let mut rest = &text.as_bytes()[start..];
@@ -77,7 +93,11 @@ impl Index {
                 rest = &rest[..shared];
                 continue;
             }
-            let applies = treatment != Treatment::HiddenInMessages || setting == Setting::Message;
+            let applies = match treatment {
+                Treatment::HiddenInMessages => setting == Setting::Message,
+                Treatment::ShownPiece => false,
+                Treatment::Piece | Treatment::Hidden | Treatment::Shown => true,
+            };
             if applies && stands_alone(text, start..start + shared, setting) {
                 return Some((start + shared, treatment));
             }
@@ -92,6 +112,9 @@ fn stands_alone(text: &str, place: Range<usize>, setting: Setting) -> bool {
     let (before, word, after) = (&text[..place.start], &text[place.clone()], &text[place.end..]);
     if setting == Setting::Sibling || !shape::is_syllable(word) {
         return true;
+    }
+    if shape::is_long_number(word) {
+        return !before.ends_with(char::is_numeric) && !after.starts_with(char::is_numeric);
     }
     if before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric) {
         return false;

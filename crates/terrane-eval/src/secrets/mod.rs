@@ -10,9 +10,13 @@
 //! - it is the whole value of a sensitive variable or output ([`Secrets::learn`]); or
 //! - an object has it both with a mark and without; or
 //! - it is marked, is unlike an ordinary setting, and no earlier object had it in the open.
+//!
+//! With a text come the credentials inside it ([`pieces`]) and what may be cut out of it ([`fragments`]).
 
 mod encodings;
+mod fragments;
 mod index;
+mod pieces;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -34,6 +38,9 @@ pub static SECRETS: LazyLock<Secrets> = LazyLock::new(Secrets::default);
 
 /// What stands in the place of a secret.
 pub const HIDDEN: &str = "(sensitive value)";
+
+/// The file name of what is typed into the console, whose value is only ever shown.
+pub const CONSOLE_INPUT: &str = "<console-input>";
 
 /// The attributes by which providers offer a sensitive value in the open on purpose.
 const OPEN_TWINS: [&str; 2] = ["insecure_value", "nonsensitive_values"];
@@ -60,9 +67,18 @@ impl Secrets {
         });
     }
 
+    /// Learns the parts of a function's result that are unlike a setting. A piece stays one, to be shown with its secret.
+    pub fn learn_derived(&self, value: &Value) {
+        each_text(value, &mut |text| {
+            if shape::is_distinctive(text) && !self.is_in_text(text) && !self.was_open(text) {
+                self.add(text);
+            }
+        });
+    }
+
     /// Learns every part of a value, however ordinary.
     pub fn learn_all(&self, value: &Value) {
-        each_text(value, &mut |text| self.add(text));
+        each_text(value, &mut |text| self.add_whole(text));
     }
 
     /// Learns from the marks of a provider's object. An object must come after those that it depends on.
@@ -81,16 +97,16 @@ impl Secrets {
                 }
             }
         }
-        let mut open = self.open.lock();
         // One sensitive element marks a whole set, so the mark of a set says little of each.
         for part in parts.marked.iter().filter(|part| part.as_slice().is_none()) {
             each_text(part, &mut |text| {
-                if shape::is_distinctive(text) && !open.contains(&FxBuildHasher.hash_one(text)) {
+                if shape::is_distinctive(text) && !self.was_open(text) {
                     self.add(text);
                 }
             });
         }
         let texts = parts.open.iter().filter_map(|part| part.as_str());
+        let mut open = self.open.lock();
         open.extend(texts.filter(|text| shape::is_distinctive(text)).map(|text| FxBuildHasher.hash_one(text)));
     }
 
@@ -98,12 +114,23 @@ impl Secrets {
     pub fn release(&self, value: &Value) {
         let mut parts = Parts::default();
         parts.sort(value);
-        for text in parts.open.iter().filter_map(|part| text_of(part)) {
+        let spelt_out = joined(value).map(Cow::Owned);
+        for text in parts.open.iter().filter_map(|part| text_of(part)).chain(spelt_out) {
             if shape::can_be_told(&text) && self.index.read().treatment(&text) != Some(Treatment::Shown) {
                 let mut index = self.index.write();
                 encodings::spellings(&text).iter().for_each(|spelling| index.insert(spelling, Treatment::Shown));
+                index.shown_fragments.insert(&text);
+                for piece in pieces::of(&text) {
+                    encodings::spellings(&piece).iter().for_each(|it| index.insert(it, Treatment::ShownPiece));
+                    index.shown_fragments.insert(&piece);
+                }
             }
         }
+    }
+
+    /// Whether a text is a secret from end to end.
+    pub fn is_whole(&self, text: &str) -> bool {
+        matches!(self.index.read().treatment(text), Some(Treatment::Hidden | Treatment::Piece))
     }
 
     /// Whether a string or number holds a secret, plainly or in base64.
@@ -125,6 +152,10 @@ impl Secrets {
             Kind::Map(entries) => entries.keys().iter().any(|key| self.is_in_text(key)),
             // Most objects' names come from a schema, and may be the very word that somebody chose for a password.
             Kind::Object(entries) => entries.keys().iter().any(|key| !shape::is_name(key) && self.is_in_text(key)),
+            Kind::List(items) | Kind::Tuple(items) => {
+                let is_copy = |item: &Value| self.is_in_outline(item);
+                joined(value).is_some_and(|text| self.is_in_text(&text)) && !items.iter().any(is_copy)
+            }
             _ => text_of(value).is_some_and(|text| self.is_in_text(&text)),
         }
     }
@@ -136,6 +167,7 @@ impl Secrets {
         }
         let index = self.index.read();
         let mut places = index.find(message, Setting::Message);
+        places.extend(index.find_fragments(message));
         places.extend(encodings::base64_runs(message).filter(|run| {
             let run = &message[run.clone()];
             let holds_secret = |decoded: String| !index.find(&decoded, Setting::Value).is_empty();
@@ -180,13 +212,39 @@ impl Secrets {
         }
         let mut found = Vec::new();
         for text in [text].into_iter().chain(encodings::decoded(text).as_deref()) {
-            found.extend(index.find(text, Setting::Value).into_iter().map(|place| text[place].to_owned()));
+            let places = index.find(text, Setting::Value).into_iter().chain(index.find_fragments(text));
+            found.extend(places.map(|place| text[place].to_owned()));
         }
         found
     }
 
+    fn was_open(&self, text: &str) -> bool {
+        self.open.lock().contains(&FxBuildHasher.hash_one(text))
+    }
+
+    fn is_new(&self, text: &str) -> bool {
+        shape::can_be_told(text) && self.index.read().treatment(text) < Some(Treatment::Hidden)
+    }
+
     fn add(&self, text: &str) {
-        if !shape::can_be_told(text) || self.index.read().treatment(text) >= Some(Treatment::Hidden) {
+        if !self.is_new(text) {
+            return;
+        }
+        let mut pieces = pieces::of(text);
+        pieces.retain(|piece| !self.was_open(piece));
+        let mut index = self.index.write();
+        index.hidden_fragments.insert(text);
+        for piece in pieces {
+            encodings::spellings(&piece).iter().for_each(|spelling| index.insert(spelling, Treatment::Piece));
+            index.hidden_fragments.insert(&piece);
+        }
+        drop(index);
+        // Last, so that no other thread takes the text for learnt while its pieces are missing.
+        self.add_whole(text);
+    }
+
+    fn add_whole(&self, text: &str) {
+        if !self.is_new(text) {
             return;
         }
         let mut index = self.index.write();
@@ -229,6 +287,12 @@ fn text_of(value: &Value) -> Option<Cow<'_, str>> {
         Kind::Number(number) => Some(number.to_string().into()),
         _ => None,
     }
+}
+
+/// The text that a sequence of unmarked strings spells out, as the result of `split("", …)` does.
+fn joined(value: &Value) -> Option<String> {
+    let (Kind::List(items) | Kind::Tuple(items)) = value.kind() else { return None };
+    items.iter().map(|item| item.as_str().filter(|_| !item.has_marks())).collect()
 }
 
 fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {

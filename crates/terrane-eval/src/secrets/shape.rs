@@ -2,6 +2,8 @@
 
 /// Shorter texts, such as `1` or `on`, are everywhere. Hiding them would also tell what the secret is.
 pub(super) const SHORTEST: usize = 4;
+/// A longer text is a file, not a password or a connection string.
+pub(super) const LONGEST_SETTING: usize = 512;
 const COMMONPLACE: [&str; 4] = ["true", "false", "null", "none"];
 
 /// Whether a copy of the text can be told from any other use of the same characters.
@@ -32,6 +34,11 @@ pub(super) fn is_telling_line(line: &str) -> bool {
 /// Whether a text could be the name of an attribute or a block.
 pub(super) fn is_name(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
+}
+
+/// Whether a text is a number too long to be met by chance between letters.
+pub(super) fn is_long_number(text: &str) -> bool {
+    text.len() >= 6 && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 /// Whether a text may well be a piece of a longer word or number.

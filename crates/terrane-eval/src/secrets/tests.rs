@@ -69,3 +69,34 @@ fn the_index_finds_what_a_plain_search_does() {
         assert_eq!(index.find(&message, Setting::Value), expected, "{texts:?} in {message}");
     }
 }
+
+#[test]
+fn the_credentials_in_a_secret_are_secrets_and_its_settings_are_not() {
+    let secrets = knowing(&[
+        r#"{"engine":"postgres","password":"sword\"fish","other":"9f8e7d6c5b","deep":{"api_key":"k-1234567"}}"#,
+        "mysql://admin:marjoram@db.internal/shop",
+        "Server=db.internal;Pwd=tarragon;existingSecret=name-of-a-secret-elsewhere",
+        "export PASSWORD=$FROM_VAULT",
+    ]);
+    for piece in ["sword\"fish", "x=9f8e7d6c5b", "k-1234567", "marjoram", "tarragon"] {
+        assert!(secrets.is_in_text(piece), "{piece}");
+    }
+    let settings = "postgres mysql admin db.internal shop name-of-a-secret-elsewhere $FROM_VAULT";
+    assert_eq!(secrets.hide(settings), settings);
+}
+
+#[test]
+fn a_secret_that_is_cut_up_is_found() {
+    let secrets = knowing(&["app|Zq8hunterXyz", "48213977"]);
+    assert_eq!(secrets.hide("é Zq8hunterXy hunter Zq9hunterXy"), "é (sensitive value) hunter Zq9hunterXy");
+    assert_eq!(secrets.hide("pin48213977 148213977"), "pin(sensitive value) 148213977");
+    assert!(secrets.is_in_outline(&Value::tuple(["48", "21", "39", "77"].map(Value::string))));
+    assert!(!secrets.is_in_outline(&Value::tuple(["open", "48213977"].map(Value::string))));
+}
+
+#[test]
+fn a_release_covers_the_pieces_that_are_no_secrets_in_their_own_right() {
+    let secrets = knowing(&["a://b:Zq8hunterXyz@c", "a://b:marjoram@c", "marjoram"]);
+    secrets.release(&Value::tuple(["a://b:Zq8hunterXyz@c", "a://b:marjoram@c"].map(Value::string)));
+    assert_eq!(secrets.hide("Zq8hunterXyz marjoram"), "Zq8hunterXyz (sensitive value)");
+}

@@ -106,7 +106,7 @@ fn answer(ui: Ui, values: &Inspection<'_>, text: &str) -> Result<(), Diagnostics
 
 fn evaluate(values: &Inspection<'_>, text: &str) -> Result<(Value, Diagnostics), Diagnostics> {
     // A heredoc ends only with a line ending.
-    let expr = terrane_syntax::parse_expression(&SourceFile::new("<console-input>", format!("{text}\n")))?;
+    let expr = terrane_syntax::parse_expression(&SourceFile::new(terrane_eval::CONSOLE_INPUT, format!("{text}\n")))?;
     let mut diagnostics = Diagnostics::new();
     match values.evaluate(&expr, &mut diagnostics) {
         Some(value) if !diagnostics.has_errors() => Ok((value, diagnostics)),

@@ -71,7 +71,7 @@ pub fn to_json(hazard: &Hazard, plan: &Plan) -> Json {
         "address": hazard.address,
         "summary": hazard.code.summary(),
         "explanation": SECRETS.hide(&hazard.explanation),
-        "ways_out": hazard.ways_out,
+        "ways_out": hazard.ways_out.iter().map(|way| SECRETS.hide(way)).collect::<Vec<_>>(),
         "place": hazard.at,
         "accepted": hazard.is_covered_by(&plan.accepted),
     })
