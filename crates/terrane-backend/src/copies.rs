@@ -31,6 +31,8 @@ pub struct PlainCopies {
     pub files: Vec<String>,
     /// The store's names for its own versions.
     pub versions: Vec<String>,
+    /// The local states of other workspaces, which only a run in each encrypts.
+    pub workspaces: Vec<String>,
 }
 
 enum Copy<'a> {
@@ -97,6 +99,14 @@ impl Workspace {
             if let Some(real) = fs::canonicalize(path).ok().filter(|real| !own_files.contains(real)) {
                 own_files.push(real);
                 plain.files.push(path.display().to_string());
+            }
+        }
+        if self.store.file().is_some() {
+            let directories = entries_in(&self.rescue_dir.join(WORKSPACE_DIR));
+            for state in directories.iter().chain([&self.rescue_dir]).map(|directory| directory.join(STATE_FILE)) {
+                if fs::read(&state).is_ok_and(|bytes| is_plain(&bytes) && !has_lineage(&bytes, lineage)) {
+                    plain.workspaces.push(state.display().to_string());
+                }
             }
         }
         plain.versions = self.awaiting("the state's versions", || self.plain_versions())?;

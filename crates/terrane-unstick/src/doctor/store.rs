@@ -104,6 +104,12 @@ impl Report {
                 .help(help);
             self.add(Check::State, warning, Vec::new());
         }
+        if !plain.workspaces.is_empty() {
+            let warning = Diagnostic::warning("plain-workspace", "Other workspaces are not encrypted yet")
+                .detail(format!("These states can be read without a key:\n  {}", plain.workspaces.join("\n  ")))
+                .help("Before you remove the fallback, run in each:\n  TF_WORKSPACE=NAME terrane apply -refresh-only");
+            self.add(Check::State, warning, Vec::new());
+        }
     }
 }
 
