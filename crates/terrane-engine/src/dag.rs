@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 /// For each node, the nodes that must wait for it.
-pub(crate) struct Dag {
+pub struct Dag {
     starts: Vec<usize>,
     followers: Vec<usize>,
 }
@@ -27,16 +27,16 @@ impl Dag {
         Self { starts, followers }
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.starts.len() - 1
     }
 
-    pub fn followers(&self, node: usize) -> &[usize] {
+    pub(crate) fn followers(&self, node: usize) -> &[usize] {
         &self.followers[self.starts[node]..self.starts[node + 1]]
     }
 
     /// How many edges each node waits for.
-    pub fn waits(&self) -> Vec<usize> {
+    pub(crate) fn waits(&self) -> Vec<usize> {
         let mut waits = vec![0; self.len()];
         for &then in &self.followers {
             waits[then] += 1;
@@ -45,7 +45,7 @@ impl Dag {
     }
 
     /// The nodes, each after all that it waits for; nothing if there is a cycle.
-    pub fn sorted(&self) -> Option<Vec<usize>> {
+    pub(crate) fn sorted(&self) -> Option<Vec<usize>> {
         let mut waits = self.waits();
         let mut order: Vec<_> = (0..self.len()).filter(|&node| waits[node] == 0).collect();
         let mut done = 0;
@@ -62,7 +62,7 @@ impl Dag {
     }
 
     /// For each node, the most counted nodes on any path that starts at it.
-    pub fn heights(&self, counts: impl Fn(usize) -> bool) -> Vec<u32> {
+    pub(crate) fn heights(&self, counts: impl Fn(usize) -> bool) -> Vec<u32> {
         let mut heights = vec![0; self.len()];
         for node in self.sorted().into_iter().flatten().rev() {
             let behind = self.followers(node).iter().map(|&then| heights[then]).max().unwrap_or(0);
@@ -72,7 +72,7 @@ impl Dag {
     }
 
     /// Numbers the strongly connected components: an edge lies on a cycle if its ends have the same number.
-    pub fn components(&self) -> Vec<usize> {
+    pub(crate) fn components(&self) -> Vec<usize> {
         const UNSET: usize = usize::MAX;
         let (mut index, mut low) = (vec![UNSET; self.len()], vec![0; self.len()]);
         let mut component = vec![UNSET; self.len()];
@@ -109,7 +109,7 @@ impl Dag {
     }
 
     /// One shortest cycle of each tangle, as nodes that each come before the next, and the last before the first.
-    pub fn shortest_cycles(&self) -> Vec<Vec<usize>> {
+    pub(crate) fn shortest_cycles(&self) -> Vec<Vec<usize>> {
         // Trying every start is quadratic, so in a vast tangle the cycle is only the shortest through some of them.
         const STARTS: usize = 256;
         let component = self.components();

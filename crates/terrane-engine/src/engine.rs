@@ -7,14 +7,12 @@ use terrane_base::addr::{BlockAddr, OPENTOFU_REGISTRY, TERRAFORM_REGISTRY};
 use terrane_base::{Diagnostic, Diagnostics, Name};
 use terrane_config::Config;
 use terrane_provider::Providers;
-use terrane_state::State;
-use terrane_syntax::Expr;
-use terrane_value::Value;
+use terrane_state::{Recorder, State};
 
-use crate::graph::{Graph, ROOT};
+use crate::graph::Graph;
 use crate::planning::Goal;
-use crate::walk::Walk;
-use crate::{Events, ImportRequest, Inputs, Plan, PlanOptions, Stop};
+use crate::walk::{Evaluation, Settings, Stage, UnknownKeys, Walk};
+use crate::{Events, ImportRequest, Inputs, Plan, PlanOptions, StandIns, Stop};
 
 #[derive(Clone)]
 pub struct Engine {
@@ -29,8 +27,7 @@ pub struct Engine {
     pub stop: Arc<Stop>,
     /// The peer that the working directory is set up for, if it shows that.
     pub peer: Option<Peer>,
-    /// What a test has replaced.
-    pub stand_ins: Option<Arc<crate::testing::StandIns>>,
+    pub stand_ins: Option<Arc<dyn StandIns>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,18 +66,6 @@ pub struct Tally {
     pub destroyed: usize,
     pub imported: usize,
     pub forgotten: usize,
-}
-
-/// The values of a finished walk, for evaluating further expressions.
-pub struct Inspection<'a>(&'a Walk<'a>);
-
-impl Inspection<'_> {
-    /// Evaluates an expression in the root module.
-    pub fn evaluate(&self, expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
-        let mut at = self.0.at_module(ROOT, 0);
-        at.console = true;
-        at.try_value(expr, diagnostics)
-    }
 }
 
 impl Engine {
@@ -149,20 +134,67 @@ impl Engine {
         }
     }
 
-    /// Evaluates the configuration against the state, or against a fresh plan, and hands the values to `inspect`.
-    /// Without a plan, a variable with no value is unknown. `inspect` is not called if the configuration is invalid.
-    pub fn inspect<T>(
+    /// Plans, and hands `inspect` the values too, unless the configuration is invalid.
+    pub fn inspect_plan<T>(
         &self,
         state: &State,
         options: &PlanOptions,
-        planned: bool,
-        inspect: impl FnOnce(&Inspection<'_>, &Diagnostics) -> T,
+        inspect: impl FnOnce(Option<Evaluation<'_>>, Planned) -> T,
+    ) -> T {
+        self.walk_towards(Goal::Plan(options.mode), state, options, |planner, planned| {
+            inspect(planner.map(|planner| Evaluation(planner.walk)), planned)
+        })
+    }
+
+    /// Evaluates the configuration against the state, with no plan. A variable with no value is unknown. `inspect` is
+    /// not called if the configuration is invalid.
+    pub fn inspect_state<T>(
+        &self,
+        state: &State,
+        variables: &Inputs,
+        inspect: impl FnOnce(Evaluation<'_>, Diagnostics) -> T,
     ) -> Result<T, Diagnostics> {
-        let goal = if planned { Goal::Plan(options.mode) } else { Goal::Look };
-        self.walk_towards(goal, state, options, |planner, Planned { diagnostics, .. }| match planner {
-            Some(planner) => Ok(inspect(&Inspection(planner.walk), &diagnostics)),
+        let options = PlanOptions { variables: variables.clone(), ..PlanOptions::default() };
+        self.walk_towards(Goal::Look, state, &options, |planner, Planned { diagnostics, .. }| match planner {
+            Some(planner) => Ok(inspect(Evaluation(planner.walk), diagnostics)),
             None => Err(diagnostics),
         })
+    }
+
+    /// Hands `inspect` an evaluation in which nothing has a value yet. It has the functions and the paths. Gives
+    /// nothing if `diagnostics` holds an error once the references are checked.
+    pub fn inspect_nothing<T>(
+        &self,
+        diagnostics: &mut Diagnostics,
+        inspect: impl FnOnce(Evaluation<'_>, &mut Diagnostics) -> T,
+    ) -> Option<T> {
+        let (inputs, state, mut found) = (Inputs::new(), State::default(), Diagnostics::new());
+        let graph = Graph::build(&self.config, &*self.providers, &state, &mut found);
+        diagnostics.extend(found);
+        if diagnostics.has_errors() {
+            return None;
+        }
+        let settings = Settings {
+            stage: Stage::Plan,
+            unknown_keys: UnknownKeys::Refuse,
+            inputs: &inputs,
+            state: &state,
+            timestamp: "",
+            impure_unknown: false,
+            conditions_warn: false,
+        };
+        Some(inspect(Evaluation(&Walk::new(self, &graph?, settings)), diagnostics))
+    }
+
+    /// Applies a plan as a run's only round. `inspect` sees the values at its end, unless the plan is refused.
+    pub fn inspect_apply(
+        &self,
+        plan: &Plan,
+        variables: &Inputs,
+        recorder: &dyn Recorder,
+        mut inspect: impl FnMut(Evaluation<'_>),
+    ) -> Applied {
+        self.apply(plan, variables, &Arc::default(), recorder, &mut |walk| inspect(Evaluation(walk)))
     }
 
     /// Every resource block, with the nearest resource blocks that it depends on.

@@ -31,6 +31,7 @@ pub struct PlanOptions {
     pub defer: bool,
     /// Plans and orders exactly as Terraform and OpenTofu do, even where that does harm.
     pub classic: bool,
+    pub guards: Guards,
     /// Begins a new run, even if the state notes an unfinished one.
     pub restart: bool,
     /// The hazards that every round of this command may have.
@@ -47,6 +48,13 @@ pub struct PlanOptions {
     pub search: Option<Arc<Search>>,
 }
 
+/// Whether `prevent_destroy` fails a plan that destroys its object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guards {
+    Enforce,
+    Ignore,
+}
+
 impl Default for PlanOptions {
     fn default() -> Self {
         Self {
@@ -58,6 +66,7 @@ impl Default for PlanOptions {
             refresh: true,
             defer: true,
             classic: false,
+            guards: Guards::Enforce,
             restart: false,
             accept: Vec::new(),
             shifts: Vec::new(),

@@ -12,7 +12,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::dag::Dag;
 
-pub(crate) trait Work: Sync {
+pub trait Work: Sync {
     /// What the parts of one node share.
     type Batch: Send + Sync;
 
@@ -31,14 +31,14 @@ pub(crate) trait Work: Sync {
     }
 }
 
-pub(crate) enum Progress<B> {
+pub enum Progress<B> {
     /// Whether it succeeded. What waits for a node that failed never runs.
     Done(bool),
     /// This many parts, which may run side by side.
     Parts(B, usize),
 }
 
-pub(crate) fn run(dag: &Dag, threads: usize, work: &impl Work) {
+pub fn run(dag: &Dag, threads: usize, work: &impl Work) {
     let waits = dag.waits();
     let mut ready = Ready { heights: dag.heights(|node| work.calls_provider(node)), by_height: BTreeMap::new() };
     (0..dag.len()).filter(|&node| waits[node] == 0).for_each(|node| ready.push(Task::Node(node)));

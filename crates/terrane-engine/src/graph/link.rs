@@ -13,7 +13,6 @@ use terrane_value::PathStep;
 use super::reference::{Referent, literal_key};
 use super::{Edge, Graph, Kind, Link, ModuleId, NodeId, ROOT, ResourceNode, Role, UNUSED_PROVIDER, traversal};
 use crate::decode::{body_references, dynamic_contents};
-use crate::provision;
 
 const NO_BLOCKS_MADE: &str = "This is no error while the `dynamic` block makes no blocks.";
 const NO_PROVISIONER: &str = "This is no error while the resource has no provisioner.";
@@ -178,13 +177,13 @@ impl Linker<'_, '_> {
     fn provisioners(&mut self, connection: Option<&Connection>, provisioners: &[Provisioner]) {
         let first_fault = self.faults.len();
         for connection in connection.into_iter().chain(provisioners.iter().filter_map(|it| it.connection.as_ref())) {
-            self.body(&connection.body, provision::connection_schema());
+            self.body(&connection.body, terrane_provision::connection_schema());
         }
         if provisioners.is_empty() {
             self.excuse(first_fault, NO_PROVISIONER, |_| true);
         }
         for provisioner in provisioners {
-            if let Some(schema) = provision::schema(&provisioner.type_name) {
+            if let Some(schema) = terrane_provision::schema(&provisioner.type_name) {
                 self.body(&provisioner.body, schema);
             }
         }

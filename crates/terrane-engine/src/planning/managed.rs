@@ -13,7 +13,7 @@ use super::sharing::may_take_fleeting;
 use super::{Goal, Planner};
 use crate::graph::NodeId;
 use crate::walk::{Prior, Proposal, Subject};
-use crate::{Action, Activity, Change, Mode, Reason};
+use crate::{Action, Activity, Change, Guards, Mode, Reason};
 
 impl Planner<'_, '_> {
     pub(super) fn plan_managed(&self, subject: &Subject<'_, '_>, outcome: &mut Outcome) -> Option<()> {
@@ -111,7 +111,7 @@ impl Planner<'_, '_> {
             ..Change::new(subject.addr.clone(), instance.clone(), proposal.action, prior.value.clone(), after.clone())
         };
         subject.watch_change(&change, outcome.drift.as_deref(), &config);
-        let allowed = refuse_destroy(subject, &change);
+        let allowed = refuse_destroy(subject, &change, self.options.guards);
         (outcome.change, outcome.value) = (Some(change.into()), Some(after.clone()));
         allowed?;
         subject.conditions(Some(&after))
@@ -203,11 +203,11 @@ impl Planner<'_, '_> {
     }
 }
 
-pub(super) fn refuse_destroy(subject: &Subject<'_, '_>, change: &Change) -> Option<()> {
-    let guard = subject.resource.config.and_then(|block| block.lifecycle.prevent_destroy.as_ref());
-    let Some(guard) =
-        guard.filter(|_| change.action.destroys() && change.addr.deposed.is_none() && !subject.walk.is_cleaning_up())
-    else {
+pub(super) fn refuse_destroy(subject: &Subject<'_, '_>, change: &Change, guards: Guards) -> Option<()> {
+    if !change.action.destroys() || change.addr.deposed.is_some() || guards == Guards::Ignore {
+        return Some(());
+    }
+    let Some(guard) = subject.resource.config.and_then(|block| block.lifecycle.prevent_destroy.as_ref()) else {
         return Some(());
     };
     let is_owed = subject.walk.settings.state.notes.owed_replacements.contains_key(&change.addr.instance);

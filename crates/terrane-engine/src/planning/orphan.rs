@@ -49,7 +49,7 @@ impl Planner<'_, '_> {
         if addr.deposed.is_none() && self.goal.is(Mode::Normal) {
             change.reason = Some(self.orphan_reason(subject, keys));
         }
-        refuse_destroy(subject, outcome.change.insert(change.into()))
+        refuse_destroy(subject, outcome.change.insert(change.into()), self.options.guards)
     }
 
     /// The change that takes an object out of the state; none at all if the object is gone already.

@@ -57,7 +57,8 @@ impl Planner<'_, '_> {
     fn refuse_debt(&self, node: NodeId, addr: &ObjectAddr) -> Option<()> {
         let subject = self.walk.subject((node, self.walk.graph.resource(node)?), None, addr, &Each::None);
         let (provider, null) = (self.state.provider(&addr.instance)?, subject.schema().null_value());
-        refuse_destroy(&subject, &Change::new(addr.clone(), provider, Action::DeleteThenCreate, null.clone(), null));
+        let replacement = Change::new(addr.clone(), provider, Action::DeleteThenCreate, null.clone(), null);
+        refuse_destroy(&subject, &replacement, self.options.guards);
         self.walk.report(subject.diagnostics.take()).then_some(())
     }
 
@@ -88,7 +89,7 @@ impl Planner<'_, '_> {
                 reason: Some(Reason::ReplaceByRequest),
                 ..self.removal(&subject, (&*provider, instance), prior)?
             };
-            refuse_destroy(&subject, &change).map(|()| change)
+            refuse_destroy(&subject, &change, self.options.guards).map(|()| change)
         };
         let change = plan();
         self.walk.report(subject.diagnostics.take());

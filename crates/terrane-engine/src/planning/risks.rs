@@ -7,7 +7,7 @@ use terrane_base::addr::{BlockAddr, ModuleInstance, ObjectAddr};
 
 use super::Planner;
 use super::holds::{Dependents, Needs, goes_first};
-use crate::{Action, Cause, Change, Owner, Plan};
+use crate::{Action, Cause, Change, Guards, Owner, Plan};
 
 impl Planner<'_, '_> {
     pub(super) fn refuse_early_destroys(&self, plan: &Plan, dependents: &Dependents) {
@@ -23,6 +23,9 @@ impl Planner<'_, '_> {
 
     /// A deferred object that has `prevent_destroy` could turn out to need replacing once what it stands on is gone.
     pub(super) fn refuse_destroys_beneath_guards(&self, plan: &Plan, needs: &Needs<'_>) {
+        if self.options.guards == Guards::Ignore {
+            return;
+        }
         let graph = self.walk.graph;
         let mut destroyed = BTreeMap::<BlockAddr, BTreeMap<&ModuleInstance, &Change>>::new();
         for change in plan.changes.iter().filter(|it| it.destroys_now() && it.addr.instance.resource.is_managed()) {

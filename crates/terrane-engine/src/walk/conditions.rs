@@ -13,7 +13,7 @@ use super::{At, Each, Stage, UnknownKeys, Walk};
 use crate::graph::{Graph, Kind, NodeId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Rule {
+pub enum Rule {
     Validation,
     Precondition,
     Postcondition,
@@ -206,7 +206,7 @@ impl At<'_, '_> {
 }
 
 /// The message as it is stored and as it is shown.
-pub(crate) fn failure_text(message: Option<&Value>) -> (String, String) {
+pub fn failure_text(message: Option<&Value>) -> (String, String) {
     match message.and_then(|message| Some((message.as_str()?.trim(), message.has_marks()))) {
         Some((text, false)) => (text.to_owned(), text.to_owned()),
         Some((_, true)) => {

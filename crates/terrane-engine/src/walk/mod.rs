@@ -7,6 +7,7 @@ mod conditions;
 mod deferral;
 mod diagnose;
 mod ephemeral;
+mod evaluation;
 mod frames;
 mod ignore;
 mod keys;
@@ -33,13 +34,16 @@ use terrane_value::{Origins, Value};
 use crate::graph::{Graph, Kind, ModuleId, NodeId};
 use crate::recurrence::Watch;
 use crate::{Engine, Inputs};
-pub(crate) use conditions::{Checks, Rule, failure_text};
+pub(crate) use conditions::Checks;
+pub use conditions::{Rule, failure_text};
 pub(crate) use deferral::Deferral;
+pub use evaluation::{Evaluation, NameLookup, Names, RootScope};
 pub(crate) use frames::Frames;
 pub(crate) use ignore::dotted_key;
 pub(crate) use keys::{Each, Keys, Missing};
 pub(crate) use memory::{Memory, Tape};
-pub(crate) use named::{declared_marks, deprecation, root_inputs, settle};
+pub use named::{declared_marks, settle};
+pub(crate) use named::{deprecation, root_inputs};
 pub(crate) use propose::{Prior, Proposal};
 pub(crate) use providers::find_function;
 pub(crate) use scope::At;
@@ -172,6 +176,18 @@ impl<'a> Walk<'a> {
         self.checks.visited(self.graph, node);
         self.defer(node, deferral);
         self.report(found)
+    }
+
+    /// Whether this instance of a module is replaced by a stand-in. It then has only its variables and outputs.
+    fn is_overridden(&self, module: ModuleId, frame: usize) -> bool {
+        self.overriding_outputs(module, frame).is_some()
+    }
+
+    fn overriding_outputs(&self, module: ModuleId, frame: usize) -> Option<&Value> {
+        if self.settings.stage == Stage::Validate {
+            return None;
+        }
+        self.engine.stand_ins.as_ref()?.module_outputs(&self.frame(module, frame)?.addr)
     }
 
     /// Keeps diagnostics, and says whether they are free of errors.

@@ -3,7 +3,7 @@
 use terrane_base::{Diagnostic, Diagnostics, Span};
 use terrane_config::{Config, Output, Variable};
 use terrane_eval::SECRETS;
-use terrane_value::{Marks, Value};
+use terrane_value::{Marks, Type, Value};
 
 use super::{At, Rule, Stage, Walk};
 use crate::graph::{NodeId, ROOT};
@@ -41,7 +41,7 @@ fn unset(variable: &Variable) -> Diagnostic {
         .help(format!("Give -var '{name}=VALUE', set TF_VAR_{name}, or put it in terraform.tfvars or a -var-file."))
 }
 
-pub(crate) fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -> Result<Value, Diagnostic> {
+pub fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -> Result<Value, Diagnostic> {
     let name = &variable.name;
     let placed = |error: Diagnostic| match span {
         Some(span) => error.at(span).label(&variable.span, "declared here"),
@@ -74,7 +74,7 @@ pub(crate) fn settle(variable: &Variable, given: Option<&Value>, span: Option<&S
     })
 }
 
-pub(crate) fn declared_marks(sensitive: bool, ephemeral: bool) -> Marks {
+pub fn declared_marks(sensitive: bool, ephemeral: bool) -> Marks {
     [(sensitive, Marks::SENSITIVE), (ephemeral, Marks::EPHEMERAL)]
         .into_iter()
         .filter(|(on, _)| *on)
@@ -136,8 +136,10 @@ impl Walk<'_> {
 
     pub(super) fn output(&self, node: NodeId, frame: usize, output: &Output, diagnostics: &mut Diagnostics) {
         let at = self.at(node, frame);
-        if let Some(value) = self.overridden_output(at.module, frame, output) {
-            return self.set(node, frame, value);
+        if let Some(outputs) = self.overriding_outputs(at.module, frame) {
+            let value = outputs.get(&output.name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
+            let marks = outputs.marks() | declared_marks(output.sensitive, output.ephemeral);
+            return self.set(node, frame, value.with_marks(marks));
         }
         let found = at.conditions(
             node,

@@ -29,9 +29,9 @@ impl Walk<'_> {
         deferral: &mut Option<Deferral>,
         diagnostics: &mut Diagnostics,
     ) {
-        if let Some(replacement) = self.replacement(&provider.addr) {
-            let given = replacement.instances.iter().cloned();
-            let given = given.map(|(key, value)| Configuration { key, value, started: OnceLock::new() });
+        if let Some(given) = self.engine.stand_ins.as_ref().and_then(|it| it.provider_arguments(&provider.addr)) {
+            let given =
+                given.iter().cloned().map(|(key, value)| Configuration { key, value, started: OnceLock::new() });
             _ = self.configurations[node].set(given.collect());
             return;
         }
@@ -95,10 +95,10 @@ impl Walk<'_> {
     /// Starts a provider before its resources ask for it, so that they do not all stand waiting.
     /// Whatever fails is reported by those resources.
     pub fn start_provider(&self, node: NodeId) {
-        if self.deferral(node).is_none()
-            && !self.is_mocked(node)
-            && self.graph.provider(node).is_some_and(|it| it.config.is_none_or(|block| block.for_each.is_none()))
-        {
+        let Some(provider) = self.graph.provider(node) else { return };
+        let is_replaced = self.engine.stand_ins.as_ref().is_some_and(|it| it.replaces_provider(&provider.addr));
+        let is_single = provider.config.is_none_or(|block| block.for_each.is_none());
+        if is_single && !is_replaced && self.deferral(node).is_none() {
             _ = self.provider(node, &InstanceKey::None);
         }
     }

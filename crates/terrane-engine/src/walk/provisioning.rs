@@ -3,11 +3,12 @@
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Connection, OnFailure, Provisioner, ProvisionerWhen};
 use terrane_eval::SECRETS;
+use terrane_provision as provision;
 use terrane_value::{Marks, Path, Value};
 
 use super::Subject;
 use crate::decode::decode_body;
-use crate::{Activity, Event, provision};
+use crate::{Activity, Event};
 
 impl<'w> Subject<'w, '_> {
     pub fn provisioners(&self, when: ProvisionerWhen) -> impl Iterator<Item = &'w Provisioner> + use<'w> {
@@ -97,7 +98,7 @@ impl<'w> Subject<'w, '_> {
                     connection.as_ref(),
                     config.has_marks() || SECRETS.is_in(&config),
                     &output,
-                    &self.walk.engine.stop,
+                    &|| self.walk.engine.stop.is_requested(),
                 );
                 result.map_err(|error| failure = Some(error)).ok().map(|()| this.clone())
             };

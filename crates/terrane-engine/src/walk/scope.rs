@@ -7,7 +7,7 @@ use terrane_provider::Parameter;
 use terrane_syntax::{Expr, ExprKind, Step};
 use terrane_value::{Marks, Origins, Value, convert};
 
-use super::{Each, Stage, UnknownKeys, Walk, find_function};
+use super::{Each, Names, RootScope, Stage, UnknownKeys, Walk, find_function};
 use crate::graph::reference::{Mention, Referent, literal_key};
 use crate::graph::{ModuleId, NodeId};
 
@@ -24,8 +24,7 @@ pub(crate) struct At<'w, 'a> {
     own: Option<(NodeId, &'w Value)>,
     pub console: bool,
     draws: Option<&'w dyn Draws>,
-    /// What a test file adds to the module's names.
-    pub names: Option<&'w dyn crate::testing::Names>,
+    pub(super) names: Option<&'w dyn Names>,
 }
 
 impl<'a> Walk<'a> {
@@ -150,7 +149,7 @@ impl<'w> At<'w, '_> {
 
 impl Scope for At<'_, '_> {
     fn lookup(&self, root: &Name, span: &Span, steps: &[Step]) -> Result<(Value, usize), Diagnostics> {
-        if let Some(found) = self.names.and_then(|names| names.lookup(self, root, span, steps)) {
+        if let Some(found) = self.names.and_then(|names| names.lookup(&RootScope(*self), root, span, steps)) {
             return found;
         }
         let (walk, graph) = (self.walk, self.walk.graph);

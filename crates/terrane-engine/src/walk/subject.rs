@@ -11,11 +11,11 @@ use terrane_state::ProviderInstance;
 use terrane_value::{Marks, Origin, Origins, Path, Type, Value, convert};
 
 use super::diagnose::Source;
-use super::{At, Each, Keys, Missing, Rule, Walk};
+use super::{At, Each, Keys, Missing, Rule, Stage, Walk};
 use crate::decode::decode_body;
 use crate::graph::{NodeId, ResourceNode};
 use crate::parts::overlap;
-use crate::{Activity, Event};
+use crate::{Activity, Event, ProvidedObject, StandIns};
 
 /// A step that gives nothing has put its errors in `diagnostics`.
 pub(crate) struct Subject<'w, 'a> {
@@ -236,7 +236,21 @@ impl<'w> Subject<'w, '_> {
 
     pub fn validate(&self, provider: &dyn Provider, config: &Value) -> Option<()> {
         let ask = || provider.validate_resource(self.resource.mode(), self.type_name(), config);
-        self.local_reply(self.validate_once(config, ask))
+        let Some((stand_ins, object)) = self.stand_ins() else { return self.local_reply(ask()) };
+        let is_unconfigured = self.walk.settings.stage == Stage::Validate || stand_ins.replaces_object(&object);
+        self.local_reply(if is_unconfigured { stand_ins.verdict(&object, config, &ask) } else { ask() })
+    }
+
+    fn stand_ins(&self) -> Option<(&dyn StandIns, ProvidedObject<'_>)> {
+        let stand_ins = self.walk.engine.stand_ins.as_deref()?;
+        let object = ProvidedObject {
+            addr: &self.addr.instance,
+            provider: &self.walk.graph.provider(self.resource.provider)?.addr,
+            schema: &self.resource.schema,
+            state: self.walk.settings.state,
+            providers: &self.walk.engine.providers,
+        };
+        Some((stand_ins, object))
     }
 
     /// `this` is the object for postconditions, and nothing for preconditions.
@@ -284,8 +298,8 @@ impl<'w> Subject<'w, '_> {
     }
 
     pub fn provider(&self, instance: &ProviderInstance) -> Option<Arc<dyn Provider>> {
-        match &self.walk.engine.stand_ins {
-            Some(stand_ins) => self.provider_in_test(stand_ins, instance),
+        match self.stand_ins() {
+            Some((stand_ins, object)) => stand_ins.provider(&object, &|| self.configured_provider(instance)),
             None => self.configured_provider(instance),
         }
     }
@@ -318,7 +332,10 @@ impl<'w> Subject<'w, '_> {
     /// A provider's value with the sensitive marks of `like` and of the schema.
     pub fn marked(&self, value: &Value, like: &Value) -> Value {
         let mut paths = rules::null_write_only(self.schema(), like).without_marks_deep(Marks::EPHEMERAL).marked_paths();
-        paths.extend(self.scripted_marks());
+        if let Some((stand_ins, object)) = self.stand_ins() {
+            let secrets = stand_ins.secret_attributes(&object).into_iter();
+            paths.extend(secrets.map(|name| (Path::root().attribute(name), Marks::SENSITIVE)));
+        }
         rules::mark_sensitive(self.schema(), &value.mark_paths(&paths))
     }
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use terrane_base::Diagnostics;
 use terrane_base::addr::ObjectAddr;
-use terrane_config::Config;
-use terrane_engine::{Action, Change, Engine, Plan, PlanOptions, Planned};
+use terrane_engine::{Action, Change, Engine, Guards, Plan, PlanOptions, Planned};
 use terrane_state::State;
 
 use super::declined;
@@ -92,25 +91,7 @@ impl<'a> Workbench<'a> {
 
 /// `prevent_destroy` stops the very plans that a fix is wanted for, and the proof stands in for it.
 pub(super) fn plan_unguarded(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
-    let planned = engine.plan(state, options);
-    let is_stopped = planned.diagnostics.iter().any(|it| it.code == "prevent-destroy");
-    match is_stopped.then(|| unguarded(&engine.config)).flatten() {
-        Some(config) => Engine { config: Arc::new(config), ..engine.clone() }.plan(state, options),
-        None => planned,
-    }
-}
-
-fn unguarded(config: &Config) -> Option<Config> {
-    let mut snapshot = config.snapshot();
-    let mut guards: Vec<_> = config.resources().filter_map(|(_, it)| it.lifecycle.prevent_destroy.as_ref()).collect();
-    guards.sort();
-    guards.dedup();
-    for guard in guards.into_iter().rev() {
-        let is_json = guard.file().name().ends_with(".json");
-        let off = if is_json { "\"prevent_destroy\": false" } else { "prevent_destroy = false" };
-        snapshot.files.get_mut(guard.file().name())?.replace_range(guard.range(), off);
-    }
-    snapshot.load().ok()
+    engine.plan(state, &PlanOptions { guards: Guards::Ignore, ..options.clone() })
 }
 
 fn refreshed(stored: &State, plan: &Plan) -> State {

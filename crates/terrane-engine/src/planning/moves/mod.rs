@@ -202,13 +202,13 @@ fn convert(engine: &Engine, state: &mut State, from: &InstanceAddr, to: &Instanc
                     ))
                     .help("This is a bug in the provider. Use a `removed` block and an `import` block instead.")
             })?;
+        let is_made_up = engine.stand_ins.as_ref().is_some_and(|it| it.has_made(&object.private));
         let identity = converted.identity.as_ref().zip(schema.identity.as_ref());
         let object = Object {
             schema_version: schema.version,
             attributes: Some(attributes),
             attributes_flat: Default::default(),
-            private: if crate::testing::is_mocked(&object.private) { &object.private } else { &converted.private }
-                .clone(),
+            private: if is_made_up { object.private.clone() } else { converted.private.clone() },
             identity: identity.and_then(|(value, schema)| encode(value, schema.block.ty())),
             identity_schema_version: schema.identity.as_ref().map_or(0, |schema| schema.version),
             ..(**object).clone()

@@ -2,15 +2,15 @@
 
 use rustyline::completion::Completer;
 use terrane_config::Module;
-use terrane_engine::Inspection;
+use terrane_engine::RootScope;
 
 pub struct Completion<'a> {
     names: Vec<String>,
-    values: &'a Inspection<'a>,
+    values: &'a RootScope<'a>,
 }
 
 impl<'a> Completion<'a> {
-    pub fn new(root: &Module, values: &'a Inspection<'a>) -> Self {
+    pub fn new(root: &Module, values: &'a RootScope<'a>) -> Self {
         let fixed = ["path.cwd", "path.module", "path.root", "terraform.workspace", "exit", "help"];
         let names = (fixed.into_iter().map(String::from))
             .chain(root.variables.keys().map(|name| format!("var.{name}")))

@@ -11,7 +11,7 @@ use rustyline::history::MemHistory;
 use rustyline::{CompletionType, Editor};
 use terrane_base::{Diagnostic, Diagnostics, SourceFile};
 use terrane_config::Module;
-use terrane_engine::{Inspection, PlanOptions};
+use terrane_engine::{Evaluation, PlanOptions, Planned, RootScope};
 use terrane_value::{Marks, Value};
 
 use self::completion::Completion;
@@ -46,7 +46,9 @@ fn run(cx: &Context) -> Outcome {
     let options = PlanOptions { variables: project.inputs(false)?, ..PlanOptions::default() };
     let backend = project.backend()?;
     let state = backend.read()?;
-    project.engine(&backend.keys)?.inspect(&state, &options, cx.args.flag("plan"), |values, diagnostics| {
+    let engine = project.engine(&backend.keys)?;
+    let converse = |evaluation: Evaluation<'_>, diagnostics: Diagnostics| {
+        let values = &evaluation.scope();
         let all: Vec<_> = project.warnings.iter().chain(diagnostics.iter()).cloned().collect();
         view::diagnostics_on_stderr(&cx.ui, &all);
         if std::io::stdin().is_terminal() {
@@ -54,11 +56,18 @@ fn run(cx: &Context) -> Outcome {
         } else {
             piped(cx.ui, values)
         }
+    };
+    if !cx.args.flag("plan") {
+        return engine.inspect_state(&state, &options.variables, converse)?;
+    }
+    engine.inspect_plan(&state, &options, |evaluation, Planned { diagnostics, .. }| match evaluation {
+        Some(evaluation) => Ok(converse(evaluation, diagnostics)),
+        None => Err(diagnostics),
     })?
 }
 
 /// Stops at the first error.
-fn piped(ui: Ui, values: &Inspection<'_>) -> Outcome {
+fn piped(ui: Ui, values: &RootScope<'_>) -> Outcome {
     let mut entry = Entry::default();
     for line in std::io::stdin().lines() {
         let line = line.map_err(unreadable)?;
@@ -72,7 +81,7 @@ fn piped(ui: Ui, values: &Inspection<'_>) -> Outcome {
     Ok(Exit::Success)
 }
 
-fn interactive(ui: Ui, root: &Module, values: &Inspection<'_>) -> Outcome {
+fn interactive(ui: Ui, root: &Module, values: &RootScope<'_>) -> Outcome {
     let settings = rustyline::Config::builder().completion_type(CompletionType::List).auto_add_history(true).build();
     // History stays in memory, since expressions may hold secrets.
     let mut editor = Editor::with_history(settings, MemHistory::new()).map_err(unreadable)?;
@@ -90,7 +99,7 @@ fn interactive(ui: Ui, root: &Module, values: &Inspection<'_>) -> Outcome {
     }
 }
 
-fn answer(ui: Ui, values: &Inspection<'_>, text: &str) -> Result<(), Diagnostics> {
+fn answer(ui: Ui, values: &RootScope<'_>, text: &str) -> Result<(), Diagnostics> {
     match text {
         "" => {}
         "help" => ui.println(HELP),
@@ -104,7 +113,7 @@ fn answer(ui: Ui, values: &Inspection<'_>, text: &str) -> Result<(), Diagnostics
     Ok(())
 }
 
-fn evaluate(values: &Inspection<'_>, text: &str) -> Result<(Value, Diagnostics), Diagnostics> {
+fn evaluate(values: &RootScope<'_>, text: &str) -> Result<(Value, Diagnostics), Diagnostics> {
     // A heredoc ends only with a line ending.
     let expr = terrane_syntax::parse_expression(&SourceFile::new(terrane_eval::CONSOLE_INPUT, format!("{text}\n")))?;
     let mut diagnostics = Diagnostics::new();

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Suite, TestFile, TestRun, TestStep, Variable, join_path};
-use terrane_engine::testing::{CleanUp, Host, Origin, Outcome as RunOutcome, Status, Tester};
 use terrane_engine::{Engine, Input};
 use terrane_state::{Record, State};
+use terrane_testing::{CleanUp, Host, Origin, Outcome as RunOutcome, Status, Tester};
 
 use self::kept::Kept;
 use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};

@@ -4,8 +4,8 @@ use std::fmt::Display;
 
 use terrane_base::{Diagnostic, Name};
 use terrane_config::{Config, TestFile, TestRun};
-use terrane_engine::testing::{Product, Status};
 use terrane_provider::Providers;
+use terrane_testing::{Product, Status};
 
 use super::{FileReport, Leftover, RunReport, TestView, summary, verdict};
 use crate::ui::Ui;

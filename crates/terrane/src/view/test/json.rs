@@ -3,9 +3,9 @@
 use serde_json::{Value as Json, json};
 use terrane_base::{Diagnostic, Name, plural};
 use terrane_config::{Config, TestFile, TestRun};
-use terrane_engine::testing::{Product, Status};
 use terrane_eval::SECRETS;
 use terrane_provider::Providers;
+use terrane_testing::{Product, Status};
 
 use super::{FileReport, Leftover, RunReport, TestView, counts, summary, verdict};
 use crate::ui::Ui;

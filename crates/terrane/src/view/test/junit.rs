@@ -1,7 +1,7 @@
 //! Tests as a JUnit report: a suite for each file, and a case for each run and each failed clean-up.
 
 use terrane_base::Diagnostic;
-use terrane_engine::testing::Status;
+use terrane_testing::Status;
 
 use super::{FileReport, RunReport};
 use crate::view::diagnostics::{DiagnosticStyle, render};

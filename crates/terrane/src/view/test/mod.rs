@@ -12,8 +12,8 @@ pub use junit::junit;
 use terrane_base::addr::ObjectAddr;
 use terrane_base::{Diagnostic, Diagnostics, Name};
 use terrane_config::{Config, TestFile, TestRun};
-use terrane_engine::testing::{Product, Status};
 use terrane_provider::Providers;
+use terrane_testing::{Product, Status};
 
 use crate::ui::Ui;
 

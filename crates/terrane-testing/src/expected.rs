@@ -5,12 +5,13 @@ use terrane_base::{Diagnostic, Diagnostics, Severity};
 use terrane_config::{Config, Spanned};
 use terrane_state::{CheckResult, CheckStatus};
 
-use super::undecided;
-use crate::walk::Rule;
+use terrane_engine::Rule;
 
-pub(super) const MISSING: &str = "missing-failure";
+use crate::undecided;
 
-pub(super) struct Expected<'a> {
+pub(crate) const MISSING: &str = "missing-failure";
+
+pub(crate) struct Expected<'a> {
     config: &'a Config,
     /// Each address, and whether it has failed.
     wanted: Vec<(&'a Spanned<String>, bool)>,

@@ -7,7 +7,7 @@ use russh::keys::{Certificate, PrivateKey, PublicKey, decode_secret_key};
 use terrane_base::Diagnostic;
 use terrane_value::Value;
 
-use crate::provision::text;
+use crate::text;
 
 pub struct Settings {
     pub target: Host,

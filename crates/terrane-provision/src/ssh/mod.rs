@@ -17,7 +17,6 @@ use terrane_base::Diagnostic;
 use terrane_value::Value;
 
 use super::{Report, text, texts};
-use crate::Stop;
 
 /// How long a connection is waited for even after an interrupt.
 const GRACE: Duration = Duration::from_secs(5);
@@ -37,10 +36,10 @@ pub fn run(
     config: &Value,
     connection: &Value,
     report: &mut Report<'_>,
-    stop: &Stop,
+    is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), Diagnostic> {
     let settings = Settings::read(connection, env::var_os("SSH_AUTH_SOCK").map(PathBuf::from))?;
-    run_with(kind, config, &settings, report, stop)
+    run_with(kind, config, &settings, report, is_stopped)
 }
 
 fn run_with(
@@ -48,7 +47,7 @@ fn run_with(
     config: &Value,
     settings: &Settings,
     report: &mut Report<'_>,
-    stop: &Stop,
+    is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), Diagnostic> {
     // What is wrong on this machine is found before any wait for the other.
     let work = if kind == "file" {
@@ -58,17 +57,22 @@ fn run_with(
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| report.error(format!("The SSH client could not start: {error}.")))?;
-    let outcome = runtime.block_on(perform(work, settings, report, stop));
+    let outcome = runtime.block_on(perform(work, settings, report, is_stopped));
     // A name lookup may still be running on a thread of its own.
     runtime.shutdown_background();
     outcome
 }
 
-async fn perform(work: Work, settings: &Settings, report: &mut Report<'_>, stop: &Stop) -> Result<(), Diagnostic> {
+async fn perform(
+    work: Work,
+    settings: &Settings,
+    report: &mut Report<'_>,
+    is_stopped: &dyn Fn() -> bool,
+) -> Result<(), Diagnostic> {
     // A machine that answers gets its provisioner, as any running operation is let finish.
     let stopped = async {
         tokio::time::sleep(GRACE).await;
-        while !stop.is_requested() {
+        while !is_stopped() {
             tokio::time::sleep(STOP_CHECK).await;
         }
     };

@@ -6,23 +6,20 @@ use terrane_base::addr::{ProviderConfigAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Config, Mock, MockValues, Override, Repetition, TestProvider, TestRun, TestStep};
 use terrane_eval::references;
-use terrane_state::State;
 
-use super::Session;
-use super::names::{RunNames, evaluated, name_in, unknown};
-use super::providers::under_test;
-use super::stand_ins::{Mocked, Replacement, Script, StandIns};
-use crate::decode::decode_body;
-use crate::graph::Graph;
-use crate::walk::{At, Settings, Stage, UnknownKeys, Walk};
-use crate::{Engine, Input, Inputs};
+use crate::Session;
+use crate::names::{RunNames, evaluated, name_in, unknown};
+use crate::providers::under_test;
+use crate::stand_ins::{Mocked, Replacement, Script, Substitutes};
+use terrane_engine::{Engine, Evaluation, Input, Inputs, RootScope};
+use terrane_provider::Providers;
 
 #[derive(Clone)]
-pub(super) struct Setup {
+pub(crate) struct Setup {
     /// The module under test, as it is written.
     pub config: Arc<Config>,
     pub inputs: Inputs,
-    pub stand_ins: StandIns,
+    pub stand_ins: Substitutes,
 }
 
 impl Setup {
@@ -45,7 +42,7 @@ impl Setup {
 
 impl Session<'_> {
     /// Gives nothing after an error. `during` is for the mocks that do not say. `names` gains the run's variables.
-    pub(super) fn set_up(
+    pub(crate) fn set_up(
         &self,
         position: usize,
         during: TestStep,
@@ -61,48 +58,41 @@ impl Session<'_> {
         let tested = under_test(&config, providers.iter().map(|(addr, provider)| (addr, &provider.block)));
         let mut found = Diagnostics::new();
         tested.check_as_called(&mut found);
-        let engine = Engine { config: Arc::new(tested), ..base.clone() };
-        let (no_inputs, no_state) = (Inputs::new(), State::default());
-        let graph =
-            (!found.has_errors()).then(|| Graph::build(&engine.config, &*engine.providers, &no_state, &mut found));
+        let is_unfit = found.has_errors();
         diagnostics.extend(found);
-        let graph = graph.flatten().filter(|_| !diagnostics.has_errors())?;
-        // No node of this walk runs: it lends the test file its functions and paths.
-        let settings = Settings {
-            stage: Stage::Plan,
-            unknown_keys: UnknownKeys::Refuse,
-            inputs: &no_inputs,
-            state: &no_state,
-            timestamp: "",
-            impure_unknown: false,
-            conditions_warn: false,
+        if is_unfit {
+            return None;
+        }
+        let engine = Engine { config: Arc::new(tested), ..base.clone() };
+        let read = |evaluation: Evaluation<'_>, diagnostics: &mut Diagnostics| {
+            names.own = own_variables(&names.at(evaluation), run, diagnostics);
+            let at = names.at(evaluation);
+            let inputs = config.root().variables.keys().filter_map(|name| {
+                let own = names.own.get(name).cloned();
+                let mut from_file = || diagnostics.keep(names.file_variable(&at, name)).flatten();
+                Some((name.clone(), if run.variables.contains_key(name) { own } else { from_file() }?))
+            });
+            let inputs = inputs.collect();
+            let mut reader = Reader { at, providers: &*engine.providers, during, diagnostics };
+            let stand_ins = Substitutes {
+                overrides: reader.overrides(run.overrides.iter().chain(&self.file.overrides), None),
+                providers: providers
+                    .into_iter()
+                    .filter_map(|(addr, it)| Some((addr.clone(), reader.provider(&addr, it)?)))
+                    .collect(),
+                validations: self.tester.validations.clone(),
+                run: position,
+                cleaning_up: false,
+            };
+            Setup { config: config.clone(), inputs, stand_ins }
         };
-        let walk = Walk::new(&engine, &graph, settings);
-        names.own = own_variables(&names.at(&walk), run, diagnostics);
-        let at = names.at(&walk);
-        let inputs = config.root().variables.keys().filter_map(|name| {
-            let own = names.own.get(name).cloned();
-            let mut from_file = || diagnostics.keep(names.file_variable(&at, name)).flatten();
-            Some((name.clone(), if run.variables.contains_key(name) { own } else { from_file() }?))
-        });
-        let inputs = inputs.collect();
-        let mut reader = Reader { at, during, diagnostics };
-        let stand_ins = StandIns {
-            overrides: reader.overrides(run.overrides.iter().chain(&self.file.overrides), None),
-            providers: providers
-                .into_iter()
-                .filter_map(|(addr, it)| Some((addr.clone(), reader.provider(&addr, it)?)))
-                .collect(),
-            validations: self.tester.validations.clone(),
-            run: position,
-            cleaning_up: false,
-        };
-        (!diagnostics.has_errors()).then_some(Setup { config, inputs, stand_ins })
+        let setup = engine.inspect_nothing(diagnostics, read)?;
+        if diagnostics.has_errors() { None } else { Some(setup) }
     }
 }
 
-fn own_variables(at: &At<'_, '_>, run: &TestRun, diagnostics: &mut Diagnostics) -> Inputs {
-    let declared = &at.walk.engine.config.root().variables;
+fn own_variables(at: &RootScope<'_>, run: &TestRun, diagnostics: &mut Diagnostics) -> Inputs {
+    let declared = &at.config().root().variables;
     let is_asserted = |name| {
         let exprs = run.asserts.iter().flat_map(|rule| [&rule.condition, &rule.error_message]);
         let mut used = exprs.flat_map(|expr| references(expr).traversals);
@@ -122,30 +112,25 @@ fn own_variables(at: &At<'_, '_>, run: &TestRun, diagnostics: &mut Diagnostics) 
 }
 
 /// Evaluates a test's providers, mocks and overrides.
-struct Reader<'r, 'w, 'a> {
-    at: At<'w, 'a>,
+struct Reader<'r> {
+    at: RootScope<'r>,
+    providers: &'r dyn Providers,
     during: TestStep,
     diagnostics: &'r mut Diagnostics,
 }
 
-impl Reader<'_, '_, '_> {
+impl Reader<'_> {
     fn provider(&mut self, addr: &ProviderConfigAddr, provider: &TestProvider) -> Option<Replacement> {
         let block = &provider.block;
-        let schema = self.diagnostics.keep(self.at.walk.engine.providers.schema(&addr.source))?;
-        let keys =
-            self.at.keys(&block.for_each.clone().map_or(Repetition::Single, Repetition::ForEach), self.diagnostics)?;
-        let instances = (0..keys.len()).map(|position| {
-            let each = keys.each(position);
-            let value = match provider.mock {
-                Some(_) => schema.provider.empty_value(),
-                None => decode_body(&block.body, &schema.provider, &self.at.with_each(&each), self.diagnostics),
-            };
-            (keys.key(position), value)
-        });
-        let instances: Vec<_> = instances.collect();
-        if !self.diagnostics.has_errors() && (keys.is_unknown() || instances.iter().any(|it| it.1.has_unknown())) {
+        let schema = self.diagnostics.keep(self.providers.schema(&addr.source))?;
+        let repetition = block.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
+        let body = if provider.mock.is_some() { None } else { Some(&block.body) };
+        let instances = self.at.instances(&repetition, body, &schema.provider, self.diagnostics)?;
+        let is_known = instances.as_ref().is_some_and(|all| all.iter().all(|(_, it)| it.is_wholly_known()));
+        if !is_known && !self.diagnostics.has_errors() {
             self.diagnostics.push(unknown(&block.span));
         }
+        let instances = instances?;
         Some(Replacement { block: block.clone(), instances, mock: provider.mock.as_ref().map(|mock| self.mock(mock)) })
     }
 

@@ -10,13 +10,13 @@ use terrane_config::TestFile;
 use terrane_state::{Action, MemoryRecorder, Record, Recorder, State, Ticket};
 use terrane_value::Value;
 
-use super::Host;
-use super::clean_up::Origin;
-use super::ownership::Ownership;
-use super::setup::Setup;
+use crate::Host;
+use crate::clean_up::Origin;
+use crate::ownership::Ownership;
+use crate::setup::Setup;
 
 /// Its locks are taken in the order of its fields.
-pub(super) struct TestState<'a> {
+pub(crate) struct TestState<'a> {
     host: &'a dyn Host,
     pub key: &'a str,
     /// Held while the host writes.
@@ -36,7 +36,7 @@ struct HostsCopy {
     is_stale: bool,
 }
 
-pub(super) struct History {
+pub(crate) struct History {
     /// That of each run which has applied to the state, oldest first.
     pub setups: Vec<Setup>,
     pub origin: Origin,

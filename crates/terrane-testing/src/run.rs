@@ -3,18 +3,15 @@
 use terrane_base::{Diagnostic, Diagnostics, Label};
 use terrane_config::TestStep;
 use terrane_state::{Recorder, State};
-use terrane_value::Value;
 
-use super::expected::{self, Expected};
-use super::names::RunNames;
-use super::ownership::identity;
-use super::setup::Setup;
-use super::stand_ins::StandIns;
-use super::states::TestState;
-use super::{Outcome, Product, Session, Status, assertions, undecided};
-use crate::planning::Goal;
-use crate::walk::{Rule, Walk};
-use crate::{Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds};
+use crate::expected::{self, Expected};
+use crate::names::RunNames;
+use crate::ownership::identity;
+use crate::setup::Setup;
+use crate::stand_ins::Substitutes;
+use crate::states::TestState;
+use crate::{Outcome, Product, Session, Status, assertions, undecided};
+use terrane_engine::{Engine, Evaluation, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Rule};
 
 /// A run that is ready to plan.
 struct Trial<'a> {
@@ -31,7 +28,7 @@ type Judgement = (Status, Diagnostics);
 impl Session<'_> {
     /// OpenTofu's mocks give their values in the plan, and Terraform's in the apply. Both read `.tftest` files, so a
     /// plan run in one that cannot be judged in Terraform's way is tried in OpenTofu's.
-    pub(super) fn run(&self, position: usize) -> Outcome {
+    pub(crate) fn run(&self, position: usize) -> Outcome {
         let (file, run) = (self.file, &self.file.runs[position]);
         let attempt = |during| {
             let mut outcome = Outcome::default();
@@ -107,22 +104,22 @@ impl Trial<'_> {
 
     fn plan(&self, outcome: &mut Outcome) -> Option<Judgement> {
         let state = self.session.state_of(self.position).state();
-        self.engine.walk_towards(Goal::Plan(self.options.mode), &state, &self.options, |planner, planned| {
+        self.engine.inspect_plan(&state, &self.options, |evaluation, planned| {
             let mut expected = self.expected();
             let mut found = planned.diagnostics;
-            if let Some(planner) = planner
+            if let Some(evaluation) = evaluation
                 && !planned.plan.errored
             {
-                found.extend(undecided::checks(planner.walk));
+                found.extend(undecided::checks(evaluation));
             }
             outcome.diagnostics.extend(expected.sift(found, &planned.plan.checks));
             if !outcome.diagnostics.has_errors() {
                 outcome.diagnostics.extend(expected.missing());
                 outcome.product = Some(Product::Plan(Box::new(planned.plan)));
             }
-            match planner {
+            match evaluation {
                 _ if outcome.diagnostics.has_errors() => None,
-                Some(planner) => Some(self.judge(planner.walk)),
+                Some(evaluation) => Some(self.judge(evaluation)),
                 None => self.judge_state(&state, outcome),
             }
         })
@@ -144,10 +141,12 @@ impl Trial<'_> {
         let mut judgement = None;
         let found = if plan.deferred.is_empty() {
             // After a failure or with targets, only the state has a value for every object.
-            let mut judge = |walk: &Walk<'_>| {
-                judgement = (!walk.has_errors() && plan.targets.is_empty()).then(|| self.judge(walk));
+            let judge = |evaluation: Evaluation<'_>| {
+                if !evaluation.has_errors() && plan.targets.is_empty() {
+                    judgement = Some(self.judge(evaluation));
+                }
             };
-            self.engine.apply(&plan, &self.options.variables, &Default::default(), recorder, &mut judge).diagnostics
+            self.engine.inspect_apply(&plan, &self.options.variables, recorder, judge).diagnostics
         } else {
             self.engine.run(&plan, &self.options, Rounds::All, recorder, &mut gate).diagnostics
         };
@@ -165,20 +164,15 @@ impl Trial<'_> {
     }
 
     fn judge_state(&self, state: &State, outcome: &mut Outcome) -> Option<Judgement> {
-        let options = PlanOptions { variables: self.options.variables.clone(), ..PlanOptions::default() };
-        self.engine.walk_towards(Goal::Look, state, &options, |planner, planned| {
-            outcome.diagnostics.extend(planned.diagnostics.into_iter().filter(|_| planner.is_none()));
-            Some(self.judge(planner?.walk))
-        })
+        let judgement = self.engine.inspect_state(state, &self.options.variables, |values, _| self.judge(values));
+        outcome.diagnostics.keep(judgement)
     }
 
     /// Also keeps the outputs, for later runs.
-    fn judge(&self, walk: &Walk<'_>) -> Judgement {
-        let value = |node| walk.value(node, 0).cloned().unwrap_or_else(Value::dynamic);
-        let outputs = Value::object(walk.graph.root_outputs().map(|(name, node)| (name.clone(), value(node))));
-        self.session.outputs.lock().insert(self.position, outputs);
+    fn judge(&self, evaluation: Evaluation<'_>) -> Judgement {
+        self.session.outputs.lock().insert(self.position, evaluation.outputs());
         let (run, mut found) = (&self.session.file.runs[self.position], Diagnostics::new());
-        (assertions::judge_all(&self.names.at(walk), &run.asserts, run.command, &mut found), found)
+        (assertions::judge_all(&self.names.at(evaluation), &run.asserts, run.command, &mut found), found)
     }
 }
 
@@ -194,7 +188,7 @@ fn advise_for_test(found: &mut Diagnostic) {
 /// Approves each plan of an apply run that destroys only what the test made.
 struct Gate<'a> {
     trial: &'a Trial<'a>,
-    stand_ins: &'a StandIns,
+    stand_ins: &'a Substitutes,
     diagnostics: &'a mut Diagnostics,
 }
 

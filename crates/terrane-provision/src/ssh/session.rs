@@ -5,7 +5,7 @@ use russh::{Channel, ChannelMsg, Disconnect, Pty};
 
 use super::connect::Client;
 use super::settings::Settings;
-use crate::provision::Report;
+use crate::Report;
 
 pub struct Session {
     handle: Handle<Client>,

@@ -1,4 +1,4 @@
-//! Provisioners: `local-exec`, and `file` and `remote-exec` over SSH.
+//! Provisioners: `local-exec`, and `file` and `remote-exec` over SSH. Internal to terrane, with no stable API.
 
 mod local_exec;
 mod report;
@@ -14,8 +14,6 @@ use terrane_value::Value;
 pub use report::INTERRUPTED;
 use report::Report;
 pub use schema::{KINDS, connection_schema, schema};
-
-use crate::Stop;
 
 /// Checks what the schema cannot. The configuration may hold unknowns.
 pub fn validate(kind: &str, config: &Value) -> Result<(), Diagnostic> {
@@ -33,7 +31,7 @@ pub fn validate(kind: &str, config: &Value) -> Result<(), Diagnostic> {
         .help("Give one of those arguments. For several steps, write several provisioners."))
 }
 
-/// Runs a provisioner to its end. `stop` ends only the wait for a connection. The values must be wholly known, and of
+/// Runs a provisioner to its end. `is_stopped` ends only the wait for a connection. The values must be wholly known, and of
 /// the schemas' types.
 ///
 /// If the configuration was `sensitive`, neither it nor what the provisioner prints reaches `output` or the error.
@@ -44,7 +42,7 @@ pub fn run(
     connection: Option<&Value>,
     sensitive: bool,
     output: &dyn Fn(&str),
-    #[cfg_attr(not(feature = "remote"), expect(unused_variables))] stop: &Stop,
+    #[cfg_attr(not(feature = "remote"), expect(unused_variables))] is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), Diagnostic> {
     validate(kind, config)?;
     let mut report = Report::new(kind, sensitive, output);
@@ -58,7 +56,7 @@ pub fn run(
     })?;
     validate_connection(connection)?;
     #[cfg(feature = "remote")]
-    return ssh::run(kind, config, connection, &mut report, stop);
+    return ssh::run(kind, config, connection, &mut report, is_stopped);
     #[cfg(not(feature = "remote"))]
     Err(report.error("This build of terrane has no SSH client.").help("Build it with the feature `remote`."))
 }

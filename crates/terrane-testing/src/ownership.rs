@@ -7,21 +7,21 @@ use terrane_base::addr::{ObjectAddr, ProviderConfigAddr};
 use terrane_base::{Diagnostic, Diagnostics, Name};
 use terrane_state::{Object, Record, State};
 
-use super::mock::is_mocked;
-use super::stand_ins::StandIns;
-use crate::{Action, Change, Plan};
+use crate::mock::is_mocked;
+use crate::stand_ins::Substitutes;
+use terrane_engine::{Action, Change, Plan};
 
 /// A real object, whichever state holds it: its provider, type and id.
-pub(super) type Identity = (ProviderConfigAddr, Name, String);
+pub(crate) type Identity = (ProviderConfigAddr, Name, String);
 
-pub(super) fn identity(state: &State, addr: &ObjectAddr) -> Option<Identity> {
+pub(crate) fn identity(state: &State, addr: &ObjectAddr) -> Option<Identity> {
     let provider = state.provider(&addr.instance)?.config.clone();
     Some((provider, addr.instance.resource.type_name.clone(), state.object(addr)?.id()?))
 }
 
 /// Where a state is no guide to what the test must destroy.
 #[derive(Default)]
-pub(super) struct Ownership {
+pub(crate) struct Ownership {
     /// What mocks are about to change.
     mocked: FxHashSet<ObjectAddr>,
     /// The real objects among those, as they really are.
@@ -36,7 +36,7 @@ impl Ownership {
         &mut self,
         plan: &Plan,
         state: &State,
-        stand_ins: &StandIns,
+        stand_ins: &Substitutes,
         made_elsewhere: &FxHashSet<Identity>,
     ) -> Diagnostics {
         let real = |addr| plan.prior_state.object(addr).filter(|object| !is_mocked(&object.private));

@@ -4,27 +4,17 @@ use std::cell::RefCell;
 
 use terrane_base::{Diagnostic, Diagnostics, Name, Span};
 use terrane_config::Variable;
-use terrane_eval::Scope;
 use terrane_syntax::{Expr, Step};
 use terrane_value::{Marks, Path, Value};
 
-use super::{Session, assertions};
-use crate::graph::ROOT;
-use crate::walk::{At, Walk, declared_marks, settle};
-use crate::{Input, Inputs};
+use crate::{Session, assertions};
+use terrane_engine::{Evaluation, Input, Inputs, NameLookup, Names, RootScope, declared_marks, settle};
 
 /// How many of a file's variables may wait for one another in a chain.
 const MAX_CHAIN: usize = 256;
 
-pub(crate) trait Names {
-    /// What [`terrane_eval::Scope::lookup`] gives, or nothing to leave the name to the module.
-    fn lookup(&self, at: &At<'_, '_>, root: &Name, span: &Span, steps: &[Step]) -> Option<Lookup>;
-}
-
-type Lookup = Result<(Value, usize), Diagnostics>;
-
 /// What one run's expressions see.
-pub(super) struct RunNames<'a> {
+pub(crate) struct RunNames<'a> {
     session: &'a Session<'a>,
     position: usize,
     /// The run's own variables, as far as they are evaluated.
@@ -36,7 +26,7 @@ pub(super) struct RunNames<'a> {
 }
 
 /// The name in `.name` or `["name"]`.
-pub(super) fn name_in(step: &Step) -> Option<&Name> {
+pub(crate) fn name_in(step: &Step) -> Option<&Name> {
     step.attribute().or_else(|| step.index()?.as_string())
 }
 
@@ -45,20 +35,17 @@ impl<'a> RunNames<'a> {
         Self { session, position, own: Inputs::new(), in_assertion: false, pending: RefCell::default() }
     }
 
-    /// The root module of a walk, with these names added.
-    pub fn at<'w, 'g>(&'w self, walk: &'w Walk<'g>) -> At<'w, 'g> {
-        let mut at = walk.at_module(ROOT, 0);
-        at.console = true;
-        at.names = Some(self);
-        at
+    /// The root module's scope, with these names added.
+    pub fn at<'w>(&'w self, evaluation: Evaluation<'w>) -> RootScope<'w> {
+        evaluation.scope().with_names(Some(self))
     }
 
     /// What the file sets a variable to: by its `variables`, by what is given from outside, or by its `variable` block.
-    pub fn file_variable(&self, at: &At<'_, '_>, name: &Name) -> Result<Option<Input>, Diagnostics> {
+    pub fn file_variable(&self, at: &RootScope<'_>, name: &Name) -> Result<Option<Input>, Diagnostics> {
         let file = self.session.file;
         let (written, declared) = (file.variables.get(name), file.declarations.get(name));
         let given = || {
-            let declared = declared.or(at.walk.engine.config.root().variables.get(name));
+            let declared = declared.or(at.config().root().variables.get(name));
             self.session.tester.host.given(file, name, declared)
         };
         let span = written.map(|written| written.value.span().clone());
@@ -97,7 +84,7 @@ impl<'a> RunNames<'a> {
 
     fn declared(
         &self,
-        at: &At<'_, '_>,
+        at: &RootScope<'_>,
         variable: &Variable,
         input: Option<Input>,
     ) -> Result<Option<Value>, Diagnostics> {
@@ -119,10 +106,10 @@ impl<'a> RunNames<'a> {
 
     /// A variable that the module gives no value here. What a provider block lacks may come from the run, and then
     /// from the module's default, as in OpenTofu.
-    fn variable(&self, at: &At<'_, '_>, name: &Name, span: &Span) -> Result<Value, Diagnostics> {
+    fn variable(&self, at: &RootScope<'_>, name: &Name, span: &Span) -> Result<Value, Diagnostics> {
         let own = self.own.get(name).filter(|_| self.pending.borrow().is_empty()).cloned();
         let input = if self.in_assertion && own.is_some() { own } else { self.file_variable(at, name)?.or(own) };
-        let in_module = at.walk.engine.config.root().variables.get(name);
+        let in_module = at.config().root().variables.get(name);
         let value = input.map(|input| input.value).or_else(|| Some(in_module?.default.as_ref()?.value.clone()));
         let marks = in_module.map_or(Marks::NONE, |it| declared_marks(it.sensitive, it.ephemeral));
         value.map(|value| value.with_marks(marks)).ok_or_else(|| {
@@ -150,20 +137,18 @@ impl<'a> RunNames<'a> {
 }
 
 impl Names for RunNames<'_> {
-    fn lookup(&self, at: &At<'_, '_>, root: &Name, root_span: &Span, steps: &[Step]) -> Option<Lookup> {
+    fn lookup(&self, at: &RootScope<'_>, root: &Name, root_span: &Span, steps: &[Step]) -> Option<NameLookup> {
         let sees_module = self.in_assertion && self.pending.borrow().is_empty();
         let (name, span) = steps.first().map_or((None, root_span.clone()), |it| (name_in(it), root_span.to(&it.span)));
         let value = match (&**root, name) {
-            ("var", Some(name)) if sees_module && at.walk.graph.modules[ROOT].variables.contains_key(&**name) => {
+            ("var", Some(name)) if sees_module && at.config().root().variables.contains_key(name) => {
                 return None;
             }
             ("var", Some(name)) => self.variable(at, name, &span),
             ("run", Some(name)) => self.earlier_run(name, &span).map_err(Into::into),
-            ("output", Some(name)) if sees_module => output(at.walk, name, &span).map_err(Into::into),
+            ("output", Some(name)) if sees_module => output(at, name, &span).map_err(Into::into),
             ("terraform_data", _) if sees_module => {
-                let mut plain = *at;
-                plain.names = None;
-                let found = plain.lookup(root, root_span, steps);
+                let found = at.with_names(None).lookup(root, root_span, steps);
                 return Some(found.map(|(value, taken)| (with_copied_marks(&value), taken)));
             }
             ("var" | "path" | "terraform" | "tofu", _) => return None,
@@ -184,13 +169,13 @@ impl Names for RunNames<'_> {
 }
 
 /// A value that a run starts from, which must be wholly known.
-pub(super) fn evaluated(at: &At<'_, '_>, expr: &Expr) -> Result<Value, Diagnostics> {
+pub(crate) fn evaluated(at: &RootScope<'_>, expr: &Expr) -> Result<Value, Diagnostics> {
     let mut found = Diagnostics::new();
-    let value = at.try_value(expr, &mut found).ok_or(found)?;
+    let value = at.evaluate(expr, &mut found).ok_or(found)?;
     if value.has_unknown() { Err(unknown(expr.span()).into()) } else { Ok(value) }
 }
 
-pub(super) fn unknown(span: &Span) -> Diagnostic {
+pub(crate) fn unknown(span: &Span) -> Diagnostic {
     Diagnostic::error("unknown-test-value", "Reference to unknown value")
         .detail("This depends on an output that an earlier run left unknown, as a plan does.")
         .at(span)
@@ -203,16 +188,14 @@ fn endless(name: &str, fault: &str) -> Diagnostic {
         .help("Give one of the variables a value that needs none of the others.")
 }
 
-fn output(walk: &Walk<'_>, name: &Name, span: &Span) -> Result<Value, Diagnostic> {
-    let outputs = &walk.graph.modules[ROOT].outputs;
-    let node = outputs.get(&**name).ok_or_else(|| {
+fn output(at: &RootScope<'_>, name: &Name, span: &Span) -> Result<Value, Diagnostic> {
+    at.output(name).ok_or_else(|| {
         Diagnostic::error("undeclared-output", "Reference to undeclared output value")
             .detail(format!("The module under test declares no output named \"{name}\"."))
             .at(span)
-            .suggest(name, outputs.keys())
+            .suggest(name, at.config().root().outputs.keys())
             .help("Correct the name, or add the `output` block.")
-    })?;
-    Ok(walk.value(*node, 0).cloned().unwrap_or_else(Value::dynamic))
+    })
 }
 
 /// `terraform_data` copies its `input` to its `output` without the marks, and a failed assertion would print it.

@@ -5,10 +5,10 @@ use terrane_base::{Diagnostic, Label};
 use terrane_provider::{Block, Nested, Nesting};
 use terrane_value::{Type, Value, convert};
 
-use super::stand_ins::Script;
+use crate::stand_ins::Script;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fill {
+pub(crate) enum Fill {
     /// Gives values to the computed attributes that a configuration leaves unset.
     Nulls,
     /// Makes those attributes unknown.
@@ -18,7 +18,7 @@ pub(super) enum Fill {
 }
 
 /// The same seed gives the same values, so an apply agrees with its plan.
-pub(super) fn fill(
+pub(crate) fn fill(
     block: &Block,
     object: &Value,
     script: Option<&Script>,

@@ -12,7 +12,7 @@ use terrane_base::Diagnostic;
 use tokio::io::AsyncReadExt;
 
 use super::session::Session;
-use crate::provision::Report;
+use crate::Report;
 
 pub struct Upload {
     destination: String,

@@ -12,7 +12,7 @@ use terrane_provider::rules::with_members;
 use terrane_value::{Marks, Type};
 
 use super::*;
-use crate::provision::{connection_schema, schema};
+use crate::{connection_schema, schema};
 
 struct Server {
     dir: TempDir,
@@ -96,7 +96,7 @@ impl Server {
         let lines = RefCell::new(Vec::new());
         let output = |line: &str| lines.borrow_mut().push(line.to_owned());
         let settings = Settings::read(&self.connection(more), agent)?;
-        run_with(kind, &config, &settings, &mut Report::new(kind, false, &output), &Stop::default())?;
+        run_with(kind, &config, &settings, &mut Report::new(kind, false, &output), &|| false)?;
         Ok(lines.take())
     }
 

@@ -6,11 +6,11 @@ use terrane_config::{Override, TestFile, TestRun};
 use terrane_eval::references;
 use terrane_syntax::{Body, Expr};
 
-use crate::dag::Dag;
+use terrane_engine::dag::Dag;
 
 /// A run that is not `parallel` waits for all before it, and all after it wait for it. One that is waits besides for
 /// the run before it on the same state, and for those whose outputs it or its file refers to.
-pub(super) fn of(file: &TestFile) -> Dag {
+pub(crate) fn of(file: &TestFile) -> Dag {
     let shared: FxHashSet<_> = runs_in(&file_exprs(file)).collect();
     let mut edges = Vec::new();
     let (mut by_name, mut by_state) = (FxHashMap::default(), FxHashMap::default());
@@ -33,7 +33,7 @@ pub(super) fn of(file: &TestFile) -> Dag {
 
 fn runs_in(exprs: &[Expr]) -> impl Iterator<Item = Name> {
     let used = exprs.iter().flat_map(|expr| references(expr).traversals).filter(|used| &*used.root == "run");
-    used.filter_map(|used| used.steps.first().and_then(super::names::name_in).cloned())
+    used.filter_map(|used| used.steps.first().and_then(crate::names::name_in).cloned())
 }
 
 fn run_exprs(run: &TestRun) -> Vec<Expr> {

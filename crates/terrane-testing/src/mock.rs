@@ -15,8 +15,8 @@ use terrane_provider::{
 };
 use terrane_value::{Value, json};
 
-use super::invent::{Fill, fill};
-use super::stand_ins::Script;
+use crate::invent::{Fill, fill};
+use crate::stand_ins::Script;
 
 const MARK: &[u8] = b"made by a terrane mock";
 
@@ -32,7 +32,7 @@ fn unmarked(object: &Object) -> Object {
     if is_mocked(&object.private) { Object::new(object.value.clone()) } else { object.clone() }
 }
 
-pub(super) struct MockProvider {
+pub(crate) struct MockProvider {
     pub providers: Arc<dyn Providers>,
     pub source: ProviderSource,
     pub schema: Arc<ResourceSchema>,
@@ -63,7 +63,7 @@ impl MockProvider {
     }
 }
 
-pub(super) const CANNOT_DESTROY: &str = "mock-destroys-real";
+pub(crate) const CANNOT_DESTROY: &str = "mock-destroys-real";
 
 fn cannot_destroy() -> Diagnostic {
     Diagnostic::error(CANNOT_DESTROY, "A mock cannot destroy a real object")

@@ -9,12 +9,12 @@ use terrane_config::{TestFile, TestStep};
 use terrane_state::{Output, Recorder, State};
 use terrane_value::{Marks, Value};
 
-use super::mock::CANNOT_DESTROY;
-use super::names::RunNames;
-use super::setup::Setup;
-use super::states::TestState;
-use super::{CleanUp, Session, Tester};
-use crate::{Engine, Mode, PlanOptions, Planned};
+use crate::mock::CANNOT_DESTROY;
+use crate::names::RunNames;
+use crate::setup::Setup;
+use crate::states::TestState;
+use crate::{CleanUp, Session, Tester};
+use terrane_engine::{Engine, Guards, Mode, PlanOptions, Planned};
 
 /// The output of a kept state that says which test made it. Each `run.POSITION.NAME` is an earlier run's.
 const HEADER: &str = "terrane_test";
@@ -28,17 +28,17 @@ pub struct Origin {
     version: u32,
     pub file: String,
     /// The position and name of each run that applied to the state.
-    pub(super) runs: Vec<(usize, Name)>,
+    pub(crate) runs: Vec<(usize, Name)>,
     #[serde(skip)]
-    pub(super) outputs: BTreeMap<usize, Value>,
+    pub(crate) outputs: BTreeMap<usize, Value>,
 }
 
 impl Origin {
-    pub(super) fn new(file: &str) -> Self {
+    pub(crate) fn new(file: &str) -> Self {
         Self { version: VERSION, file: file.to_owned(), runs: Vec::new(), outputs: BTreeMap::new() }
     }
 
-    pub(super) fn write(&self, state: &mut State) {
+    pub(crate) fn write(&self, state: &mut State) {
         (state.lineage, state.serial) = (HEADER.to_owned(), 1);
         let header = Value::string(serde_json::to_string(self).unwrap_or_default());
         state.outputs.insert(HEADER.into(), Output::new(header, false));
@@ -107,7 +107,7 @@ impl Tester<'_> {
 
 impl Session<'_> {
     /// The state that was applied to last goes first.
-    pub(super) fn clean_up(&self) -> Vec<CleanUp> {
+    pub(crate) fn clean_up(&self) -> Vec<CleanUp> {
         let by_last_run: BTreeMap<_, _> = self
             .states
             .values()
@@ -140,6 +140,7 @@ impl Session<'_> {
                 mode: Mode::Destroy,
                 variables: setup.inputs.clone(),
                 classic: true,
+                guards: Guards::Ignore,
                 ..PlanOptions::default()
             };
             // One object that cannot be read must not keep all the others alive.
@@ -148,8 +149,7 @@ impl Session<'_> {
                 Some(engine.plan(&state, &options)).filter(|first| !first.plan.errored).unwrap_or_else(unrefreshed);
             diagnostics = found;
             if !plan.errored {
-                diagnostics =
-                    engine.apply(&plan, &options.variables, &Default::default(), recorder, &mut |_| {}).diagnostics;
+                diagnostics = engine.inspect_apply(&plan, &options.variables, recorder, |_| {}).diagnostics;
             }
         }
         diagnostics.keep(recorder.checkpoint());

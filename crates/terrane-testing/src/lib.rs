@@ -1,5 +1,7 @@
-//! Running test files. A run is an ordinary plan and apply on a state of its own; the walk asks [`StandIns`] only
-//! which providers, objects and modules the test has replaced.
+//! The runner of test files. Internal to terrane, with no stable API.
+//!
+//! A run is an ordinary plan and apply on a state of its own, and its assertions read the finished evaluation. The
+//! engine learns of the test only through its [`terrane_engine::StandIns`] trait.
 
 mod assertions;
 mod clean_up;
@@ -28,13 +30,10 @@ use terrane_config::{TestFile, TestRun, TestStep, Variable};
 use terrane_state::{Record, State};
 use terrane_value::Value;
 
-use crate::scheduler::{self, Progress, Work};
-use crate::{Engine, Input, Plan};
 pub use clean_up::Origin;
-pub(crate) use mock::is_mocked;
-pub(crate) use names::Names;
-pub use stand_ins::StandIns;
 use states::TestState;
+use terrane_engine::scheduler::{self, Progress, Work};
+use terrane_engine::{Engine, Input, Plan};
 pub use validations::Validations;
 
 /// Runs the files of one root module.

@@ -2,12 +2,14 @@
 
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Condition, TestStep};
-use terrane_eval::{Scope, references};
+use terrane_eval::references;
 
-use super::Status;
-use crate::walk::{At, failure_text};
+use terrane_value::Value;
 
-pub(super) fn judge(at: &At<'_, '_>, rule: &Condition, summary: &str, diagnostics: &mut Diagnostics) -> Status {
+use crate::Status;
+use terrane_engine::{RootScope, failure_text};
+
+pub(crate) fn judge(at: &RootScope<'_>, rule: &Condition, summary: &str, diagnostics: &mut Diagnostics) -> Status {
     // `try` and `can` would swallow the error of a reference to something that is not declared.
     let mut found = Diagnostics::new();
     for used in [&rule.condition, &rule.error_message].into_iter().flat_map(|expr| references(expr).traversals) {
@@ -31,11 +33,11 @@ pub(super) fn judge(at: &At<'_, '_>, rule: &Condition, summary: &str, diagnostic
     status
 }
 
-pub(super) const UNKNOWN: &str = "unknown-condition";
+pub(crate) const UNKNOWN: &str = "unknown-condition";
 
 /// Judges every assertion, and gives the worst result.
-pub(super) fn judge_all(
-    at: &At<'_, '_>,
+pub(crate) fn judge_all(
+    at: &RootScope<'_>,
     asserts: &[Condition],
     command: TestStep,
     diagnostics: &mut Diagnostics,
@@ -50,8 +52,8 @@ pub(super) fn judge_all(
     worst
 }
 
-fn explained(at: &At<'_, '_>, rule: &Condition, command: TestStep, error: Diagnostic) -> Diagnostic {
-    let origins = at.value(&rule.condition, &mut Diagnostics::new()).origins();
+fn explained(at: &RootScope<'_>, rule: &Condition, command: TestStep, error: Diagnostic) -> Diagnostic {
+    let origins = at.evaluate(&rule.condition, &mut Diagnostics::new()).unwrap_or_else(Value::dynamic).origins();
     let waits_for: Vec<_> = origins.iter().map(ToString::to_string).collect();
     if command == TestStep::Apply || waits_for.is_empty() {
         return error

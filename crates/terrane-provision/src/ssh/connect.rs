@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::session::Session;
 use super::settings::{Host, Settings};
 use super::{auth, proxy};
-use crate::provision::Report;
+use crate::Report;
 
 /// How long one attempt may take, up to the end of logging in.
 pub const ATTEMPT_LIMIT: Duration = Duration::from_secs(60);

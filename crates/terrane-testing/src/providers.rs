@@ -7,11 +7,11 @@ use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Config, PassedProvider, ProviderBlock, ProviderName, RequiredProvider, TestProvider, TestRun};
 use terrane_syntax::{Body, Expr, ExprKind};
 
-use super::Session;
+use crate::Session;
 
 impl Session<'_> {
     /// The file's providers that a run takes, by the configuration that each replaces.
-    pub(super) fn providers_of(
+    pub(crate) fn providers_of(
         &self,
         run: &TestRun,
         config: &Config,
@@ -88,7 +88,7 @@ impl Session<'_> {
 
 /// The configuration with the test's provider blocks in place of its own. They are left empty, since the test file
 /// evaluates them.
-pub(super) fn under_test<'b>(
+pub(crate) fn under_test<'b>(
     config: &Config,
     blocks: impl Iterator<Item = (&'b ProviderConfigAddr, &'b ProviderBlock)>,
 ) -> Config {

@@ -1,0 +1,134 @@
+//! A read-only view of a walk, for callers that evaluate expressions of their own.
+
+use terrane_base::addr::InstanceKey;
+use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_config::{Condition, Config, Repetition};
+use terrane_eval::Scope;
+use terrane_provider::Block;
+use terrane_syntax::{Body, Expr, Step};
+use terrane_value::Value;
+
+use super::{At, Walk};
+use crate::decode::decode_body;
+use crate::graph::{Kind, ROOT};
+
+/// The values that a walk has produced.
+#[derive(Clone, Copy)]
+pub struct Evaluation<'w>(pub(crate) &'w Walk<'w>);
+
+/// What an expression in the root module sees. As in the console, `uuid()` and its like give values.
+#[derive(Clone, Copy)]
+pub struct RootScope<'w>(pub(super) At<'w, 'w>);
+
+/// Names that a caller adds to those of the root module.
+pub trait Names {
+    /// Gives nothing to leave the name to the module.
+    fn lookup(&self, scope: &RootScope<'_>, root: &Name, span: &Span, steps: &[Step]) -> Option<NameLookup>;
+}
+
+/// A value, and how many of a reference's steps it took to name it.
+pub type NameLookup = Result<(Value, usize), Diagnostics>;
+
+impl<'w> Evaluation<'w> {
+    pub fn scope(self) -> RootScope<'w> {
+        let mut at = self.0.at_module(ROOT, 0);
+        at.console = true;
+        RootScope(at)
+    }
+
+    pub fn has_errors(self) -> bool {
+        self.0.has_errors()
+    }
+
+    /// A copy of `error` for each assertion of a `check` block that was reached and found unknown, with its place.
+    pub fn unknown_assertions(self, error: &Diagnostic) -> Diagnostics {
+        let (walk, mut found) = (self.0, Diagnostics::new());
+        for (node, block) in walk.graph.nodes.iter().enumerate() {
+            let Kind::Check(check) = &block.kind else { continue };
+            let frames = walk.frames(block.module).map_or(&[][..], |frames| &frames.all);
+            for (position, frame) in frames.iter().enumerate() {
+                let address = format!("{}check.{}", frame.prefix(), check.name);
+                if !walk.checks.was_judged(node, &address) {
+                    continue;
+                }
+                let at = walk.at(node, position);
+                for rule in check.asserts.iter().filter(|rule| at.verdict(rule, &mut Diagnostics::new()) == Some(None))
+                {
+                    let error = error.clone().at(rule.condition.span()).about(&address);
+                    found.push(at.with_values(error, &rule.condition));
+                }
+            }
+        }
+        found
+    }
+
+    /// The root module's outputs, as an object.
+    pub fn outputs(self) -> Value {
+        let scope = self.scope();
+        Value::object(scope.config().root().outputs.keys().filter_map(|name| Some((name.clone(), scope.output(name)?))))
+    }
+}
+
+impl<'w> RootScope<'w> {
+    pub fn with_names(mut self, names: Option<&'w dyn Names>) -> Self {
+        self.0.names = names;
+        self
+    }
+
+    pub fn config(&self) -> &'w Config {
+        &self.0.walk.engine.config
+    }
+
+    /// Nothing if the root module has no such output, and an unknown if the walk did not reach it.
+    pub fn output(&self, name: &str) -> Option<Value> {
+        let node = *self.0.walk.graph.modules[ROOT].outputs.get(name)?;
+        Some(self.0.walk.value(node, 0).cloned().unwrap_or_else(Value::dynamic))
+    }
+
+    pub fn lookup(&self, root: &Name, span: &Span, steps: &[Step]) -> NameLookup {
+        self.0.lookup(root, span, steps)
+    }
+
+    /// Gives nothing after an error.
+    pub fn evaluate(&self, expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+        self.0.try_value(expr, diagnostics)
+    }
+
+    /// Gives nothing after an error, and `Some(None)` if the condition is unknown.
+    pub fn verdict(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Option<bool>> {
+        self.0.verdict(condition, diagnostics)
+    }
+
+    pub fn error_message(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Value> {
+        self.0.error_message(condition, diagnostics)
+    }
+
+    /// Adds to a diagnostic what the references in an expression are worth.
+    pub fn with_values(&self, diagnostic: Diagnostic, expr: &Expr) -> Diagnostic {
+        self.0.with_values(diagnostic, expr)
+    }
+
+    /// The arguments of each instance of a block, or `Some(None)` if its keys are unknown. With no `body`, every
+    /// argument is unset. Gives nothing after an error in the keys.
+    pub fn instances(
+        &self,
+        repetition: &Repetition,
+        body: Option<&Body>,
+        schema: &Block,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Option<Vec<(InstanceKey, Value)>>> {
+        let keys = self.0.keys(repetition, diagnostics)?;
+        if keys.is_unknown() {
+            return Some(None);
+        }
+        let instances = (0..keys.len()).map(|position| {
+            let each = keys.each(position);
+            let arguments = match body {
+                Some(body) => decode_body(body, schema, &self.0.with_each(&each), diagnostics),
+                None => schema.empty_value(),
+            };
+            (keys.key(position), arguments)
+        });
+        Some(Some(instances.collect()))
+    }
+}
