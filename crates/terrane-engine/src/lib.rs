@@ -34,7 +34,7 @@ pub use engine::{Applied, Engine, Peer, Planned, Tally};
 pub use event::{Activity, Event, Events, Phase};
 pub use existing::{Effort, Found, ImportKey, Lookup, Obstacle, Search, Searched};
 pub use hazard::{Acceptance, Hazard, HazardCode};
-pub use names::{ObjectKind, ObjectName, given_name};
+pub use names::{ObjectKind, ObjectName, fingerprint, given_name};
 pub use options::{Guards, ImportRequest, Input, Inputs, PlanOptions};
 pub use plan::*;
 pub use recurrence::COMING_BACK;

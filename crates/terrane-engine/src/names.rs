@@ -2,9 +2,11 @@
 //!
 //! An `id` is no name: a provider may make it up, or take it from the content.
 
+use sha2::{Digest, Sha256};
 use terrane_base::Name;
+use terrane_eval::SECRETS;
 use terrane_provider::ResourceSchema;
-use terrane_state::ProviderInstance;
+use terrane_state::{Fingerprint, ProviderInstance};
 use terrane_value::{Kind, Value};
 
 use crate::existing::patterns;
@@ -61,6 +63,26 @@ impl ObjectName {
             text += &format!("@{region}");
         }
         Some(Self { kind: ObjectKind::of(type_name, provider), text, is_unique })
+    }
+}
+
+/// What a create asks for. Attributes that are unknown or secret are left out.
+pub fn fingerprint(
+    type_name: &str,
+    provider: &ProviderInstance,
+    schema: &ResourceSchema,
+    planned: &Value,
+) -> Fingerprint {
+    let digest = |text: String| hex::encode(&Sha256::digest(text)[..8]);
+    let is_secret = |value: &Value| value.has_marks() || SECRETS.is_in(value);
+    let public =
+        |value: &Value| if is_secret(value) { Value::null(value.ty().clone()) } else { value.unknown_as_null() };
+    let object = planned.with_children(planned.children().iter().map(public).collect());
+    let set = object.as_entries().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let name = ObjectName::of(type_name, provider, schema, &object);
+    Fingerprint {
+        arguments: digest(set.map(|(name, value)| format!("{name}={value};")).collect()),
+        name: digest(name.map(|name| name.text).unwrap_or_default()),
     }
 }
 

@@ -157,7 +157,14 @@ fn unreviewed_losses(plan: &Plan, reviewed: &BTreeSet<ObjectAddr>) -> Vec<Object
         change.action == Action::Delete && change.moved_from.is_none() && reviewed.contains(&change.addr)
     };
     let losses = plan.changes.iter().filter(|change| change.action.destroys() || change.action == Action::Forget);
-    losses.filter(|change| !is_reviewed(change)).map(|change| change.addr.clone()).collect()
+    // Another object may have the address today, if this one only made room for it.
+    let stored_addr = |change: &Change| match &change.moved_from {
+        Some(from) if from.block() == change.addr.instance.block() => {
+            ObjectAddr { instance: from.clone(), deposed: change.addr.deposed.clone() }
+        }
+        _ => change.addr.clone(),
+    };
+    losses.filter(|change| !is_reviewed(change)).map(stored_addr).collect()
 }
 
 /// Why a command must not apply this plan and then end.

@@ -20,7 +20,7 @@ mod state;
 pub use checks::{CheckKind, CheckObject, CheckResult, CheckStatus};
 pub use edit::Move;
 pub use json::RawJson;
-pub use notes::{Action, Done, Drawn, Intent, Notes, Unfinished};
+pub use notes::{Action, Done, Drawn, Fingerprint, Intent, Notes, Unfinished};
 pub use object::{Object, Output, ProviderInstance};
 pub use record::Record;
 pub use recorder::{MemoryRecorder, Recorder, Ticket};

@@ -56,6 +56,16 @@ pub struct Intent {
     pub action: Action,
     /// In RFC 3339 form, by the clock of the machine that started it.
     pub when: String,
+    /// What a create asked for, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Fingerprint>,
+}
+
+/// Digests by which a later plan can tell whether it asks for the same object. No secret goes into them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub arguments: String,
+    pub name: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

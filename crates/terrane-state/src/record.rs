@@ -48,7 +48,13 @@ pub enum Record {
 impl Record {
     /// An intent that starts now.
     pub fn intent(addr: ObjectAddr, action: Action) -> Self {
-        Self::Intent { addr, intent: Intent { action, when: format!("{:.0}", jiff::Timestamp::now()) } }
+        Self::Intent { addr, intent: Intent::now(action) }
+    }
+}
+
+impl Intent {
+    pub fn now(action: Action) -> Self {
+        Self { action, when: format!("{:.0}", jiff::Timestamp::now()), asked: None }
     }
 }
 

@@ -324,7 +324,10 @@ impl<'w, 'a> Applier<'w, 'a> {
             walk.checks.results(walk.graph, &plan.checks)
         }));
         if let Some(memory) = &walk.memory {
-            self.recorder.append(Record::Unfinished(self.trail.note(plan, succeeded, memory, &self.recorder.state())));
+            let selection = Selection::new(walk.graph, &plan.targets, &plan.excludes);
+            let is_left_out = |block: &_| walk.graph.blocks.get(block).is_some_and(|&node| !selection.has_node(node));
+            let note = self.trail.note(plan, succeeded, memory, &self.recorder.state(), is_left_out);
+            self.recorder.append(Record::Unfinished(note));
         }
         if !succeeded && plan.owed_replacements != plan.prior_state.notes.owed_replacements {
             let owed = notes::replacements_still_owed(&walk.engine.config, plan, &self.recorder.state());

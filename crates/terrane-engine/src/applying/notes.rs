@@ -34,15 +34,23 @@ pub(super) fn starting_state(config: &Config, plan: &Plan) -> State {
     state
 }
 
-/// The blocks that pass a test. One that is gone stays among the `earlier` ones for as long as it has objects.
+/// The blocks that pass a test. One that is gone, or that the plan leaves out, stays among the `earlier` ones
+/// for as long as it has objects.
 fn blocks_with(
     config: &Config,
     plan: &Plan,
     earlier: &BTreeSet<BlockAddr>,
     test: fn(&ResourceBlock) -> bool,
 ) -> BTreeSet<BlockAddr> {
+    let is_narrowed = !plan.targets.is_empty() || !plan.excludes.is_empty();
+    let planned: FxHashSet<_> = if is_narrowed {
+        plan.changes.iter().map(|it| it.addr.instance.block()).collect()
+    } else {
+        FxHashSet::default()
+    };
+    let is_left_out = |block: &BlockAddr| is_narrowed && !planned.contains(block);
     let passes = |block: &BlockAddr| match config.resource(block) {
-        Some(declared) => test(declared),
+        Some(declared) => test(declared) || (is_left_out(block) && earlier.contains(block)),
         None => earlier.contains(block),
     };
     if earlier.is_empty() && !config.resources().any(|(_, block)| test(block)) {
@@ -108,25 +116,42 @@ impl Trail {
         self.0.lock().insert(change.addr.instance.clone(), Done { drawn, differences });
     }
 
-    /// The note for the next command. Nothing once the run is over, or if its first round failed: more is left then
-    /// than what was deferred, so the next command begins a new one.
-    pub fn note(&self, plan: &Plan, succeeded: bool, memory: &Memory, state: &State) -> Option<Unfinished> {
-        let mut run = state.notes.unfinished.clone();
-        if succeeded && plan.deferred.is_empty() {
-            return None;
-        } else if succeeded {
-            run = Some(Unfinished {
-                blocks: plan.deferred.iter().map(|deferred| deferred.block.clone()).collect(),
-                round: plan.round.earlier.saturating_add(1),
-                stalled: plan.round.stalled,
-                timestamp: plan.timestamp.clone(),
-                replaced: plan.round.replaced.clone(),
-                given: plan.round.shared.iter().map(|(name, it)| (name.clone(), it.given_to.clone())).collect(),
-                ..run.unwrap_or_default()
-            });
+    /// The note for the next command. Nothing once the run is over. Nothing either if its first round failed, unless an
+    /// object has by then taken a value that a deferred block needs too. A run is not over while `-target` or
+    /// `-exclude` has left out a block that it deferred.
+    pub fn note(
+        &self,
+        plan: &Plan,
+        succeeded: bool,
+        memory: &Memory,
+        state: &State,
+        is_left_out: impl Fn(&BlockAddr) -> bool,
+    ) -> Option<Unfinished> {
+        let mut made = std::mem::take(&mut *self.0.lock());
+        let earlier = state.notes.unfinished.as_ref();
+        let mut run = earlier.cloned().unwrap_or_default();
+        if succeeded {
+            run.blocks.retain(is_left_out);
+            if run.blocks.is_empty() {
+                run.given.clear();
+            }
         }
-        let mut run = run?;
-        run.done.append(&mut self.0.lock());
+        let has_come_about = |addr: &&InstanceAddr| succeeded || made.contains_key(*addr);
+        for (name, value) in &plan.round.shared {
+            run.given.entry(name.clone()).or_default().extend(value.given_to.iter().filter(has_come_about).cloned());
+        }
+        run.given.retain(|_, users| !users.is_empty());
+        if succeeded || earlier.is_none() {
+            run.blocks.extend(plan.deferred.iter().map(|deferred| deferred.block.clone()));
+            if run.blocks.is_empty() || (!succeeded && run.given.is_empty()) {
+                return None;
+            }
+            run.round = plan.round.earlier.saturating_add(1);
+            run.stalled = plan.round.stalled;
+            run.timestamp.clone_from(&plan.timestamp);
+            run.replaced = plan.round.replaced.iter().filter(has_come_about).cloned().collect();
+        }
+        run.done.append(&mut made);
         run.done.retain(|_, done| *done != Done::default());
         run.drawn = storable_draws(&memory.drawn.lock(), state);
         Some(run)

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use terrane_base::Diagnostic;
 use terrane_config::ProvisionerWhen;
 use terrane_provider::{ApplyRequest, Object, Provider, rules};
-use terrane_state::{Action as Remote, Record, Ticket};
+use terrane_state::{Action as Remote, Fingerprint, Intent, Record, Ticket};
 use terrane_value::Value;
 
 use super::notes::Made;
 use super::{Applier, changed_keys};
 use crate::walk::{Each, Prior, Proposal, Subject, Tape};
-use crate::{Action, Activity, Change, HazardCode, ObjectName};
+use crate::{Action, Activity, Change, HazardCode, ObjectName, fingerprint};
 
 impl Applier<'_, '_> {
     pub(super) fn may_start(&self) -> bool {
@@ -139,7 +139,10 @@ impl Applier<'_, '_> {
             self.record(subject, change, &Prior { value: proposal.after.clone(), ..prior.clone() }, None)?;
             return Some(proposal.after.clone());
         }
-        self.announce(subject, if is_create { Remote::Create } else { Remote::Update })?;
+        self.announce(subject, if is_create { Remote::Create } else { Remote::Update }, || {
+            let schema = &subject.resource.schema;
+            is_create.then(|| fingerprint(subject.type_name(), &change.provider, schema, &proposal.after))
+        })?;
         let meta = subject.meta();
         let request = ApplyRequest {
             type_name: subject.type_name(),
@@ -242,11 +245,18 @@ impl Applier<'_, '_> {
     }
 
     /// Makes the intent durable, unless the object exists nowhere but in the state.
-    fn announce(&self, subject: &Subject<'_, '_>, action: Remote) -> Option<()> {
+    fn announce(
+        &self,
+        subject: &Subject<'_, '_>,
+        action: Remote,
+        asked: impl FnOnce() -> Option<Fingerprint>,
+    ) -> Option<()> {
         if !has_effect(subject, action) {
             return Some(());
         }
-        let durable = self.await_durable(subject, self.recorder.append(Record::intent(subject.addr.clone(), action)));
+        let intent = Intent { asked: asked(), ..Intent::now(action) };
+        let durable =
+            self.await_durable(subject, self.recorder.append(Record::Intent { addr: subject.addr.clone(), intent }));
         if durable.is_none() {
             self.recorder.append(Record::Failed { addr: subject.addr.clone() });
         }
@@ -315,7 +325,7 @@ impl Applier<'_, '_> {
         subject.keep_secret(&change.before);
         let provider = subject.provider(&change.provider)?;
         let stored = self.plan.prior_state.object(&change.addr)?;
-        self.announce(subject, Remote::Delete)?;
+        self.announce(subject, Remote::Delete, || None)?;
         let failed = || self.recorder.append(Record::Failed { addr: subject.addr.clone() });
         // As in the peers, an object that never came up whole, or that has been set aside, runs no destroy provisioner.
         if !self.plan.prior_state.is_damaged(&change.addr)

@@ -99,7 +99,8 @@ impl<'a> Planner<'_, 'a> {
             _ if resource.imports.is_empty() => Vec::new(),
             _ => self.imports.lock().get(&node).into_iter().flat_map(|requests| requests.keys()).cloned().collect(),
         };
-        targets.retain(|addr| self.position(node, keys, addr).is_none() && self.state.current(addr).is_none());
+        let was_free = |addr: &InstanceAddr| self.state.current(addr).is_none() && !self.shifted.contains_key(addr);
+        targets.retain(|addr| self.position(node, keys, addr).is_none() && was_free(addr));
         targets.into_iter().map(|addr| addr.current())
     }
 

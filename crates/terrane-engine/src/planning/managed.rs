@@ -44,7 +44,9 @@ impl Planner<'_, '_> {
 
         let instance = subject.provider_instance(subject.provider_key()?)?;
         let provider = subject.provider(&instance)?;
-        let request = self.import_request(subject).filter(|_| stored.is_none());
+        // An import is done once its address has had an object, even if that has now shifted away.
+        let was_free = stored.is_none() && !self.shifted.contains_key(addr);
+        let request = if was_free { self.import_request(subject) } else { None };
         let mut prior = match (stored, &request) {
             (Some(stored), _) => self.refreshed(subject, (&*provider, &instance), stored, outcome)?,
             (None, Some(request)) => self.import(subject, &*provider, request)?,

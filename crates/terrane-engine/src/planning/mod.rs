@@ -76,6 +76,9 @@ pub(crate) struct Planner<'w, 'a> {
     evaluated: Vec<bool>,
     /// The providers that some block will certainly call.
     in_demand: Vec<bool>,
+    /// Where each shifted object now is, by the address that it had.
+    shifted: FxHashMap<&'w InstanceAddr, &'w InstanceAddr>,
+    /// The instances to replace. A `-replace` names an object as the state has it, so it follows a shift.
     replace: FxHashSet<&'w InstanceAddr>,
     stored: FxHashMap<NodeId, Vec<(&'w ResourceAddr, &'w ResourceState)>>,
     /// For each block, all that its stored objects depend on.
@@ -245,6 +248,15 @@ impl<'w, 'a> Planner<'w, 'a> {
         {
             in_demand[resource.provider] = true;
         }
+        let shifted: FxHashMap<_, _> = options.shifts.iter().map(|(from, to)| (from, to)).collect();
+        let arrivals: FxHashSet<_> = shifted.values().copied().collect();
+        let follow = |addr| match shifted.get(addr) {
+            Some(&to) => Some(to),
+            None if arrivals.contains(addr) => None,
+            None => Some(addr),
+        };
+        let replace =
+            options.replace.iter().filter(|addr| !continuation.has_replaced(addr)).filter_map(follow).collect();
         Self {
             walk,
             goal,
@@ -259,7 +271,8 @@ impl<'w, 'a> Planner<'w, 'a> {
             spared,
             evaluated,
             in_demand,
-            replace: options.replace.iter().filter(|addr| !continuation.has_replaced(addr)).collect(),
+            shifted,
+            replace,
             stored,
             stored_needs: graph.nodes.iter().map(|_| OnceLock::new()).collect(),
             imports: Mutex::default(),

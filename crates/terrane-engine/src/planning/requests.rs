@@ -117,8 +117,9 @@ impl Planner<'_, '_> {
         };
         let is_planned =
             |addr: &InstanceAddr| plan.changes.binary_search_by(|change| change.addr.cmp(&addr.current())).is_ok();
-        let asked = self.options.replace.iter().filter(|addr| self.replace.contains(addr));
-        let (matched, unmatched): (Vec<_>, Vec<_>) = asked.partition(|addr| is_planned(addr) || is_deferred(addr));
+        let asked = self.options.replace.iter().filter(|addr| !self.continuation.has_replaced(addr));
+        let (matched, unmatched): (Vec<_>, Vec<_>) =
+            asked.partition(|addr| self.shifted.contains_key(addr) || is_planned(addr) || is_deferred(addr));
         plan.round.replaced.extend(matched.into_iter().cloned());
         for addr in unmatched {
             let siblings = plan

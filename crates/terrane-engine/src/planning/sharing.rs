@@ -39,9 +39,18 @@ struct Users {
 
 /// Whether creating or updating the instance may use a value that cannot be had again.
 pub(super) fn may_take_fleeting(subject: &Subject<'_, '_>, config: &Value, creates: bool) -> bool {
-    config.deep_marks().is_ephemeral()
-        || is_fleeting(config)
-        || (creates && subject.provisioners(ProvisionerWhen::Create).next().is_some())
+    let holds_one = |value: &Value| value.deep_marks().is_ephemeral() || is_fleeting(value);
+    if holds_one(config) {
+        return true;
+    }
+    let uses_one = |provisioner| {
+        let this = Value::unknown(subject.schema().ty().clone());
+        match subject.quietly(|| subject.provisioner_arguments(provisioner, subject.shared_connection(), &this)) {
+            Ok((arguments, connection)) => holds_one(&arguments) || connection.as_ref().is_some_and(holds_one),
+            Err(_) => true,
+        }
+    };
+    creates && subject.provisioners(ProvisionerWhen::Create).any(uses_one)
 }
 
 fn is_fleeting(value: &Value) -> bool {

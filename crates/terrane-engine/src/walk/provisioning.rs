@@ -68,7 +68,7 @@ impl<'w> Subject<'w, '_> {
         Ok(())
     }
 
-    fn shared_connection(&self) -> Option<&'w Connection> {
+    pub fn shared_connection(&self) -> Option<&'w Connection> {
         let own = self.resource.config.and_then(|block| block.connection.as_ref());
         own.or(self.resource.removed.and_then(|(_, removed)| removed.connection.as_ref()))
     }

@@ -1,7 +1,7 @@
 //! A run whose rounds are applied by several commands: all that changed between them counts, and nothing is done twice.
 
 use terrane_engine::{Cause, Ending, Rounds};
-use terrane_provider::testing::{Call, Method};
+use terrane_provider::testing::{Call, Failure, Method};
 
 use crate::world::{World, deferred, summary};
 
@@ -222,4 +222,28 @@ fn a_list_that_a_round_rewrites_makes_no_object_twice() {
     });
     world.apply();
     assert_eq!(world.cloud.names(), ["amy", "ann", "down", "up"]);
+}
+
+#[test]
+fn neither_a_failed_first_round_nor_a_targeted_apply_forgets_who_has_a_value() {
+    let mut world = World::new(&SHARING.replace(r#"name = "gate""#, "name = \"gate\"\nvalue = test_thing.db.id"));
+    world.cloud.fail(Method::Create, "gate", Failure::Error);
+    assert_eq!(world.run(Rounds::All).ending, Ending::Failed);
+    world.cloud.heal();
+    assert_eq!(world.refusal()[0].code, "shared-value");
+    world.options.targets = vec!["test_thing.gate".parse().unwrap()];
+    world.apply();
+    world.options.targets.clear();
+    assert_eq!(world.refusal()[0].code, "shared-value");
+}
+
+#[test]
+fn a_provisioner_shares_only_the_part_that_it_uses() {
+    let text = |part: &str| {
+        let provisioner = format!("provisioner \"local-exec\" {{ command = \": ${{local.all.{part}}}\" }}");
+        keyed(&provisioner)
+            .replace("\"down\"\n}", "local.all.env\n}\nlocals { all = { env = \"prod\", run = uuid() } }")
+    };
+    assert!(World::new(&text("env")).plan().round.shared.is_empty());
+    assert!(!World::new(&text("run")).plan().round.shared.is_empty());
 }

@@ -138,3 +138,35 @@ fn an_import_that_is_replaced_stops_and_one_that_is_updated_does_not() {
     world.edit("value", "force_new");
     assert_eq!(hazards(&world), ["imported-and-replaced test_thing.a"]);
 }
+
+#[test]
+fn a_version_that_goes_from_one_key_to_another_is_not_remade() {
+    let stages = "resource \"test_thing\" \"x\" {\nfor_each = { staging = 2, prod = 1 }\nforce_new = each.value\n}";
+    assert_eq!(hazards(&after_edit(stages, "2, prod = 1", "3, prod = 2")), [""; 0]);
+    let numbered = stages.replace("staging", "n0").replace("prod", "n1");
+    let plan = after_edit(&numbered, "2, n1 = 1", "3, n1 = 2").plan();
+    assert!(plan.hazards[0].ways_out[0].contains(r#"destroy -target='test_thing.x["n1"]'"#));
+}
+
+#[test]
+fn a_doubt_follows_a_renamed_block() {
+    let mut world = World::new("resource \"test_thing\" \"old\" { name = \"a\" }");
+    world.cloud.fail(Method::Create, "a", Failure::Crash);
+    world.run(Rounds::All);
+    world.cloud.heal();
+    world.edit("old", "new");
+    assert_eq!(hazards(&world), ["in-doubt test_thing.new"]);
+    assert!(world.plan().hazards[0].ways_out[1].ends_with("-doubts test_thing.old"));
+}
+
+#[test]
+fn an_apply_that_leaves_a_block_out_keeps_its_guard() {
+    let other = "resource \"test_thing\" \"other\" {}";
+    let mut world = after_edit(GUARDED, "true", "false");
+    world.write("other.tf", other);
+    world.options.targets = vec!["test_thing.other".parse().unwrap()];
+    world.apply();
+    world.options.targets.clear();
+    world.write("main.tf", "");
+    assert_eq!(hazards(&world), ["guarded test_thing.db"]);
+}

@@ -151,3 +151,76 @@ fn any_edit_of_a_list_keeps_every_element_that_stays() {
         }
     }
 }
+
+fn deployment(command: &str) -> World {
+    let main = format!(
+        "locals {{ hosts = [\"staging\", \"prod\", \"dr\"] }}\n\
+         resource \"terraform_data\" \"x\" {{\ncount = 3\ntriggers_replace = local.names[count.index]\n\
+         provisioner \"local-exec\" {{ command = \": {command}\" }}\n}}"
+    );
+    let mut world = world(&main, "");
+    world.edit(r#""a", "b", "c""#, r#""z", "a", "b""#);
+    world
+}
+
+#[test]
+fn a_provisioner_that_goes_by_position_runs_at_each() {
+    for command in ["${local.hosts[count.index]}", "${count.index}", "${element(local.hosts, count.index)}"] {
+        let plan = deployment(command).plan();
+        assert_eq!((plan.tally().added, plan.hazards.len()), (3, 0), "{command}");
+    }
+    for command in ["${local.names[count.index]}", "${self.id}"] {
+        assert_eq!(deployment(command).plan().tally().added, 1, "{command}");
+    }
+}
+
+#[test]
+fn an_attachment_takes_its_disk_along() {
+    let disks = r#"
+        resource "test_other" "disk" { count = length(local.names) }
+        resource "test_other" "attachment" {
+          count     = length(local.names)
+          force_new = "${test_thing.x[count.index].id} ${test_other.disk[count.index].id}"
+        }"#;
+    let mut world = world(&format!("{COUNTED}{disks}"), "");
+    world.edit(r#""a", "#, "");
+    assert_eq!((world.plan().tally().added, world.plan().tally().destroyed), (0, 4));
+    world.apply();
+    world.edit(r#""b", "#, r#""z", "b", "#);
+    assert_eq!((world.plan().tally().added, world.plan().tally().destroyed), (4, 0));
+}
+
+#[test]
+fn a_replace_follows_the_object_that_it_names() {
+    for (index, name) in [(1, "b"), (2, "c")] {
+        let mut world = world(COUNTED, "");
+        world.edit(r#""a", "#, "");
+        world.options.replace = vec![format!("test_thing.x[{index}]").parse().unwrap()];
+        let mut changes = world.apply();
+        changes.retain(|change| !change.ends_with(".user"));
+        changes.sort();
+        assert_eq!(changes, [format!("create {name}"), "delete a".to_owned(), format!("delete {name}")]);
+    }
+}
+
+#[test]
+fn a_target_that_splits_a_shift_is_a_hazard() {
+    let mut world = world(COUNTED, "");
+    world.edit(r#""a", "#, "");
+    let stops = |world: &World| world.plan().hazards.iter().map(|it| it.address.to_string()).collect::<Vec<_>>();
+    world.options.targets = vec!["test_thing.x[1]".parse().unwrap()];
+    assert_eq!(stops(&world), ["test_thing.x[1]", "test_thing.x[2]"]);
+    world.options.targets = vec!["test_thing.x".parse().unwrap()];
+    assert_eq!(stops(&world), [""; 0]);
+    world.options.targets.clear();
+    world.options.excludes = vec!["test_thing.x[2]".parse().unwrap()];
+    assert!(stops(&world).contains(&"test_thing.x[2]".to_owned()));
+}
+
+#[test]
+fn a_finished_import_stays_finished() {
+    let mut world = world(COUNTED, "");
+    world.write("import.tf", &format!("import {{\nto = test_thing.x[0]\nid = {:?}\n}}", ids(&world)["a"]));
+    world.edit(r#""a", "#, r#""z", "a", "#);
+    assert_eq!(world.apply(), ["create z", "create z.user"]);
+}

@@ -202,16 +202,19 @@ struct WireIntent {
     deposed: Option<DeposedKey>,
     action: Action,
     when: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    asked: Option<crate::Fingerprint>,
 }
 
 impl<'a> WireNotes<'a> {
     fn of(notes: &'a Notes) -> Self {
         let list = |intents: &BTreeMap<ObjectAddr, Intent>| {
-            let entries = intents.clone().into_iter().map(|(addr, Intent { action, when })| WireIntent {
+            let entries = intents.clone().into_iter().map(|(addr, Intent { action, when, asked })| WireIntent {
                 address: addr.instance,
                 deposed: addr.deposed,
                 action,
                 when,
+                asked,
             });
             entries.collect()
         };
@@ -233,8 +236,8 @@ impl<'a> WireNotes<'a> {
             return Err(format!("its `terrane` key has version {}", self.version));
         }
         let map = |intents: Vec<WireIntent>| {
-            let entries = intents.into_iter().map(|WireIntent { address, deposed, action, when }| {
-                (ObjectAddr { instance: address, deposed }, Intent { action, when })
+            let entries = intents.into_iter().map(|WireIntent { address, deposed, action, when, asked }| {
+                (ObjectAddr { instance: address, deposed }, Intent { action, when, asked })
             });
             entries.collect()
         };

@@ -100,7 +100,7 @@ fn creates_of(groups: &[(&Position, &Group)]) -> Vec<Create> {
                 }
                 Record::Set { addr, object, provider, depose } if addr.instance.resource.is_managed() => {
                     if group.new.contains(&index) || depose.is_some() || vacated.contains(addr) {
-                        let intent = Intent { action: Action::Create, when: group.when.clone() };
+                        let intent = Intent { action: Action::Create, when: group.when.clone(), asked: None };
                         creates.entry(addr).or_insert_with(|| begun(addr, intent, false));
                     }
                     if let Some(create) = creates.get_mut(addr) {
@@ -134,7 +134,7 @@ impl Leftovers {
             Some(Create {
                 made: Some((object.clone(), rescued.provider(&addr.instance)?)),
                 addr,
-                intent: Intent { action: Action::Create, when: when.into() },
+                intent: Intent { action: Action::Create, when: when.into(), asked: None },
                 is_announced: false,
                 base: Some(base.clone()),
                 has_namesake: false,

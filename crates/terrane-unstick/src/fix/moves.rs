@@ -87,7 +87,7 @@ impl Search {
         self.left.extend(
             pairing.ties.iter().filter(|tie| tie.old.iter().any(|it| it.action.destroys())).map(|it| tie(config, it)),
         );
-        self.left.extend(in_use(config, stuck));
+        self.left.extend(in_use(config, stuck, placing));
         self.moves.extend(
             found
                 .iter()
@@ -150,7 +150,7 @@ fn tie(config: &Config, Tie { old, new }: &Tie<'_>) -> Diagnostic {
         .help("Write the `moved` blocks for these by hand, and run this again for what depends on them.")
 }
 
-fn in_use(config: &Config, mut pairs: Vec<Pair<'_>>) -> Option<Diagnostic> {
+fn in_use(config: &Config, mut pairs: Vec<Pair<'_>>, placing: Placing<'_>) -> Option<Diagnostic> {
     pairs.retain(|it| it.from.action.destroys());
     let first = pairs.first()?;
     let lines = listed(pairs.iter().map(|it| format!("{} to {}", it.from.addr, it.to.addr)));
@@ -159,7 +159,10 @@ fn in_use(config: &Config, mut pairs: Vec<Pair<'_>>) -> Option<Diagnostic> {
         Some((owner, span)) => error.at(span).help(format!("Key the instances by what they are:\n  terrane fix for-each {owner}")),
         None => error
             .or_at(config.resource(&first.to.addr.instance.block()).map(|block| &block.span))
-            .help("Give the new objects addresses of their own. If each target is empty or moves too:\n  terrane fix moves -in-state"),
+            .help(match placing {
+                Placing::InState => "A target holds an object that has nowhere to go. If that is to be destroyed, do so first with `destroy -target`.",
+                _ => "Give the new objects addresses of their own. If each target is empty or moves too:\n  terrane fix moves -in-state",
+            }),
     })
 }
 

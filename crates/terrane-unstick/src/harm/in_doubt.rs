@@ -1,12 +1,14 @@
 //! `in-doubt`: a create that an earlier run began, with no outcome on record, would be made again.
 //!
-//! It is no hazard where a twin is impossible, or where a lookup shows that the first create left nothing.
+//! It is no hazard where a twin is impossible, or where a lookup shows that the first create left nothing. Both
+//! go by the arguments of today, so neither holds once those have been edited.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_base::addr::InstanceAddr;
 use terrane_engine::{
-    Change, Effort, Engine, Hazard, HazardCode, ImportKey, Lookup, ObjectName, Plan, PlanOptions, given_name,
+    Change, Effort, Engine, Hazard, HazardCode, ImportKey, Lookup, ObjectName, Plan, PlanOptions, fingerprint,
+    given_name,
 };
 use terrane_state::Action as Started;
 
@@ -17,20 +19,29 @@ use crate::pairing::schema_of;
 struct Suspect<'p> {
     change: &'p Change,
     began: String,
+    has_other_arguments: bool,
+    has_other_name: bool,
     /// The address of the doubt, if that is no longer planned, as after a rename.
     earlier_address: Option<InstanceAddr>,
 }
 
+impl Suspect<'_> {
+    fn doubted(&self) -> &InstanceAddr {
+        self.earlier_address.as_ref().unwrap_or(&self.change.addr.instance)
+    }
+}
+
 /// Also drops from the plan's state each doubt that has turned out to be nothing.
 pub(super) fn hazards(engine: &Engine, plan: &mut Plan, options: &PlanOptions) -> Vec<Hazard> {
-    let mut suspects = suspects(plan);
+    let mut suspects = suspects(engine, plan);
     let mut cleared = Vec::new();
     suspects.retain(|suspect| {
         let is_harmless = lives_in_state(&suspect.change.provider.config.source);
         if is_harmless && suspect.earlier_address.is_none() {
             cleared.push(suspect.change.addr.clone());
         }
-        !is_harmless && !has_unique_name(engine, suspect.change)
+        let has_no_twin = !suspect.has_other_name && has_unique_name(engine, suspect.change);
+        !is_harmless && !has_no_twin
     });
     let lookups = look_up(engine, plan, options, &suspects);
     let mut hazards = Vec::new();
@@ -40,9 +51,12 @@ pub(super) fn hazards(engine: &Engine, plan: &mut Plan, options: &PlanOptions) -
                 hazards.push(found_object(engine, suspect, &found.key));
             }
             Some(Lookup::Contested { key, .. }) => hazards.push(found_object(engine, suspect, key)),
-            // Only an object that is found ties a doubt to a create at another address.
-            _ if suspect.earlier_address.is_some() => {}
-            Some(Lookup::Absent | Lookup::Managed { .. }) => cleared.push(suspect.change.addr.clone()),
+            // A unique name of its own makes it another object than the one at the earlier address.
+            _ if suspect.earlier_address.is_some() && has_unique_name(engine, suspect.change) => {}
+            Some(Lookup::Absent | Lookup::Managed { .. }) if suspect.has_other_arguments => {
+                hazards.push(unanswered(engine, suspect, "its arguments have been edited since"));
+            }
+            Some(Lookup::Absent | Lookup::Managed { .. }) => cleared.push(suspect.doubted().current()),
             Some(Lookup::Impossible(obstacle)) => hazards.push(unanswered(engine, suspect, &obstacle.to_string())),
             None => hazards.push(unanswered(engine, suspect, "the object that it replaces would be found too")),
         }
@@ -53,21 +67,48 @@ pub(super) fn hazards(engine: &Engine, plan: &mut Plan, options: &PlanOptions) -
     hazards
 }
 
-fn suspects(plan: &Plan) -> Vec<Suspect<'_>> {
+fn suspects<'p>(engine: &Engine, plan: &'p Plan) -> Vec<Suspect<'p>> {
     let mut doubts = plan.prior_state.notes.in_doubt.clone();
     doubts.retain(|_, intent| intent.action == Started::Create);
     if doubts.is_empty() {
         return Vec::new();
     }
-    let abandoned = doubts.iter().filter(|(addr, _)| plan.change(addr).is_none_or(|it| !it.action.creates()));
-    let abandoned: BTreeMap<_, _> = abandoned.map(|doubt| (&doubt.0.instance.resource.type_name, doubt)).collect();
+    // A doubt that no create repeats may have moved: to a create with its arguments, or from its block to a new one.
+    let (mut by_arguments, mut of_removed_blocks) = (BTreeMap::new(), BTreeMap::new());
+    for doubt @ (addr, intent) in &doubts {
+        if plan.change(addr).is_some_and(|change| change.action.creates()) {
+            continue;
+        }
+        let type_name = &addr.instance.resource.type_name;
+        if let Some(asked) = &intent.asked {
+            by_arguments.insert((type_name, &*asked.arguments), doubt);
+        }
+        if engine.config.resource(&addr.instance.block()).is_none() {
+            of_removed_blocks.insert(type_name, doubt);
+        }
+    }
+    let stored_blocks: BTreeSet<_> = plan.prior_state.resources().map(|(addr, _)| addr.block()).collect();
     let mut suspects = Vec::new();
     for change in plan.changes.iter().filter(|change| change.action.creates()) {
-        if let Some(intent) = doubts.get(&change.addr) {
-            suspects.push(Suspect { change, began: intent.when.clone(), earlier_address: None });
-        } else if let Some((addr, intent)) = abandoned.get(&change.addr.instance.resource.type_name) {
-            suspects.push(Suspect { change, began: intent.when.clone(), earlier_address: Some(addr.instance.clone()) });
+        let Some(schema) = schema_of(engine, change) else { continue };
+        let type_name = &change.addr.instance.resource.type_name;
+        let now = fingerprint(type_name, &change.provider, &schema, &change.after);
+        let mut doubt = doubts.get_key_value(&change.addr);
+        doubt = doubt.or_else(|| by_arguments.get(&(type_name, &*now.arguments)).copied());
+        if doubt.is_none() && !stored_blocks.contains(&change.addr.instance.block()) {
+            doubt = of_removed_blocks.get(type_name).copied();
         }
+        let Some((addr, intent)) = doubt else { continue };
+        // Some doubts do not say what was asked for. Their address is then all that there is to go by.
+        let is_elsewhere = *addr != change.addr;
+        let then = intent.asked.as_ref();
+        suspects.push(Suspect {
+            change,
+            began: intent.when.clone(),
+            has_other_arguments: then.map_or(is_elsewhere, |then| then.arguments != now.arguments),
+            has_other_name: then.is_some_and(|then| then.name != now.name),
+            earlier_address: is_elsewhere.then(|| addr.instance.clone()),
+        });
     }
     suspects
 }
@@ -116,11 +157,11 @@ fn unanswered(engine: &Engine, suspect: &Suspect<'_>, reason: &str) -> Hazard {
     } else {
         "Look for it. If it exists, delete it by hand.".to_owned()
     };
-    let dismiss = format!("Once you know that there is none:\n  terrane state rm -doubts {}", word(addr));
+    let dismiss = format!("Once you know that there is none:\n  terrane state rm -doubts {}", word(suspect.doubted()));
     Hazard { ways_out: vec![take, dismiss], ..hazard(HazardCode::InDoubt, addr, explanation, place_of(engine, addr)) }
 }
 
 fn opening(suspect: &Suspect<'_>) -> String {
-    let addr = suspect.earlier_address.as_ref().unwrap_or(&suspect.change.addr.instance);
+    let addr = suspect.doubted();
     format!("A run began to create {addr} at {}, and ended before it learnt the outcome.", suspect.began)
 }

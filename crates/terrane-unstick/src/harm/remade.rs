@@ -3,19 +3,99 @@
 //! Two things look so and are meant: an object with no arguments, which any other of its type equals, and a new key in
 //! the same block for an object with no name, which is how people rotate a password.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use terrane_engine::{Action, Change, Engine, Hazard, HazardCode, Inputs, Plan, Reason, given_name};
+use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleStep, Target};
+use terrane_engine::{
+    Action, Change, Engine, Guards, Hazard, HazardCode, Inputs, Plan, PlanOptions, Reason, given_name,
+};
+use terrane_state::State;
 use terrane_value::Value;
 
-use super::{hazard, place_of};
+use super::shifts::provisioners::{is_destroyed_by_position, is_made_by_position};
+use super::{hazard, lives_in_state, place_of, word};
 use crate::pairing::likeness::{Mask, naming};
 use crate::pairing::{Ground, Pair, Pairing, Position, Tie, schema_of};
 
 /// A plan that destroys nothing costs one look at each action. No provider is asked.
 pub(super) fn hazards(engine: &Engine, plan: &Plan, variables: &Inputs) -> Vec<Hazard> {
-    if !plan.changes.iter().any(is_lost) {
+    let Some(pairing) = pairing(engine, plan, variables) else { return Vec::new() };
+    let pairs = pairing.pairs();
+    let obstacles = obstacles(&pairs);
+    let remade = pairs.iter().filter(|pair| is_remade(engine, pair));
+    let mut hazards: Vec<_> =
+        remade.map(|pair| explain(engine, pair, obstacles.get(&pair.to.addr.instance).copied())).collect();
+    hazards.extend(pairing.ties.iter().flat_map(|tie| of_tie(engine, tie)));
+    hazards
+}
+
+/// For the new address of each pair that is in a chain of moves, the object at the chain's end that has nowhere to go.
+fn obstacles<'p>(pairs: &[Pair<'p>]) -> HashMap<&'p InstanceAddr, &'p InstanceAddr> {
+    let sources: HashMap<_, _> = pairs.iter().map(|it| (&it.to.addr.instance, &it.from.addr.instance)).collect();
+    let leaving: HashSet<_> = sources.values().copied().collect();
+    let mut obstacles = HashMap::new();
+    for Pair { to, .. } in pairs {
+        let end = &to.addr.instance;
+        if to.action != Action::Create && !leaving.contains(end) {
+            let chain = std::iter::successors(Some(end), |to| sources.get(to).copied());
+            obstacles.extend(chain.map(|to| (to, end)));
+        }
+    }
+    obstacles
+}
+
+/// A `-target` or `-exclude` with an index shows a plan only one end of a shift. The whole block shows both.
+pub(super) fn split_by_targets(engine: &Engine, state: &State, plan: &Plan, options: &PlanOptions) -> Vec<Hazard> {
+    let has_index = |target: &Target| whole_block(target) != *target;
+    let is_counted = |change: &&Change| !Position::all_of(&change.addr.instance).is_empty();
+    let mut at_risk = plan.changes.iter().filter(is_counted).filter(|it| it.action.creates() || is_lost(it));
+    if !options.targets.iter().chain(&options.excludes).any(has_index) || at_risk.next().is_none() {
         return Vec::new();
+    }
+    let widened = PlanOptions {
+        targets: options.targets.iter().map(whole_block).collect(),
+        excludes: options.excludes.iter().filter(|it| !has_index(it)).cloned().collect(),
+        refresh: false,
+        guards: Guards::Ignore,
+        ..options.clone()
+    };
+    let whole = engine.plan(state, &widened).plan;
+    let Some(pairing) = pairing(engine, &whole, &options.variables) else { return Vec::new() };
+    let lost = plan.changes.iter().filter(|change| is_lost(change));
+    let lost: HashSet<_> = lost.map(|change| change.moved_from.as_ref().unwrap_or(&change.addr.instance)).collect();
+    let mut hazards = Vec::new();
+    for pair in pairing.pairs().iter().filter(|pair| Position::of_pair(pair).is_some() && is_remade(engine, pair)) {
+        let (from, to) = (&pair.from.addr.instance, &pair.to.addr.instance);
+        let harm = if lost.contains(from) {
+            "destroy it"
+        } else if plan.change(&pair.to.addr).is_some_and(|change| change.action.creates()) {
+            "make a second"
+        } else {
+            continue;
+        };
+        let explanation = format!("{from} now belongs at {to}. This plan leaves out one of the two, and would {harm}.");
+        let ways_out = vec!["To have it moved, name the whole block in -target or -exclude, with no index.".to_owned()];
+        hazards.push(Hazard { ways_out, ..hazard(HazardCode::Remade, from, explanation, place_of(engine, to)) });
+    }
+    hazards
+}
+
+/// The target as far as its first index.
+fn whole_block(target: &Target) -> Target {
+    let steps = target.module().steps();
+    if let Some(depth) = steps.iter().position(|step| matches!(step.key, InstanceKey::Int(_))) {
+        let call = ModuleStep { call: steps[depth].call.clone(), key: InstanceKey::None };
+        return Target::Module(steps[..depth].iter().cloned().chain([call]).collect());
+    }
+    match target {
+        Target::Instance(addr) if matches!(addr.key, InstanceKey::Int(_)) => Target::Resource(addr.resource_addr()),
+        _ => target.clone(),
+    }
+}
+
+fn pairing<'p>(engine: &'p Engine, plan: &'p Plan, variables: &Inputs) -> Option<Pairing<'p>> {
+    if !plan.changes.iter().any(is_lost) {
+        return None;
     }
     let mut types = HashMap::<_, Stakes>::new();
     for change in plan.changes.iter().filter(|it| it.action != Action::NoOp) {
@@ -30,10 +110,7 @@ pub(super) fn hazards(engine: &Engine, plan: &Plan, variables: &Inputs) -> Vec<H
     let mut pairing = Pairing::new(engine, plan, |change| is_at_stake(change).then_some(()));
     pairing.is_renewal = is_renewal;
     pairing.glance(variables);
-    let pairs = pairing.pairs().into_iter().filter(|pair| is_remade(engine, pair));
-    let mut hazards: Vec<_> = pairs.map(|pair| explain(engine, &pair)).collect();
-    hazards.extend(pairing.ties.iter().flat_map(|tie| of_tie(engine, tie)));
-    hazards
+    Some(pairing)
 }
 
 /// A pair takes two changes of one type: one that loses an object, and one that asks for one.
@@ -61,11 +138,19 @@ fn is_remade(engine: &Engine, pair: &Pair<'_>) -> bool {
         return false;
     }
     if Position::of_pair(pair).is_some() {
-        return true;
+        // Running the provisioner at its new position is all that such an object is for.
+        return !(lives_in_state(&to.provider.config.source) && is_made_by_position(&engine.config, to));
     }
-    // A block that is edited to what another had before is an edit, unless a name says that it is the same object.
-    let is_in_one_block = from.addr.instance.block() == to.addr.instance.block();
-    to.action.creates() && (from.action == Action::Delete || is_in_one_block || has_name(engine, to))
+    // An instance that is edited to what another had before is an edit, as when a version goes from staging to
+    // production, unless a name says that it is the same object, or its key is only a position.
+    let (old, new) = (&from.addr.instance, &to.addr.instance);
+    let has_shifted = old.block() == new.block() && is_numbered(old) && is_numbered(new);
+    to.action.creates() && (from.action == Action::Delete || has_shifted || has_name(engine, to))
+}
+
+fn is_numbered(addr: &InstanceAddr) -> bool {
+    let mut keys = addr.module.steps().iter().map(|step| &step.key).chain([&addr.key]);
+    keys.any(|key| matches!(key, InstanceKey::Str(text) if text.ends_with(|last: char| last.is_ascii_digit())))
 }
 
 fn is_renewal(engine: &Engine, Pair { from, to, .. }: &Pair<'_>) -> bool {
@@ -98,13 +183,22 @@ fn has_name(engine: &Engine, change: &Change) -> bool {
         || is_in_metadata
 }
 
-fn explain(engine: &Engine, pair: &Pair<'_>) -> Hazard {
+/// `in_the_way` is the object that would have to leave before this one could move.
+fn explain(engine: &Engine, pair: &Pair<'_>, in_the_way: Option<&InstanceAddr>) -> Hazard {
     let (from, to) = (&pair.from.addr.instance, &pair.to.addr.instance);
     let explanation = format!("{from} would be destroyed, and an object with the same arguments made at {to}.");
     let way_out = match Position::of_pair(pair).and_then(|(position, _)| position.owner(&engine.config)) {
+        Some(_) if engine.config.resource(&from.block()).is_some_and(is_destroyed_by_position) => {
+            "To have it moved, let its destroy-time provisioner use `self` in the place of `count.index`.".to_owned()
+        }
         Some((owner, _)) => {
             format!("To key the instances by what they are, and keep them:\n  terrane fix for-each {owner}")
         }
+        None if let Some(in_the_way) = in_the_way => format!(
+            "To keep it, first get rid of the object that is in its way, if that is to go:\n  \
+             terrane destroy -target={}\nThen:\n  terrane fix moves -in-state",
+            word(in_the_way)
+        ),
         None => {
             let needs_state = pair.from.action != Action::Delete || pair.to.action != Action::Create;
             let flag = if needs_state { " -in-state" } else { "" };
@@ -123,7 +217,7 @@ fn of_tie(engine: &Engine, tie: &Tie<'_>) -> Vec<Hazard> {
     for &from in &tie.old {
         let mut pairs = ends.iter().flatten().map(|&&&to| Pair { from, to, ground: Ground::Everything });
         let Some(pair) = pairs.find(|pair| pair.from.addr != pair.to.addr && is_remade(engine, pair)) else { continue };
-        let mut hazard = explain(engine, &pair);
+        let mut hazard = explain(engine, &pair, None);
         hazard.explanation += " Others have those arguments too, so only you can tell which is which.";
         hazard.ways_out = vec![
             "To see the candidates, and keep each with a `moved` block or `state mv`:\n  terrane fix moves".into(),

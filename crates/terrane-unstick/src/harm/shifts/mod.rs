@@ -7,14 +7,19 @@
 //! A move is only a claim. It stands if the plan that follows destroys nothing that the first kept, but for what was
 //! displaced. Otherwise the first plan stands, and has the hazard `remade`.
 
+mod generated;
+pub(super) mod provisioners;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleStep};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_config::{Config, ProvisionerWhen, Repetition, ResourceBlock};
+use terrane_config::{Config, Repetition, ResourceBlock};
 use terrane_engine::{Action, Change, Engine, Plan, PlanOptions, Planned, given_name};
 use terrane_state::State;
 
+use self::generated::Evened;
+use self::provisioners::{is_destroyed_by_position, is_made_by_position};
 use crate::fix::listed;
 use crate::pairing::likeness::Mask;
 use crate::pairing::{Pairing, Position, Row, schema_of};
@@ -99,27 +104,24 @@ impl Shifts {
         if blocks.is_empty() {
             return Moves::new();
         }
-        let family = |change: &Change| {
-            let addr = &change.addr.instance;
-            blocks.contains(&addr.block()).then(|| without_indexes(addr))
-        };
-        let mut pairing = Pairing::among(engine, plan, family, upsets);
-        // A rehearsal fails only for faults that the plan has reported.
-        if pairing.solve(&options.variables, &|_| Vec::new()).is_err() {
-            return Moves::new();
+        let mut rows = pairs_by_row(engine, plan, options, |block| blocks.contains(block), upsets);
+        let mut evened = None;
+        if rows.is_empty() && companions == Companions::Follow {
+            evened = Evened::of(engine, plan, &blocks, &moved_blocks);
         }
-        let mut rows = BTreeMap::<Row, Vec<(InstanceAddr, i64, i64)>>::new();
-        for pair in pairing.likely_pairs() {
-            let Some((position, to)) = Position::of_pair(&pair) else { continue };
-            let from = &pair.from.addr.instance;
-            if !engine.config.resource(&from.block()).is_some_and(is_destroyed_by_position) {
-                rows.entry(position.row.clone()).or_default().push((from.clone(), position.index, to));
-                self.rows.insert(position.row);
-            }
+        if let Some(evened) = &evened {
+            let is_user = |block: &BlockAddr| blocks.contains(block) && !evened.is_generator(block);
+            rows = pairs_by_row(engine, &evened.plan, options, is_user, upsets);
         }
+        self.rows.extend(rows.keys().cloned());
         let mut moves = Moves::new();
         for (row, pairs) in &rows {
             moves.extend(pairs.iter().map(|(from, _, to)| (from.clone(), row.at(from, *to))));
+        }
+        if let Some(evened) = &evened {
+            let generators: Vec<_> = moves.iter().flat_map(|(from, to)| evened.moves_with(from, to)).collect();
+            self.has_companions |= !generators.is_empty();
+            moves.extend(generators);
         }
         if companions == Companions::Follow {
             let orders = rows.iter().filter_map(|(row, pairs)| Some((row.clone(), new_order(pairs)?))).collect();
@@ -193,6 +195,36 @@ impl Shifts {
     }
 }
 
+/// For each row, the objects that another position asks for: each with its index, and that position's.
+fn pairs_by_row(
+    engine: &Engine,
+    plan: &Plan,
+    options: &PlanOptions,
+    is_at_stake: impl Fn(&BlockAddr) -> bool,
+    upsets: impl Fn(&Change) -> bool,
+) -> BTreeMap<Row, Vec<(InstanceAddr, i64, i64)>> {
+    let family = |change: &Change| {
+        let addr = &change.addr.instance;
+        is_at_stake(&addr.block()).then(|| without_indexes(addr))
+    };
+    let mut rows = BTreeMap::<_, Vec<_>>::new();
+    let mut pairing = Pairing::among(engine, plan, family, upsets);
+    // A rehearsal fails only for faults that the plan has reported.
+    if pairing.solve(&options.variables, &|_| Vec::new()).is_err() {
+        return rows;
+    }
+    for pair in pairing.likely_pairs() {
+        let Some((position, to)) = Position::of_pair(&pair) else { continue };
+        let from = &pair.from.addr.instance;
+        let is_tied_to_position = engine.config.resource(&from.block()).is_some_and(is_destroyed_by_position)
+            || is_made_by_position(&engine.config, pair.to);
+        if !is_tied_to_position {
+            rows.entry(position.row).or_default().push((from.clone(), position.index, to));
+        }
+    }
+    rows
+}
+
 /// The counted blocks in which one change gives up an object and another asks for one.
 fn blocks_at_stake(plan: &Plan, upsets: impl Fn(&Change) -> bool) -> HashSet<BlockAddr> {
     let has_index = |addr: &InstanceAddr| {
@@ -222,17 +254,6 @@ fn without_indexes(addr: &InstanceAddr) -> InstanceAddr {
     let erase = |key: &InstanceKey| if matches!(key, InstanceKey::Int(_)) { InstanceKey::None } else { key.clone() };
     let steps = addr.module.steps().iter().map(|step| ModuleStep { call: step.call.clone(), key: erase(&step.key) });
     InstanceAddr { module: steps.collect(), resource: addr.resource.clone(), key: erase(&addr.key) }
-}
-
-/// Such a provisioner would clean up for another position than the one that its object was made at.
-fn is_destroyed_by_position(block: &ResourceBlock) -> bool {
-    let mut provisioners = block.provisioners.iter().filter(|it| it.when == ProvisionerWhen::Destroy);
-    provisioners.any(|provisioner| {
-        let connections = provisioner.connection.iter().chain(&block.connection).map(|it| &it.body);
-        let mut arguments =
-            connections.chain([&provisioner.body]).flat_map(|it| it.just_attributes(&mut Diagnostics::new()));
-        arguments.any(|argument| argument.value.span().text().contains("count.index"))
-    })
 }
 
 /// The new index for each old one, if all the pairs of a row agree on it.
