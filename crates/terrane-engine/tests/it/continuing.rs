@@ -226,7 +226,7 @@ fn a_list_that_a_round_rewrites_makes_no_object_twice() {
 
 #[test]
 fn neither_a_failed_first_round_nor_a_targeted_apply_forgets_who_has_a_value() {
-    let mut world = World::new(&SHARING.replace(r#"name = "gate""#, "name = \"gate\"\nvalue = test_thing.db.id"));
+    let mut world = World::new(&SHARING.replace(r#" name = "gate" "#, "\nname = \"gate\"\nvalue = test_thing.db.id\n"));
     world.cloud.fail(Method::Create, "gate", Failure::Error);
     assert_eq!(world.run(Rounds::All).ending, Ending::Failed);
     world.cloud.heal();

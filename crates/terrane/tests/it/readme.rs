@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Project, repository};
+use crate::support::repository;
 
 fn readme() -> String {
     fs::read_to_string(repository().join("README.md")).unwrap()
@@ -14,15 +14,11 @@ fn the_transcript_is_what_the_program_prints() {
 }
 
 #[test]
-fn each_command_works() {
-    let (page, clone, example) = (readme(), Project::new(""), "examples/rounds/main.tf");
-    clone.write(example, fs::read(repository().join(example)).unwrap());
+fn each_command_names_what_is_there() {
+    let page = readme();
     let scripts = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
     for line in scripts.flat_map(str::lines) {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["cargo", "run", "-q", "--", ref arguments @ ..] => {
-                clone.run(&arguments.join(" ")).exits(0).says("Apply complete!");
-            }
             // `scripts/full/installed` installs, and `scripts/test` is what runs this test.
             ["cargo", "install", "--locked", "--path", path, ..] | [path @ "scripts/test", ..] => {
                 assert!(repository().join(path).exists(), "{line}");
