@@ -2,15 +2,15 @@
 
 mod applying;
 mod archives;
+mod assembly;
 pub mod dag;
 pub mod decode;
-mod engine;
+mod entry;
 mod event;
 mod existing;
 mod graph;
-mod hazard;
+mod inputs;
 mod names;
-mod options;
 mod parts;
 mod plan;
 pub mod planfile;
@@ -30,19 +30,21 @@ mod verify;
 mod walk;
 
 pub use applying::Clash;
-pub use engine::{Applied, Engine, Peer, Planned, Tally};
 pub use event::{Activity, Event, Events, Phase};
-pub use existing::{Effort, Found, ImportKey, Lookup, Obstacle, Search, Searched};
-pub use hazard::{Acceptance, Hazard, HazardCode};
+pub use existing::{Found, ImportKey, Lookup, Obstacle, Searched};
+pub use inputs::{Input, Inputs};
+pub use names::patterns::Effort;
 pub use names::{ObjectKind, ObjectName, fingerprint, given_name};
-pub use options::{Guards, ImportRequest, Input, Inputs, PlanOptions};
 pub use plan::*;
+pub use planning::{Guards, ImportRequest, Leftover, PlanOptions};
 pub use recurrence::COMING_BACK;
 pub use rehearsal::Casting;
-pub use rounds::{Ending, Leftover, Reviewer, Rounds, Run};
+pub use rounds::{Ending, Reviewer, Rounds, Run};
 pub use split::{Crossing, Split, StateGroup};
 pub use stand_ins::{ProvidedObject, StandIns};
 pub use stop::Stop;
 pub use survey::{KeysFault, KeysProblem, Survey, Vantage};
 pub use trace::{Chain, Hop, HopKind, MAX_HOPS, Replay};
-pub use walk::{Evaluation, NameLookup, Names, RootScope, Rule, declared_marks, failure_text, settle};
+pub use walk::{
+    Assistants, Engine, Evaluation, NameLookup, Names, Peer, RootScope, Rule, declared_marks, failure_text, settle,
+};

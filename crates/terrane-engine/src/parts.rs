@@ -1,11 +1,16 @@
 //! Comparing the parts of two objects.
 
+use std::collections::BTreeSet;
+
 use terrane_provider::rules;
 use terrane_value::{Kind, Path, PathStep, Type, Value};
 
+/// A collection in which more elements than this change counts as changed as a whole.
+const MOST_ELEMENTS: usize = 5;
+
 /// The smallest parts that differ, each as `ignore_changes` would name it.
 pub(crate) fn changed(before: &Value, after: &Value) -> Vec<Path> {
-    let mut paths = crate::trace::changed_paths(before, after);
+    let mut paths = smallest_differences(before, after);
     paths.retain(|path| differ(&part(before, path), &part(after, path)));
     for path in &mut paths {
         for position in 0..path.len() {
@@ -16,6 +21,52 @@ pub(crate) fn changed(before: &Value, after: &Value) -> Vec<Path> {
         }
     }
     paths
+}
+
+/// The smallest parts that [`differs`] holds for. It does not enter a secret, whose keys are secret too.
+pub(crate) fn smallest_differences(before: &Value, after: &Value) -> Vec<Path> {
+    let mut found = Vec::new();
+    if differs(Some(before), Some(after)) {
+        add_differences(before, after, &Path::root(), &mut found);
+    }
+    found
+}
+
+fn add_differences(before: &Value, after: &Value, path: &Path, found: &mut Vec<Path>) {
+    let steps: Vec<PathStep> = match (before.kind(), after.kind()) {
+        _ if !(before.marks() | after.marks()).is_empty() => Vec::new(),
+        (Kind::Map(a) | Kind::Object(a), Kind::Map(b) | Kind::Object(b)) => {
+            let keys: BTreeSet<_> = a.keys().iter().chain(b.keys()).collect();
+            keys.into_iter().cloned().map(PathStep::Attribute).collect()
+        }
+        (Kind::List(a) | Kind::Tuple(a), Kind::List(b) | Kind::Tuple(b)) if a.len() == b.len() => {
+            (0..a.len()).map(PathStep::Index).collect()
+        }
+        _ => Vec::new(),
+    };
+    let null = Value::null(Type::Dynamic);
+    let mut parts = Vec::new();
+    for step in steps {
+        let [before, after] = [before, after].map(|value| value.at(std::slice::from_ref(&step)).unwrap_or(&null));
+        if differs(Some(before), Some(after)) {
+            parts.push((before, after, step));
+        }
+    }
+    if parts.is_empty() || (parts.len() > MOST_ELEMENTS && !path.is_empty()) {
+        return found.push(path.clone());
+    }
+    for (before, after, step) in parts {
+        add_differences(before, after, &path.iter().cloned().chain([step]).collect(), found);
+    }
+}
+
+/// An unknown differs from everything, and a null is the same as nothing.
+pub(crate) fn differs(before: Option<&Value>, after: Option<&Value>) -> bool {
+    let plain = |value: Option<&Value>| value.filter(|value| !value.is_null()).map(Value::unmarked_deep);
+    match (plain(before), plain(after)) {
+        (Some(before), Some(after)) => after.has_unknown() || !rules::same(&before, &after),
+        (before, after) => before.is_some() || after.is_some(),
+    }
 }
 
 /// A part with the marks of all that it is in; null if there is none.

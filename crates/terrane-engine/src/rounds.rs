@@ -7,28 +7,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terrane_base::addr::{BlockAddr, ObjectAddr};
+use terrane_base::addr::ObjectAddr;
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_state::{Recorder, State};
 
 use crate::walk::Memory;
-use crate::{Action, Change, Engine, Plan, PlanOptions, Planned, Tally};
+use crate::{Action, Change, Engine, Leftover, Plan, PlanOptions, Planned, Tally};
 
 /// After this many rounds that settle nothing, each planned by a new command, the next would do no better.
 const MOST_STALLED: u32 = 3;
-
-/// What one round leaves for the next of the same command.
-pub struct Leftover {
-    pub(crate) blocks: BTreeSet<BlockAddr>,
-    pub(crate) held: BTreeSet<ObjectAddr>,
-    pub(crate) memory: Arc<Memory>,
-}
-
-impl std::fmt::Debug for Leftover {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Leftover").field("blocks", &self.blocks).finish_non_exhaustive()
-    }
-}
 
 /// How far a run may go beyond the plan that it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -197,27 +184,4 @@ fn reasons_not_to_end_after(plan: &Plan) -> Vec<Diagnostic> {
         );
     }
     errors
-}
-
-impl std::ops::AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.added += other.added;
-        self.changed += other.changed;
-        self.destroyed += other.destroyed;
-        self.imported += other.imported;
-        self.forgotten += other.forgotten;
-    }
-}
-
-impl Plan {
-    /// The variables that the plan was made with, and the ephemeral ones from `given`. A plan holds no marks, so a
-    /// value that a test gives with some comes from there too.
-    pub fn inputs(&self, given: &crate::Inputs) -> crate::Inputs {
-        let stored = self
-            .variables
-            .iter()
-            .filter(|(name, _)| !given.get(*name).is_some_and(|input| input.value.has_marks()))
-            .map(|(name, value)| (name.clone(), crate::Input { value: value.clone(), span: None }));
-        given.clone().into_iter().chain(stored).collect()
-    }
 }

@@ -9,8 +9,7 @@ use terrane_value::Value;
 
 use super::Applier;
 use crate::parts::overlap;
-use crate::trace::Source;
-use crate::walk::{Each, Proposal, Subject};
+use crate::walk::{Each, Proposal, Source, Subject};
 use crate::{Action, Change};
 
 const SUMMARY: &str = "Provider produced inconsistent final plan";
@@ -43,6 +42,7 @@ impl Applier<'_, '_> {
         if findings.is_empty() && !is_unapproved {
             return Some(());
         }
+        let explainer = self.walk.explainer();
         let is_traced = self.inconsistencies.fetch_add(1, Ordering::Relaxed) < MOST_TRACED;
         let differences = subject.describe(&findings, &[&change.after, &proposal.after]);
         let (config, before) = (config.unmarked_deep(), change.before.unmarked_deep());
@@ -59,7 +59,7 @@ impl Applier<'_, '_> {
         let is_configured = |finding: &&Finding| !finding.actual.is_null() && holds(&config, finding, &finding.actual);
         let is_certain = |it: &&Finding| is_configured(it) && !(is_traced && holds(&before, it, &it.expected));
         let traced = || suspects().filter(|_| is_traced).take(MOST_TRACED);
-        let culprits = self.culprits(traced().flat_map(|finding| subject.sources(&finding.path)));
+        let culprits = self.culprits(traced().flat_map(|finding| explainer.sources(subject, &finding.path)));
         if let Some(finding) = suspects().find(is_certain).or(suspects().next().filter(|_| !culprits.is_empty())) {
             let mut error = input_changed(subject, &differences, &culprits);
             if !is_configured(&finding) && culprits.iter().all(|culprit| !culprit.is_proven) {
@@ -84,7 +84,7 @@ impl Applier<'_, '_> {
             }
         };
         let mut error = subject.provider_fault(SUMMARY, fault + &differences);
-        let culprits = self.culprits(is_traced.then(|| subject.provider_sources()).into_iter().flatten());
+        let culprits = self.culprits(is_traced.then(|| explainer.provider_sources(subject)).into_iter().flatten());
         if !culprits.is_empty() {
             error.detail.extend(culprits.iter().map(|it| format!("\n\nIts `provider` block reads {}", it.statement)));
             error.help = vec![

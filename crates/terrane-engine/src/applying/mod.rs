@@ -46,8 +46,6 @@ struct Applier<'w, 'a> {
     tally: Mutex<Tally>,
     /// How many final plans have departed from the reviewed ones.
     inconsistencies: AtomicUsize,
-    /// How many creates have failed because their object exists.
-    collisions: AtomicUsize,
 }
 
 impl Engine {
@@ -188,7 +186,6 @@ impl<'w, 'a> Applier<'w, 'a> {
             trail: notes::Trail::default(),
             tally: Mutex::default(),
             inconsistencies: AtomicUsize::new(0),
-            collisions: AtomicUsize::new(0),
         }
     }
 
@@ -316,7 +313,7 @@ impl<'w, 'a> Applier<'w, 'a> {
         for (name, _) in plan.outputs.iter().filter(|(_, output)| output.action == Action::Delete) {
             self.recorder.append(Record::Output { name: name.clone(), output: None });
         }
-        walk.record_notes(plan, self.recorder);
+        walk.observe(|observer| observer.apply_ended(plan, self.recorder));
         let is_emptied = plan.mode == Mode::Destroy && plan.is_complete();
         self.recorder.append(Record::CheckResults(if is_emptied {
             Vec::new()

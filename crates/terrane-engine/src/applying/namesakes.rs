@@ -10,8 +10,8 @@ use terrane_value::Value;
 
 use super::Order;
 use super::order::{Builder, Step, StepId, Strength};
-use crate::existing::patterns::overwrites;
 use crate::graph::Graph;
+use crate::names::patterns::overwrites;
 use crate::names::{ObjectKind, ObjectName};
 use crate::{Action, Change, Engine, Plan};
 

@@ -13,7 +13,7 @@ use terrane_value::Value;
 
 use super::notes::Made;
 use super::{Applier, changed_keys};
-use crate::walk::{Each, Prior, Proposal, Subject, Tape};
+use crate::walk::{Each, FailedCreate, MadeChange, Prior, Proposal, Subject, Tape};
 use crate::{Action, Activity, Change, HazardCode, ObjectName, fingerprint};
 
 impl Applier<'_, '_> {
@@ -162,7 +162,8 @@ impl Applier<'_, '_> {
                 ));
             } else if is_create {
                 let states = || [self.plan.prior_state.clone(), self.recorder.state()];
-                subject.explain_collision(provider, change, [config, &proposal.after], states, &self.collisions);
+                let create = FailedCreate { provider, change, config, planned: &proposal.after, states: &states };
+                self.walk.observe(|observer| observer.create_failed(subject, &create));
             }
             return None;
         }
@@ -193,7 +194,8 @@ impl Applier<'_, '_> {
             subject.marked(&rules::null_write_only(subject.schema(), &result.unknown_as_null()), &proposal.after);
         if !subject.provider_failed.get() {
             let kept_plan = !applied.legacy_type_system && !subject.has_errors();
-            subject.watch_result(self.plan, (config, &proposal.after, &value), kept_plan);
+            let made = MadeChange { plan: self.plan, config, planned: &proposal.after, result: &value, kept_plan };
+            self.walk.observe(|observer| observer.change_made(subject, &made));
         }
         let provisions = is_create && subject.provisioners(ProvisionerWhen::Create).next().is_some();
         let tainted = is_create && (provisions || subject.has_errors());

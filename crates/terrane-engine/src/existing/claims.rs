@@ -11,7 +11,7 @@ use terrane_base::addr::ObjectAddr;
 use terrane_state::{RawJson, State};
 use terrane_value::{Value, json};
 
-use super::patterns;
+use crate::names::patterns;
 
 const NAMING: [&str; 3] = ["id", "arn", "security_group_rule_id"];
 const TELLING_APART: [&str; 2] = ["arn", "region"];

@@ -2,15 +2,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use terrane_provider::Provider;
 use terrane_state::State;
-use terrane_value::Value;
 
 use super::claims::Claims;
 use super::lookup::{Seeker, mentions};
-use super::{Effort, ImportKey, Located, Lookup};
-use crate::walk::Subject;
-use crate::{Action, Change};
+use super::{ImportKey, Located, Lookup};
+use crate::walk::{FailedCreate, Observer, Subject};
+use crate::{Action, Change, Effort};
 
 const COLLISION: [&str; 9] = [
     "alreadyexist",
@@ -27,25 +25,21 @@ const COLLISION: [&str; 9] = [
 /// Each explanation reads every stored object of its type.
 const MOST_EXPLAINED: usize = 50;
 
-impl Subject<'_, '_> {
-    /// `states` gives those whose objects count as managed: the one before the apply, and the one so far.
-    /// `collisions` counts those of the apply.
-    pub(crate) fn explain_collision(
-        &self,
-        provider: &dyn Provider,
-        change: &Change,
-        [config, planned]: [&Value; 2],
-        states: impl FnOnce() -> [State; 2],
-        collisions: &AtomicUsize,
-    ) {
-        let collision = self.diagnostics.borrow().iter().position(|it| it.is_error() && mentions(it, &COLLISION));
-        let Some(position) = collision.filter(|_| !self.walk.engine.stop.is_requested()) else { return };
-        if collisions.fetch_add(1, Ordering::Relaxed) >= MOST_EXPLAINED {
+/// Counts the collisions of one apply.
+#[derive(Default)]
+pub(crate) struct Collisions(AtomicUsize);
+
+impl Observer for Collisions {
+    fn create_failed(&self, subject: &Subject<'_, '_>, create: &FailedCreate<'_>) {
+        let FailedCreate { provider, change, config, planned, states } = *create;
+        let collision = subject.diagnostics.borrow().iter().position(|it| it.is_error() && mentions(it, &COLLISION));
+        let Some(position) = collision.filter(|_| !subject.walk.engine.stop.is_requested()) else { return };
+        if self.0.fetch_add(1, Ordering::Relaxed) >= MOST_EXPLAINED {
             let help = "To have `import` blocks written for all the objects that exist:\n  terrane adopt -write";
-            return self.diagnostics.borrow_mut()[position].help.push(help.into());
+            return subject.diagnostics.borrow_mut()[position].help.push(help.into());
         }
         let (provider, reads) = ((provider, &change.provider), &<_>::default());
-        let seeker = Seeker { subject: self, provider, config, planned, reads };
+        let seeker = Seeker { subject, provider, config, planned, reads };
         let help = match seeker.key(Effort::Unique).map(|key| (seeker.fetch_portably(key.clone()), key)) {
             Ok((Ok(found), _)) => advice(change, &found, &states()),
             // What it collided with is not the object that its arguments name.
@@ -60,7 +54,7 @@ impl Subject<'_, '_> {
             ),
             Err(_) => return,
         };
-        self.diagnostics.borrow_mut()[position].help.push(help);
+        subject.diagnostics.borrow_mut()[position].help.push(help);
     }
 }
 

@@ -6,8 +6,9 @@ use terrane_provider::{ImportTarget, Provider};
 use terrane_state::ProviderInstance;
 use terrane_value::{Type, Value, convert};
 
-use super::patterns::{self, Evaluation, Reads};
-use super::{Effort, ImportKey, Lookup, Obstacle};
+use super::{ImportKey, Lookup, Obstacle};
+use crate::Effort;
+use crate::names::patterns::{self, Evaluation, Reads};
 use crate::walk::{Prior, Subject};
 
 /// The protocol has no answer for "there is no such object", so importers and data sources say it in an error.
@@ -29,7 +30,7 @@ const UNREACHABLE: [&str; 2] = ["nosuchhost", "credential"];
 /// The code of a data source's error among those of a pattern's evaluation.
 const READ_FAILED: &str = "lookup-failed";
 
-pub(crate) struct Located {
+pub(super) struct Located {
     pub key: ImportKey,
     pub object: Prior,
 }
@@ -41,32 +42,6 @@ pub(super) struct Seeker<'s, 'w, 'a> {
     pub config: &'s Value,
     pub planned: &'s Value,
     pub reads: &'s Reads,
-}
-
-impl Subject<'_, '_> {
-    /// The object that a create would collide with. The subject gains no diagnostic.
-    pub(crate) fn locate(
-        &self,
-        provider: (&dyn Provider, &ProviderInstance),
-        [config, planned]: [&Value; 2],
-        effort: Effort,
-        reads: &Reads,
-    ) -> Result<Located, Lookup> {
-        let seeker = Seeker { subject: self, provider, config, planned, reads };
-        seeker.fetch_portably(seeker.key(effort)?)
-    }
-
-    /// Runs steps whose failure is an answer rather than an error of the run.
-    pub(crate) fn quietly<T>(&self, steps: impl FnOnce() -> Option<T>) -> Result<T, Diagnostic> {
-        let (earlier, had_failed) = (self.diagnostics.take(), self.provider_failed.get());
-        let result = steps();
-        self.provider_failed.set(had_failed);
-        let error = self.diagnostics.replace(earlier).into_iter().find(Diagnostic::is_error);
-        match (result, error) {
-            (Some(result), None) => Ok(result),
-            (_, error) => Err(error.unwrap_or_else(|| Diagnostic::error("provider-reply", "Provider gave no answer"))),
-        }
-    }
 }
 
 impl Seeker<'_, '_, '_> {

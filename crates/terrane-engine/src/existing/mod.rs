@@ -6,10 +6,8 @@
 mod claims;
 mod conflict;
 mod lookup;
-pub(crate) mod patterns;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 use terrane_base::addr::{InstanceAddr, ObjectAddr};
@@ -18,9 +16,13 @@ use terrane_provider::rules;
 use terrane_state::State;
 use terrane_value::Value;
 
-use crate::{Action, Change, Engine, Mode, PlanOptions, Planned};
+use crate::names::patterns;
+use crate::planning::{Adoption, Create, Finder, Goal, Trial};
+use crate::walk::Prior;
+use crate::{Action, Change, Effort, Engine, Importing, Mode, PlanOptions, Planned};
 use claims::Claims;
-pub(crate) use lookup::Located;
+pub(crate) use conflict::Collisions;
+use lookup::{Located, Seeker};
 
 /// What came of looking up one planned create.
 #[derive(Clone, Debug)]
@@ -80,18 +82,8 @@ pub enum Obstacle {
     Failed(String),
 }
 
-/// How far a search goes for one instance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Effort {
-    Skip,
-    /// By what no two objects can share.
-    Unique,
-    /// Also by what they seldom share, such as a `Name` tag.
-    Likely,
-}
-
-/// What a walk needs to search, and what it finds. Only [`Engine::search`] makes one.
-pub struct Search {
+/// What a walk needs to search, and what it finds.
+struct Search {
     effort: Box<dyn Fn(&InstanceAddr) -> Effort + Send + Sync>,
     allow_updates: bool,
     lookups: Mutex<BTreeMap<InstanceAddr, Lookup>>,
@@ -114,16 +106,12 @@ impl Engine {
         allow_updates: bool,
         effort: impl Fn(&InstanceAddr) -> Effort + Send + Sync + 'static,
     ) -> Searched {
-        let search = Arc::new(Search {
-            effort: Box::new(effort),
-            allow_updates,
-            lookups: Mutex::default(),
-            reads: <_>::default(),
-        });
-        let options =
-            PlanOptions { mode: Mode::Normal, restart: true, search: Some(search.clone()), ..options.clone() };
+        let search =
+            Search { effort: Box::new(effort), allow_updates, lookups: Mutex::default(), reads: <_>::default() };
+        let options = PlanOptions { mode: Mode::Normal, restart: true, ..options.clone() };
         loop {
-            let planned = self.plan(state, &options);
+            let planned =
+                self.walk_towards(Goal::Plan(Mode::Normal), state, &options, Some(&search), |_, planned| planned);
             let mut lookups = search.lookups.lock();
             let mut must_repeat = false;
             for (addr, refusal) in refusals(&lookups, &planned.plan.prior_state) {
@@ -157,22 +145,59 @@ fn refusals(lookups: &BTreeMap<InstanceAddr, Lookup>, state: &State) -> Vec<(Ins
     found().filter_map(|(addr, found)| Some((addr.clone(), refusal(addr, found)?))).collect()
 }
 
+impl Finder for Search {
+    fn find(&self, create: &Create<'_>, plan_with: &dyn Fn(&Prior) -> Trial) -> Option<Adoption> {
+        let Create { subject, provider, planned } = *create;
+        let addr = &subject.addr.instance;
+        let effort = self.effort(addr);
+        if effort == Effort::Skip {
+            return None;
+        }
+        let config = subject.config()?;
+        let seeker = Seeker { subject, provider, config: &config, planned, reads: &self.reads };
+        let Located { key, object } = match seeker.key(effort).and_then(|key| seeker.fetch_portably(key)) {
+            Ok(located) => located,
+            Err(lookup) => {
+                self.note(addr, lookup);
+                return None;
+            }
+        };
+        if subject.walk.settings.state.current(addr).is_some() {
+            self.note(addr, Obstacle::Occupied.into());
+            return None;
+        }
+        let Trial { change, value, error } = plan_with(&object);
+        // `prevent_destroy` fails a replacement, which is still the better answer.
+        if let Some(error) = error
+            && !change.as_ref().is_some_and(|change| change.action.is_replace())
+        {
+            self.note(addr, Obstacle::from(&error).into());
+            return None;
+        }
+        let mut change = change?;
+        if !self.judge(key.clone(), &change, &config) {
+            return None;
+        }
+        change.importing = Some(match key {
+            ImportKey::Id(id) => Importing { id: Some(id), identity: None, generate_config: false },
+            ImportKey::Identity(identity) => Importing { id: None, identity: Some(identity), generate_config: false },
+        });
+        Some(Adoption { object, change, value })
+    }
+}
+
 impl Search {
     /// [`Effort::Skip`] for an address that an earlier walk refused.
-    pub(crate) fn effort(&self, addr: &InstanceAddr) -> Effort {
+    fn effort(&self, addr: &InstanceAddr) -> Effort {
         if self.lookups.lock().get(addr).is_some_and(Lookup::is_refusal) { Effort::Skip } else { (self.effort)(addr) }
     }
 
-    pub(crate) fn reads(&self) -> &patterns::Reads {
-        &self.reads
-    }
-
-    pub(crate) fn note(&self, addr: &InstanceAddr, lookup: Lookup) {
+    fn note(&self, addr: &InstanceAddr, lookup: Lookup) {
         self.lookups.lock().insert(addr.clone(), lookup);
     }
 
     /// Notes an object that exists, and says whether it is adopted.
-    pub(crate) fn judge(&self, key: ImportKey, change: &Change, config: &Value) -> bool {
+    fn judge(&self, key: ImportKey, change: &Change, config: &Value) -> bool {
         let differences = differences(change, config);
         let is_adopted = match change.action {
             Action::NoOp => true,
@@ -182,12 +207,6 @@ impl Search {
         let found = Found { key, change: Box::new(change.clone()), differences };
         self.note(&change.addr.instance, if is_adopted { Lookup::Adopted(found) } else { Lookup::Differs(found) });
         is_adopted
-    }
-}
-
-impl std::fmt::Debug for Search {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Search").finish_non_exhaustive()
     }
 }
 

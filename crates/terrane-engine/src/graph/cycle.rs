@@ -3,16 +3,16 @@
 use std::fmt::Write;
 
 use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_config::Config;
+use terrane_provider::Providers;
 use terrane_state::State;
 
 use super::{Edge, Graph, Kind, Link, NodeId};
-use crate::Engine;
 use crate::dag::Dag;
 
-impl Engine {
-    /// Every reference in a resource block that is part of a loop, one to the block itself included.
-    pub fn looped_references(&self) -> Result<Vec<Span>, Diagnostics> {
-        let (mut graph, found) = Graph::unsorted(&self.config, &*self.providers, &State::default());
+impl Graph<'_> {
+    pub fn looped_references(config: &Config, providers: &dyn Providers) -> Result<Vec<Span>, Diagnostics> {
+        let (mut graph, found) = Graph::unsorted(config, providers, &State::default());
         let errors = found.into_iter().filter(Diagnostic::is_error);
         let (own, others): (Vec<_>, Vec<_>) = errors.partition(|error| error.code == "self-reference");
         if !others.is_empty() {
@@ -29,9 +29,7 @@ impl Engine {
             .chain(own.iter().filter_map(|it| it.span.clone()))
             .collect())
     }
-}
 
-impl Graph<'_> {
     pub(super) fn sort(&mut self, diagnostics: &mut Diagnostics) {
         if self.try_sort() {
             return;

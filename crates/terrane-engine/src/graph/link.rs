@@ -245,7 +245,7 @@ impl Linker<'_, '_> {
         }
         for call in &found.provider_calls {
             let module = self.graph.modules[self.module].config;
-            if let Err(error) = crate::walk::find_function(self.providers, module, &call.provider, &call.function) {
+            if let Err(error) = super::find_function(self.providers, module, &call.provider, &call.function) {
                 self.faults.push(Fault { reference: None, error: error.or_at(&call.span), excuse: None });
             }
         }

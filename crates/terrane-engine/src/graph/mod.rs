@@ -3,6 +3,7 @@
 mod build;
 mod closure;
 mod cycle;
+mod functions;
 mod link;
 pub(crate) mod reference;
 mod selection;
@@ -20,6 +21,7 @@ use terrane_provider::{ProviderSchema, ResourceSchema};
 use terrane_value::Path;
 
 use crate::dag::Dag;
+pub(crate) use functions::find_function;
 pub(crate) use selection::Selection;
 
 pub(crate) type NodeId = usize;

@@ -11,7 +11,20 @@ use terrane_state::{State, Unfinished};
 
 use super::Goal;
 use crate::walk::Memory;
-use crate::{Leftover, Mode, Plan, PlanOptions, Round};
+use crate::{Mode, Plan, PlanOptions, Round};
+
+/// What one round leaves for the next of the same command.
+pub struct Leftover {
+    pub(crate) blocks: BTreeSet<BlockAddr>,
+    pub(crate) held: BTreeSet<ObjectAddr>,
+    pub(crate) memory: Arc<Memory>,
+}
+
+impl std::fmt::Debug for Leftover {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Leftover").field("blocks", &self.blocks).finish_non_exhaustive()
+    }
+}
 
 pub(super) struct Continuation<'a> {
     /// The note of the run that this plan continues, as it was before any move.

@@ -56,7 +56,7 @@ impl Planner<'_, '_> {
                 return Some(());
             }
             subject.validate(&*subject.provider(&instance)?, &config.unmarked_deep())?;
-            subject.watch_read(&config);
+            self.walk.observe(|observer| observer.read_delayed(subject, &config));
             let planned = subject.unread(&config);
             outcome.stored = self.state.current(addr).map(|_| Box::new((subject.addr.clone(), None)));
             (outcome.change, outcome.value) = (Some(read_later(reason, planned.clone()).into()), Some(planned.clone()));

@@ -112,7 +112,7 @@ impl Planner<'_, '_> {
             depose_as: (proposal.action == Action::CreateThenDelete).then(|| self.state.unused_deposed_key(addr)),
             ..Change::new(subject.addr.clone(), instance.clone(), proposal.action, prior.value.clone(), after.clone())
         };
-        subject.watch_change(&change, outcome.drift.as_deref(), &config);
+        self.walk.observe(|observer| observer.change_planned(subject, &change, outcome.drift.as_deref(), &config));
         let allowed = refuse_destroy(subject, &change, self.options.guards);
         (outcome.change, outcome.value) = (Some(change.into()), Some(after.clone()));
         allowed?;

@@ -1,14 +1,15 @@
 //! Planning: apply the moves to a copy of the state, walk the graph, then settle what waits for a later round.
 
-mod adopting;
 mod block;
 mod connections;
 mod continuation;
 mod data;
+mod finding;
 mod holds;
 mod imports;
 mod managed;
 mod moves;
+mod options;
 mod orphan;
 mod outputs;
 mod owed;
@@ -34,10 +35,13 @@ use terrane_state::{ResourceState, State};
 use crate::graph::{Graph, Kind, NodeId, Selection};
 use crate::scheduler::{self, Progress, Work};
 use crate::walk::{Settings, Stage, UnknownKeys, Walk, deprecation, root_inputs};
-use crate::{Cause, Engine, Event, ImportRequest, Mode, Peer, Phase, Plan, PlanOptions, Planned};
+use crate::{Cause, Engine, Event, Mode, Peer, Phase, Plan, Planned};
 use block::{Batch, BlockPlan};
 use continuation::Continuation;
+pub use continuation::Leftover;
+pub(crate) use finding::{Adoption, Create, Finder, Trial};
 use moves::{Moves, Moving};
+pub use options::{Guards, ImportRequest, PlanOptions};
 
 /// What a walk with providers is for.
 #[derive(Clone, Copy)]
@@ -59,6 +63,7 @@ pub(crate) struct Planner<'w, 'a> {
     pub walk: &'w Walk<'a>,
     goal: Goal<'w>,
     options: &'w PlanOptions,
+    finder: Option<&'w dyn Finder>,
     /// The state after the moves.
     state: &'w State,
     moves: &'w Moves<'a>,
@@ -95,6 +100,7 @@ impl Engine {
         goal: Goal<'_>,
         state: &State,
         options: &PlanOptions,
+        finder: Option<&dyn Finder>,
         conclude: impl FnOnce(Option<&Planner<'_, '_>>, Planned) -> T,
     ) -> T {
         self.events.emit(&Event::Phase(Phase::Graph));
@@ -156,7 +162,8 @@ impl Engine {
             let mut walk = Walk::new(self, &graph, settings);
             walk.classic = options.classic;
             walk.memory = continuation.memory(state);
-            let planner = Planner::new(&walk, goal, options, &moves, &continuation, &waiting_together);
+            let planner =
+                Planner { finder, ..Planner::new(&walk, goal, options, &moves, &continuation, &waiting_together) };
             walk.with_leases(|| scheduler::run(&graph.dag, self.parallelism, &planner));
             let more = moves.that_must_wait(&planner);
             if !more.is_empty() {
@@ -271,6 +278,7 @@ impl<'w, 'a> Planner<'w, 'a> {
             spared,
             evaluated,
             in_demand,
+            finder: None,
             shifted,
             replace,
             stored,

@@ -56,7 +56,7 @@ impl Planner<'_, '_> {
         self.keep_module_outputs(plan);
         walk.report(walk.interruption().into_iter().collect::<terrane_base::Diagnostics>());
         self.warn_of_twins(plan);
-        walk.report_recurrences(plan);
+        walk.observe(|observer| observer.plan_ended(walk, plan));
         if !matches!(self.goal, Goal::Plan(_)) {
             return;
         }

@@ -11,10 +11,11 @@ use terrane_config::IgnoreChanges;
 use terrane_provider::rules;
 use terrane_value::{Origin, Path, PathStep, Value};
 
+use super::Watched;
 use crate::graph::NodeId;
 use crate::parts::{changed, overlap, part};
-use crate::trace::Source;
-use crate::walk::Subject;
+use crate::trace::{Tracing, sources_in_any_instance};
+use crate::walk::{Explainer, Source};
 
 /// The one impure function whose result is known in the plan, and so carries no origin.
 const PLAN_TIME: &str = "plantimestamp";
@@ -44,11 +45,11 @@ struct Traced {
     parts: BTreeMap<String, Call>,
 }
 
-impl Subject<'_, '_> {
+impl Watched<'_> {
     /// Notes a data source whose arguments are impure, since all that it gives then is too.
     pub fn watch_read(&self, config: &Value) {
         if let Some(call) = self.call_behind(config) {
-            self.walk.watch.impure.behind_reads.lock().insert(self.resource.addr.clone(), call);
+            self.watch.impure.behind_reads.lock().insert(self.subject.resource.addr.clone(), call);
         }
     }
 
@@ -71,20 +72,19 @@ impl Subject<'_, '_> {
         if paths.is_empty() {
             return Vec::new();
         }
-        let mut all = self.walk.watch.impure.traced.lock();
-        let traced = all.entry(self.node).or_default();
+        let mut all = self.watch.impure.traced.lock();
+        let traced = all.entry(self.subject.node).or_default();
         traced.instances += 1;
         let mut call_in = |path: &Path| match traced.instances {
-            ..=MOST_TRACED => {
-                plan_time(self.sources(path)).inspect(|call| _ = traced.parts.insert(path.to_string(), call.clone()))
-            }
+            ..=MOST_TRACED => plan_time(Tracing.sources(self.subject, path))
+                .inspect(|call| _ = traced.parts.insert(path.to_string(), call.clone())),
             _ => traced.parts.get(&path.to_string()).cloned(),
         };
         paths.into_iter().filter_map(|path| call_in(&path).map(|call| (path, call))).collect()
     }
 
     fn ignores(&self, path: &Path) -> bool {
-        self.resource.config.is_none_or(|block| match &block.lifecycle.ignore_changes {
+        self.subject.resource.config.is_none_or(|block| match &block.lifecycle.ignore_changes {
             IgnoreChanges::All => true,
             IgnoreChanges::Paths(ignored) => ignored.iter().any(|ignored| overlap(&ignored.value, path)),
         })
@@ -94,7 +94,7 @@ impl Subject<'_, '_> {
         value.origins().iter().find_map(|origin| match origin {
             Origin::Impure { function, span } => Some(Call { function: function.clone(), span: span.clone() }),
             Origin::Attribute { block, .. } if !block.resource.is_managed() => {
-                self.walk.watch.impure.behind_reads.lock().get(block).cloned()
+                self.watch.impure.behind_reads.lock().get(block).cloned()
             }
             _ => None,
         })
@@ -102,17 +102,17 @@ impl Subject<'_, '_> {
 
     /// Tracing is dear, so it is done once a block, and only in a configuration that has the function's name.
     fn timed_arguments(&self) -> Vec<Path> {
-        let calls = &self.walk.watch.impure;
-        let files = || self.walk.engine.config.modules().values().flat_map(|module| &module.files);
+        let calls = &self.watch.impure;
+        let files = || self.subject.walk.engine.config.modules().values().flat_map(|module| &module.files);
         if !calls.mentions_plan_time.get_or_init(|| files().any(|file| file.text().contains(PLAN_TIME))) {
             return Vec::new();
         }
         let trace = || {
-            let names = self.schema().attributes().keys().chain(self.schema().blocks().keys());
+            let names = self.subject.schema().attributes().keys().chain(self.subject.schema().blocks().keys());
             let paths = names.map(|name| Path::root().attribute(name.clone()));
-            paths.filter(|path| plan_time(self.sources_in_any_instance(path)).is_some()).collect()
+            paths.filter(|path| plan_time(sources_in_any_instance(self.subject, path)).is_some()).collect()
         };
-        calls.timed.lock().entry(self.node).or_insert_with(trace).clone()
+        calls.timed.lock().entry(self.subject.node).or_insert_with(trace).clone()
     }
 }
 

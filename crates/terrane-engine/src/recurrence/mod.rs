@@ -17,7 +17,7 @@ use terrane_state::{Record, Recorder};
 use terrane_value::{Path, Value};
 
 use crate::parts::{self, are_alike, differ, overlap, part};
-use crate::walk::{Subject, Walk};
+use crate::walk::{MadeChange, Observer, Subject, Walk};
 use crate::{Action, Change, Plan, Reason};
 use note::{Note, Suspicion};
 pub use warning::COMING_BACK;
@@ -32,10 +32,16 @@ pub(crate) struct Watch {
     found: Recurrences,
 }
 
-impl Subject<'_, '_> {
+/// One instance under watch.
+struct Watched<'a> {
+    watch: &'a Watch,
+    subject: &'a Subject<'a, 'a>,
+}
+
+impl Watched<'_> {
     /// Compares a planned change with the instance's note, and works out the note that it is to leave.
-    pub fn watch_change(&self, change: &Change, drift: Option<&Change>, config: &Value) {
-        let stored = self.walk.settings.state.notes.last_changes.get(&self.addr.instance);
+    fn watch_change(&self, change: &Change, drift: Option<&Change>, config: &Value) {
+        let stored = self.subject.walk.settings.state.notes.last_changes.get(&self.subject.addr.instance);
         if change.action == Action::NoOp || (stored.is_none() && drift.is_none() && !self.may_be_impure(config)) {
             return;
         }
@@ -85,11 +91,11 @@ impl Subject<'_, '_> {
         self.leave(note);
     }
 
-    /// Leaves the note of a change that the provider has made. `kept_plan` is whether its result is known to agree
-    /// with its plan, which the old SDK need not see to.
-    pub fn watch_result(&self, plan: &Plan, (config, planned, result): (&Value, &Value, &Value), kept_plan: bool) {
+    /// Leaves the note of a change that the provider has made.
+    fn watch_result(&self, made: &MadeChange<'_>) {
+        let MadeChange { plan, config, planned, result, kept_plan } = *made;
         let mut note =
-            plan.change_notes.get(&self.addr.instance).map(|text| Note::from(text.clone())).unwrap_or_default();
+            plan.change_notes.get(&self.subject.addr.instance).map(|text| Note::from(text.clone())).unwrap_or_default();
         if !kept_plan {
             let config = self.storable(config);
             for path in parts::changed(result, planned) {
@@ -108,32 +114,45 @@ impl Subject<'_, '_> {
     /// Whether a part is, or is in, an attribute that the arguments leave to the provider, such as `tags_all`.
     fn is_derived(&self, config: &Value, path: &Path) -> bool {
         (1..=path.len()).map(|length| &path[..length]).any(|path| {
-            self.schema().attribute_at(path).is_some_and(|it| it.computed) && config.at(path).is_none_or(Value::is_null)
+            self.subject.schema().attribute_at(path).is_some_and(|it| it.computed)
+                && config.at(path).is_none_or(Value::is_null)
         })
     }
 
     /// The arguments without the write-only ones, and with the schema's marks.
     fn storable(&self, config: &Value) -> Value {
-        self.marked(&rules::null_write_only(self.schema(), config), config)
+        self.subject.marked(&rules::null_write_only(self.subject.schema(), config), config)
     }
 
     fn leave(&self, note: Note) {
         if let Some(text) = note.into_text() {
-            self.walk.watch.notes.lock().insert(self.addr.instance.clone(), text);
+            self.watch.notes.lock().insert(self.subject.addr.instance.clone(), text);
         }
     }
 }
 
-impl Walk<'_> {
-    /// Ends a plan's watch: its warnings are reported, and its notes go with it to the apply.
-    pub fn report_recurrences(&self, plan: &mut Plan) {
-        plan.change_notes = std::mem::take(&mut self.watch.notes.lock());
-        self.report(self.watch.found.warnings(self));
+impl Observer for Watch {
+    fn read_delayed(&self, subject: &Subject<'_, '_>, config: &Value) {
+        Watched { watch: self, subject }.watch_read(config);
     }
 
-    /// Ends an apply's watch. A note lasts until its object is changed again.
-    pub fn record_notes(&self, plan: &Plan, recorder: &dyn Recorder) {
-        let (mut notes, before) = (std::mem::take(&mut *self.watch.notes.lock()), &plan.prior_state);
+    fn change_planned(&self, subject: &Subject<'_, '_>, change: &Change, drift: Option<&Change>, config: &Value) {
+        Watched { watch: self, subject }.watch_change(change, drift, config);
+    }
+
+    /// The warnings are reported, and the notes go with the plan to its apply.
+    fn plan_ended(&self, walk: &Walk<'_>, plan: &mut Plan) {
+        plan.change_notes = std::mem::take(&mut self.notes.lock());
+        walk.report(self.found.warnings(walk));
+    }
+
+    fn change_made(&self, subject: &Subject<'_, '_>, made: &MadeChange<'_>) {
+        Watched { watch: self, subject }.watch_result(made);
+    }
+
+    /// A note lasts until its object is changed again.
+    fn apply_ended(&self, plan: &Plan, recorder: &dyn Recorder) {
+        let (mut notes, before) = (std::mem::take(&mut *self.notes.lock()), &plan.prior_state);
         if notes.is_empty() && before.notes.last_changes.is_empty() {
             return;
         }

@@ -7,10 +7,11 @@ use terrane_base::addr::InstanceAddr;
 use terrane_base::{Diagnostic, Diagnostics, plural};
 use terrane_value::{Path, Value};
 
+use super::Watched;
 use super::impure::Call;
 use crate::decode::span_of;
 use crate::graph::{NodeId, ResourceNode};
-use crate::walk::{Subject, Walk};
+use crate::walk::Walk;
 
 /// The code of these warnings.
 pub const COMING_BACK: &str = "coming-back";
@@ -37,10 +38,10 @@ struct Recurrence {
 #[derive(Default)]
 pub(super) struct Recurrences(Mutex<BTreeMap<(NodeId, String, &'static str), Recurrence>>);
 
-impl Subject<'_, '_> {
+impl Watched<'_> {
     pub(super) fn comes_back(&self, path: Path, cause: Cause) {
-        let key = (self.node, path.to_string(), cause.title());
-        let (mut all, addr) = (self.walk.watch.found.0.lock(), self.addr.instance.clone());
+        let key = (self.subject.node, path.to_string(), cause.title());
+        let (mut all, addr) = (self.watch.found.0.lock(), self.subject.addr.instance.clone());
         let mut first = Recurrence { addr, path, cause, others: 0 };
         if let Some(earlier) = all.remove(&key) {
             let others = earlier.others + 1;

@@ -21,6 +21,7 @@ use terrane_value::{Origins, Type};
 
 use crate::graph::{Graph, Kind, ModuleId, NodeId, ResourceNode};
 use crate::scheduler::{self, Progress, Work};
+use crate::trace::trace_unknown;
 use crate::walk::{Keys, Settings, Stage, UnknownKeys, Walk, root_inputs};
 use crate::{Chain, Engine, Inputs};
 pub use vantage::Vantage;
@@ -158,7 +159,7 @@ impl<'a> Surveyor<'_, 'a> {
     }
 
     fn import_argument(&self, node: NodeId, keyword: &'static str, expr: &Expr) -> bool {
-        let chain = self.walk.trace_unknown(node, expr.span());
+        let chain = trace_unknown(self.walk, node, expr.span());
         let is_unknown = !chain.hops.is_empty();
         if is_unknown {
             let origins = self.walk.at(node, 0).value(expr, &mut Diagnostics::new()).origins();
@@ -168,7 +169,7 @@ impl<'a> Surveyor<'_, 'a> {
     }
 
     fn unknown(&self, node: NodeId, span: &Span, origins: Origins) -> KeysProblem {
-        KeysProblem::Unknown { origins, chain: self.walk.trace_unknown(node, span) }
+        KeysProblem::Unknown { origins, chain: trace_unknown(self.walk, node, span) }
     }
 
     fn note(&self, node: NodeId, keyword: &'static str, expr: &Expr, problem: KeysProblem) {

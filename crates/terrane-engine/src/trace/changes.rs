@@ -1,10 +1,8 @@
 //! Why a plan does what it does with an object.
 
-use std::collections::BTreeSet;
-
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance, ObjectAddr};
 use terrane_base::{Diagnostics, Span};
-use terrane_value::{Kind, Value};
+use terrane_value::Value;
 
 use super::arguments::arguments;
 use super::focus::{Step, path_of, pick, spell};
@@ -12,11 +10,10 @@ use super::values::Instance;
 use super::{Hop, HopKind, Interest, Tracer, Visit, differs, quietly};
 use crate::decode::{decode_body, span_of};
 use crate::graph::ROOT;
+use crate::parts::smallest_differences;
 use crate::plan::find_change;
 use crate::{Action, Change, Mode, Reason};
 
-/// A collection in which more elements than this change is explained as a whole.
-const MOST_ELEMENTS: usize = 5;
 /// A longer value is left for the plan to show.
 const LONGEST_VALUE: usize = 60;
 
@@ -155,8 +152,7 @@ impl<'w, 'a> Tracer<'w, 'a> {
 
     /// The arguments behind an update, or those that force a replacement.
     fn edits(&mut self, it: &Instance<'a>, change: &Change) {
-        let mut foci = Vec::new();
-        changed_parts(&change.before, &change.after, &mut Vec::new(), &mut foci);
+        let mut foci = changed_parts(&change.before, &change.after);
         let overlaps = |focus: &[Step], path: &terrane_value::Path| {
             focus.iter().zip(path.iter()).all(|(a, b)| *a == Step::from(b))
         };
@@ -331,30 +327,7 @@ pub(super) fn from_to(before: Option<Value>, after: Option<Value>) -> String {
     if before.len().max(after.len()) > LONGEST_VALUE { String::new() } else { format!(" from {before} to {after}") }
 }
 
-/// The smallest parts that differ. It does not enter a secret, whose keys are secret too.
-pub(super) fn changed_parts(before: &Value, after: &Value, focus: &mut Vec<Step>, found: &mut Vec<Vec<Step>>) {
-    let steps: Vec<Step> = match (before.kind(), after.kind()) {
-        _ if !differs(Some(before), Some(after)) => return,
-        _ if !(before.marks() | after.marks()).is_empty() => Vec::new(),
-        (Kind::Map(a) | Kind::Object(a), Kind::Map(b) | Kind::Object(b)) => {
-            a.keys().iter().chain(b.keys()).collect::<BTreeSet<_>>().into_iter().cloned().map(Step::Name).collect()
-        }
-        (Kind::List(a) | Kind::Tuple(a), Kind::List(b) | Kind::Tuple(b)) if a.len() == b.len() => {
-            (0..a.len()).map(Step::Index).collect()
-        }
-        _ => Vec::new(),
-    };
-    let part = |value, step: &Step| {
-        pick(value, std::slice::from_ref(step)).unwrap_or(Value::null(terrane_value::Type::Dynamic))
-    };
-    let parts = steps.into_iter().map(|step| (part(before, &step), part(after, &step), step));
-    let parts: Vec<_> = parts.filter(|(before, after, _)| differs(Some(before), Some(after))).collect();
-    if parts.is_empty() || (parts.len() > MOST_ELEMENTS && !focus.is_empty()) {
-        return found.push(focus.clone());
-    }
-    for (before, after, step) in parts {
-        focus.push(step);
-        changed_parts(&before, &after, focus, found);
-        focus.pop();
-    }
+/// The focus of each of the smallest parts that differ.
+pub(super) fn changed_parts(before: &Value, after: &Value) -> Vec<Vec<Step>> {
+    smallest_differences(before, after).iter().map(|path| path.iter().map(Step::from).collect()).collect()
 }

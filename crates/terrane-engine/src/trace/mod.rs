@@ -24,11 +24,12 @@ use terrane_value::{Origins, Type, Value};
 
 use crate::Plan;
 use crate::graph::{ModuleId, NodeId};
-use crate::walk::{At, Each, Walk};
+use crate::parts::differs;
+use crate::walk::{At, Each, Source, Walk};
 pub use chain::{Chain, Hop, HopKind, MAX_HOPS};
 use focus::{Step, pick};
 pub use replay::Replay;
-pub(crate) use sources::{Source, changed_paths};
+pub(crate) use sources::{Tracing, sources_in_any_instance};
 
 pub(crate) struct Tracer<'w, 'a> {
     walk: &'w Walk<'a>,
@@ -73,13 +74,11 @@ struct Site<'a> {
     instance: Option<(&'a Repetition, InstanceKey)>,
 }
 
-impl Walk<'_> {
-    /// Why an argument that decides a node's instances, written at `span`, is not known.
-    pub(crate) fn trace_unknown(&self, node: NodeId, span: &Span) -> Chain {
-        let mut tracer = Tracer::new(self, None);
-        tracer.unknown_arguments(node, Some(span));
-        tracer.chain
-    }
+/// Why an argument that decides a node's instances, written at `span`, is not known.
+pub(crate) fn trace_unknown(walk: &Walk<'_>, node: NodeId, span: &Span) -> Chain {
+    let mut tracer = Tracer::new(walk, None);
+    tracer.unknown_arguments(node, Some(span));
+    tracer.chain
 }
 
 impl<'w, 'a> Tracer<'w, 'a> {
@@ -167,15 +166,6 @@ impl Interest {
             Self::Changed => differs(earlier().and_then(|value| pick(&value, focus)).as_ref(), now.as_ref()),
             Self::Given => now.is_some(),
         }
-    }
-}
-
-/// An unknown differs from everything, and a null is the same as nothing.
-fn differs(before: Option<&Value>, after: Option<&Value>) -> bool {
-    let plain = |value: Option<&Value>| value.filter(|value| !value.is_null()).map(Value::unmarked_deep);
-    match (plain(before), plain(after)) {
-        (Some(before), Some(after)) => after.has_unknown() || !terrane_provider::rules::same(&before, &after),
-        (before, after) => before.is_some() || after.is_some(),
     }
 }
 

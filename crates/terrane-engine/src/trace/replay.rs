@@ -128,8 +128,7 @@ impl<'w, 'a> Replay<'w, 'a> {
             if !now.origins().is_empty() {
                 return tracer.value(node, frame, &[], &Interest::Unknown(now.origins()));
             }
-            let mut foci = Vec::new();
-            changed_parts(&before, &after, &mut Vec::new(), &mut foci);
+            let foci = changed_parts(&before, &after);
             for focus in foci.iter().filter(|_| action == Action::Update) {
                 if !tracer.adds(|tracer| tracer.value(node, frame, focus, &Interest::Changed)) {
                     tracer.value(node, frame, focus, &Interest::Given);

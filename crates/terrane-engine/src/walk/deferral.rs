@@ -81,7 +81,7 @@ impl Walk<'_> {
                 .detail(format!(
                     "The `{argument}` of {name} depends on {function}() ({call}), which gives a new result on every \
                      run. No plan can know it, however many rounds are applied.{}",
-                    self.trace_unknown(node, span)
+                    self.explainer().why_unknown(self, node, span)
                 ))
                 .at(span)
                 .label(call, "never known in a plan")
@@ -91,7 +91,7 @@ impl Walk<'_> {
         if self.settings.unknown_keys == UnknownKeys::Refuse {
             let list =
                 if waits_for.is_empty() { String::new() } else { format!(" It waits for {}.", waits_for.join(", ")) };
-            let chain = self.trace_unknown(node, span);
+            let chain = self.explainer().why_unknown(self, node, span);
             let is_keyed = matches!(owner, Owner::Resource | Owner::Module(_)) && argument != "enabled";
             let fix = if is_keyed { format!(":\n  terrane fix keys {name}") } else { ".".to_owned() };
             return Err(Diagnostic::error("unknown-keys", summary)

@@ -3,9 +3,11 @@
 //! Validating, planning and applying share this, and differ only in what answers for a resource. Each value is set
 //! once, by the node that owns it, and read only by nodes that wait for that one.
 
+mod assistants;
 mod conditions;
 mod deferral;
 mod diagnose;
+mod engine;
 mod ephemeral;
 mod evaluation;
 mod frames;
@@ -31,12 +33,14 @@ use terrane_base::{Diagnostic, Diagnostics};
 use terrane_state::State;
 use terrane_value::{Origins, Value};
 
+use crate::Inputs;
 use crate::graph::{Graph, Kind, ModuleId, NodeId};
-use crate::recurrence::Watch;
-use crate::{Engine, Inputs};
+pub use assistants::Assistants;
+pub(crate) use assistants::{Explainer, FailedCreate, MadeChange, Observer, Source};
 pub(crate) use conditions::Checks;
 pub use conditions::{Rule, failure_text};
 pub(crate) use deferral::Deferral;
+pub use engine::{Engine, Peer};
 pub use evaluation::{Evaluation, NameLookup, Names, RootScope};
 pub(crate) use frames::Frames;
 pub(crate) use ignore::dotted_key;
@@ -45,7 +49,6 @@ pub(crate) use memory::{Memory, Tape};
 pub use named::{declared_marks, settle};
 pub(crate) use named::{deprecation, root_inputs};
 pub(crate) use propose::{Prior, Proposal};
-pub(crate) use providers::find_function;
 pub(crate) use scope::At;
 pub(crate) use stored::stored_form;
 pub(crate) use subject::Subject;
@@ -91,7 +94,7 @@ pub(crate) struct Walk<'a> {
     pub graph: &'a Graph<'a>,
     pub settings: Settings<'a>,
     pub checks: Checks,
-    pub watch: Watch,
+    observers: Vec<Box<dyn Observer>>,
     /// Whether functions give the peers' answers, even those that a known value could overturn.
     pub classic: bool,
     /// In a run of several rounds, what passes between them.
@@ -129,7 +132,7 @@ impl<'a> Walk<'a> {
             graph,
             settings,
             checks: Checks::default(),
-            watch: Watch::default(),
+            observers: (engine.assistants.observers)(),
             classic: false,
             frames: each(graph.modules.len()),
             stored_calls: OnceLock::new(),
@@ -188,6 +191,14 @@ impl<'a> Walk<'a> {
             return None;
         }
         self.engine.stand_ins.as_ref()?.module_outputs(&self.frame(module, frame)?.addr)
+    }
+
+    pub fn observe(&self, mut tell: impl FnMut(&dyn Observer)) {
+        self.observers.iter().for_each(|observer| tell(&**observer));
+    }
+
+    pub fn explainer(&self) -> &'static dyn Explainer {
+        self.engine.assistants.explainer
     }
 
     /// Keeps diagnostics, and says whether they are free of errors.

@@ -7,9 +7,9 @@ use terrane_provider::Parameter;
 use terrane_syntax::{Expr, ExprKind, Step};
 use terrane_value::{Marks, Origins, Value, convert};
 
-use super::{Each, Names, RootScope, Stage, UnknownKeys, Walk, find_function};
+use super::{Each, Names, RootScope, Stage, UnknownKeys, Walk};
 use crate::graph::reference::{Mention, Referent, literal_key};
-use crate::graph::{ModuleId, NodeId};
+use crate::graph::{ModuleId, NodeId, find_function};
 
 /// Values are walked by recursion, and no file format here takes deeper ones.
 const MAX_VALUE_DEPTH: usize = 500;

@@ -241,6 +241,18 @@ impl<'w> Subject<'w, '_> {
         self.local_reply(if is_unconfigured { stand_ins.verdict(&object, config, &ask) } else { ask() })
     }
 
+    /// Runs steps whose failure is an answer rather than an error of the run.
+    pub fn quietly<T>(&self, steps: impl FnOnce() -> Option<T>) -> Result<T, Diagnostic> {
+        let (earlier, had_failed) = (self.diagnostics.take(), self.provider_failed.get());
+        let result = steps();
+        self.provider_failed.set(had_failed);
+        let error = self.diagnostics.replace(earlier).into_iter().find(Diagnostic::is_error);
+        match (result, error) {
+            (Some(result), None) => Ok(result),
+            (_, error) => Err(error.unwrap_or_else(|| Diagnostic::error("provider-reply", "Provider gave no answer"))),
+        }
+    }
+
     fn stand_ins(&self) -> Option<(&dyn StandIns, ProvidedObject<'_>)> {
         let stand_ins = self.walk.engine.stand_ins.as_deref()?;
         let object = ProvidedObject {

@@ -6,6 +6,7 @@ mod continuing;
 mod hazards;
 mod inconsistency;
 mod interference;
+mod layers;
 mod lifecycle;
 mod model;
 mod properties;

@@ -35,7 +35,7 @@ pub const REFRESH: Flag =
     Flag::switch("refresh", "With -refresh=false, trust the state and read nothing remote first.");
 
 pub const CLASSIC: Flag =
-    Flag::switch("classic", "Plan exactly as Terraform does: no rounds, no kept objects and no hazards.");
+    Flag::switch("classic", "Plan and order as Terraform does: no rounds, no kept objects and no hazards.");
 
 pub const ACCEPT: Flag =
     Flag::value("accept", "CODE[:ADDRESS]", "Apply although the plan has this hazard. May be repeated.");

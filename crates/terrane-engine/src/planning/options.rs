@@ -1,23 +1,11 @@
-//! What a caller asks of the engine.
+//! What a caller asks of a plan.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_base::addr::{InstanceAddr, Target};
-use terrane_base::{Name, Span};
-use terrane_value::Value;
 
-use crate::{Acceptance, Leftover, Mode, Search};
-
-/// Values for root variables. The engine converts them, applies defaults and reports those that are missing.
-pub type Inputs = BTreeMap<Name, Input>;
-
-#[derive(Clone, Debug)]
-pub struct Input {
-    pub value: Value,
-    /// Where a variables file sets it.
-    pub span: Option<Span>,
-}
+use super::Leftover;
+use crate::{Acceptance, Inputs, Mode};
 
 #[derive(Clone, Debug)]
 pub struct PlanOptions {
@@ -29,7 +17,7 @@ pub struct PlanOptions {
     pub refresh: bool,
     /// Whether unknown keys defer a block, or are an error.
     pub defer: bool,
-    /// Plans and orders exactly as Terraform and OpenTofu do, even where that does harm.
+    /// Plans and orders as Terraform and OpenTofu do, even where that does harm.
     pub classic: bool,
     pub guards: Guards,
     /// Begins a new run, even if the state notes an unfinished one.
@@ -44,8 +32,6 @@ pub struct PlanOptions {
     pub generate_config: bool,
     /// Whether other programs may read the plan. If not, it has relevant attributes only where there is drift.
     pub exported: bool,
-    /// Set by [`crate::Engine::search`] alone.
-    pub search: Option<Arc<Search>>,
 }
 
 /// Whether `prevent_destroy` fails a plan that destroys its object.
@@ -73,7 +59,6 @@ impl Default for PlanOptions {
             leftover: None,
             generate_config: false,
             exported: true,
-            search: None,
         }
     }
 }

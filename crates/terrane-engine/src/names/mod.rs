@@ -2,14 +2,14 @@
 //!
 //! An `id` is no name: a provider may make it up, or take it from the content.
 
+pub(crate) mod patterns;
+
 use sha2::{Digest, Sha256};
 use terrane_base::Name;
 use terrane_eval::SECRETS;
 use terrane_provider::ResourceSchema;
 use terrane_state::{Fingerprint, ProviderInstance};
 use terrane_value::{Kind, Value};
-
-use crate::existing::patterns;
 
 /// The arguments by which providers commonly name an object.
 const NAMING_ARGUMENTS: [&str; 4] = ["name", "bucket", "identifier", "filename"];
@@ -112,7 +112,7 @@ fn identifying_arguments(schema: &ResourceSchema) -> Option<Vec<Name>> {
 }
 
 /// The values of some arguments as one text, if all are known and any is set.
-pub(crate) fn spell(object: &Value, arguments: &[Name]) -> Option<String> {
+fn spell(object: &Value, arguments: &[Name]) -> Option<String> {
     let values: Vec<_> = arguments.iter().filter_map(|name| Some((name, object.get(name)?))).collect();
     if values.iter().any(|(_, value)| value.has_unknown()) || values.iter().all(|(_, value)| value.is_null()) {
         return None;

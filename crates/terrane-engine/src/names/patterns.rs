@@ -11,7 +11,15 @@ use terrane_state::ProviderInstance;
 use terrane_syntax::{Expr, Step, parse_native};
 use terrane_value::{Type, Value};
 
-use super::Effort;
+/// How far a search goes for one instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    Skip,
+    /// By what no two objects can share.
+    Unique,
+    /// Also by what they seldom share, such as a `Name` tag.
+    Likely,
+}
 
 /// Each block's arguments, by the block's type.
 static TABLES: LazyLock<FxHashMap<Name, FxHashMap<Name, Expr>>> = LazyLock::new(|| tables(&mut Diagnostics::new()));
@@ -35,13 +43,13 @@ pub(crate) fn main_type(type_name: &str) -> &str {
     entry("synonyms", type_name).and_then(Expr::as_keyword).unwrap_or(type_name)
 }
 
-pub(super) fn is_local_argument(name: &str) -> bool {
+pub(crate) fn is_local_argument(name: &str) -> bool {
     let names = entry("arguments", "local").and_then(Expr::as_list).unwrap_or_default();
     names.iter().any(|it| it.as_keyword() == Some(name))
 }
 
 /// A type's pattern, and the least effort that may use it.
-pub(super) fn pattern(type_name: &str) -> Option<(&'static Expr, Effort)> {
+pub(crate) fn pattern(type_name: &str) -> Option<(&'static Expr, Effort)> {
     let of = |type_name| {
         let unique = entry("unique", type_name).map(|expr| (expr, Effort::Unique));
         unique.or_else(|| Some((entry("likely", type_name)?, Effort::Likely)))
@@ -50,7 +58,7 @@ pub(super) fn pattern(type_name: &str) -> Option<(&'static Expr, Effort)> {
 }
 
 /// The id of an object that is at hand, if its pattern needs no data source.
-pub(super) fn id_of(type_name: &str, object: &Value) -> Option<Name> {
+pub(crate) fn id_of(type_name: &str, object: &Value) -> Option<Name> {
     without_provider(pattern(type_name)?.0, object)
 }
 
@@ -74,7 +82,7 @@ pub(crate) fn unique_name(type_name: &str, object: &Value) -> Option<Option<Stri
     // Under one provider, the same arguments lead to the same object, whatever data sources lie on the way.
     let mut arguments = Vec::new();
     add_arguments(pattern, &mut arguments);
-    Some(crate::names::spell(object, &arguments).map(|text| format!("{owner}:{text}")))
+    Some(super::spell(object, &arguments).map(|text| format!("{owner}:{text}")))
 }
 
 fn add_arguments(expr: &Expr, arguments: &mut Vec<Name>) {
@@ -95,7 +103,7 @@ type Slot = Arc<OnceLock<Read>>;
 type Read = Result<Value, Diagnostic>;
 
 impl Reads {
-    pub(super) fn once(
+    pub(crate) fn once(
         &self,
         provider: &ProviderInstance,
         type_name: &str,
@@ -108,7 +116,7 @@ impl Reads {
 }
 
 /// One evaluation of a pattern, and what it drew on.
-pub(super) struct Evaluation<'a> {
+pub(crate) struct Evaluation<'a> {
     argument: &'a dyn Fn(&str) -> Option<Value>,
     read: &'a dyn Fn(&str, &Value) -> Read,
     /// In the order of their first use.

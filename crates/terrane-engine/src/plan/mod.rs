@@ -1,5 +1,8 @@
 //! A plan, as plain data. Planning makes it; views, the plan file and applying only read it.
 
+mod hazard;
+mod results;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -8,12 +11,14 @@ use terrane_base::{Name, Span};
 use terrane_state::{CheckResult, ProviderInstance, State};
 use terrane_value::{Path, Value};
 
-use crate::{Acceptance, Hazard};
+use crate::{Input, Inputs};
+pub use hazard::{Acceptance, Hazard, HazardCode};
+pub use results::{Applied, Planned, Tally};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub mode: Mode,
-    /// Whether it is applied in exactly the order of Terraform and OpenTofu.
+    /// Whether it is applied in the order of Terraform and OpenTofu.
     pub classic: bool,
     /// When its run began, in RFC 3339 form: the result of `plantimestamp()`.
     pub timestamp: String,
@@ -322,11 +327,11 @@ impl Plan {
     }
 
     /// The numbers of the summary line. A held destroy is not counted.
-    pub fn tally(&self) -> crate::Tally {
+    pub fn tally(&self) -> Tally {
         let count = |test: fn(&Change) -> bool| {
             self.changes.iter().filter(|change| change.addr.instance.resource.is_managed() && test(change)).count()
         };
-        crate::Tally {
+        Tally {
             added: count(|change| change.action.creates()),
             changed: count(|change| change.action == Action::Update),
             destroyed: count(Change::destroys_now),
@@ -339,4 +344,17 @@ impl Plan {
 /// `changes` must be in order of address.
 pub(crate) fn find_change<'p>(changes: &'p [Change], addr: &ObjectAddr) -> Option<&'p Change> {
     changes.binary_search_by(|change| change.addr.cmp(addr)).ok().map(|position| &changes[position])
+}
+
+impl Plan {
+    /// The variables that the plan was made with, and the ephemeral ones from `given`. A plan holds no marks, so a
+    /// value that a test gives with some comes from there too.
+    pub fn inputs(&self, given: &Inputs) -> Inputs {
+        let stored = self
+            .variables
+            .iter()
+            .filter(|(name, _)| !given.get(*name).is_some_and(|input| input.value.has_marks()))
+            .map(|(name, value)| (name.clone(), Input { value: value.clone(), span: None }));
+        given.clone().into_iter().chain(stored).collect()
+    }
 }

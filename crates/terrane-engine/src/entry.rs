@@ -3,87 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terrane_base::addr::{BlockAddr, OPENTOFU_REGISTRY, TERRAFORM_REGISTRY};
-use terrane_base::{Diagnostic, Diagnostics, Name};
-use terrane_config::Config;
-use terrane_provider::Providers;
+use terrane_base::addr::BlockAddr;
+use terrane_base::{Diagnostic, Diagnostics, Span};
 use terrane_state::{Recorder, State};
 
 use crate::graph::Graph;
 use crate::planning::Goal;
 use crate::walk::{Evaluation, Settings, Stage, UnknownKeys, Walk};
-use crate::{Events, ImportRequest, Inputs, Plan, PlanOptions, StandIns, Stop};
-
-#[derive(Clone)]
-pub struct Engine {
-    pub config: Arc<Config>,
-    pub providers: Arc<dyn Providers>,
-    pub events: Arc<dyn Events>,
-    pub workspace: Name,
-    /// `path.cwd`: the directory that the program was started in, before any `-chdir`.
-    pub original_dir: String,
-    /// How many provider calls may be in flight.
-    pub parallelism: usize,
-    pub stop: Arc<Stop>,
-    /// The peer that the working directory is set up for, if it shows that.
-    pub peer: Option<Peer>,
-    pub stand_ins: Option<Arc<dyn StandIns>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Peer {
-    Terraform,
-    OpenTofu,
-}
-
-impl Peer {
-    /// The peer whose default registry this is.
-    pub fn of_registry(host: &str) -> Option<Self> {
-        match host {
-            TERRAFORM_REGISTRY => Some(Self::Terraform),
-            OPENTOFU_REGISTRY => Some(Self::OpenTofu),
-            _ => None,
-        }
-    }
-}
-
-pub struct Planned {
-    /// Marked as errored if there is an error in `diagnostics`.
-    pub plan: Plan,
-    pub diagnostics: Diagnostics,
-}
-
-pub struct Applied {
-    pub tally: Tally,
-    pub diagnostics: Diagnostics,
-}
-
-/// How many managed objects a plan will affect, or an apply did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
-    pub added: usize,
-    pub changed: usize,
-    pub destroyed: usize,
-    pub imported: usize,
-    pub forgotten: usize,
-}
+use crate::{Applied, Engine, ImportRequest, Inputs, Plan, PlanOptions, Planned};
 
 impl Engine {
-    /// An engine for the default workspace that reports no events.
-    pub fn new(config: Arc<Config>, providers: Arc<dyn Providers>) -> Self {
-        Self {
-            config,
-            providers,
-            events: Arc::new(()),
-            workspace: "default".into(),
-            original_dir: ".".into(),
-            parallelism: 10,
-            stop: Arc::default(),
-            peer: None,
-            stand_ins: None,
-        }
-    }
-
     pub fn validate(&self) -> Diagnostics {
         let mut diagnostics = Diagnostics::new();
         if let Some(graph) = Graph::build(&self.config, &*self.providers, &State::default(), &mut diagnostics) {
@@ -95,7 +24,7 @@ impl Engine {
 
     /// Validates, then plans.
     pub fn plan(&self, state: &State, options: &PlanOptions) -> Planned {
-        self.walk_towards(Goal::Plan(options.mode), state, options, |_, planned| planned)
+        self.walk_towards(Goal::Plan(options.mode), state, options, None, |_, planned| planned)
     }
 
     /// The state with one more object in it, if there is no error.
@@ -105,7 +34,7 @@ impl Engine {
         }
         let options = PlanOptions { variables: variables.clone(), refresh: false, ..PlanOptions::default() };
         let Planned { plan, diagnostics } =
-            self.walk_towards(Goal::Import(request), state, &options, |_, planned| planned);
+            self.walk_towards(Goal::Import(request), state, &options, None, |_, planned| planned);
         (Some(plan.prior_state).filter(|_| !plan.errored), diagnostics)
     }
 
@@ -141,7 +70,7 @@ impl Engine {
         options: &PlanOptions,
         inspect: impl FnOnce(Option<Evaluation<'_>>, Planned) -> T,
     ) -> T {
-        self.walk_towards(Goal::Plan(options.mode), state, options, |planner, planned| {
+        self.walk_towards(Goal::Plan(options.mode), state, options, None, |planner, planned| {
             inspect(planner.map(|planner| Evaluation(planner.walk)), planned)
         })
     }
@@ -155,7 +84,7 @@ impl Engine {
         inspect: impl FnOnce(Evaluation<'_>, Diagnostics) -> T,
     ) -> Result<T, Diagnostics> {
         let options = PlanOptions { variables: variables.clone(), ..PlanOptions::default() };
-        self.walk_towards(Goal::Look, state, &options, |planner, Planned { diagnostics, .. }| match planner {
+        self.walk_towards(Goal::Look, state, &options, None, |planner, Planned { diagnostics, .. }| match planner {
             Some(planner) => Ok(inspect(Evaluation(planner.walk), diagnostics)),
             None => Err(diagnostics),
         })
@@ -195,6 +124,11 @@ impl Engine {
         mut inspect: impl FnMut(Evaluation<'_>),
     ) -> Applied {
         self.apply(plan, variables, &Arc::default(), recorder, &mut |walk| inspect(Evaluation(walk)))
+    }
+
+    /// Every reference in a resource block that is part of a loop, one to the block itself included.
+    pub fn looped_references(&self) -> Result<Vec<Span>, Diagnostics> {
+        Graph::looped_references(&self.config, &*self.providers)
     }
 
     /// Every resource block, with the nearest resource blocks that it depends on.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use terrane_base::Diagnostic;
 use terrane_base::addr::{InstanceAddr, Target};
 
-use crate::{Place, Plan};
+use super::{Place, Plan};
 
 /// It names addresses and ids, and never a sensitive value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,0 +1,45 @@
+//! What every walk is given.
+
+use std::sync::Arc;
+
+use terrane_base::Name;
+use terrane_base::addr::{OPENTOFU_REGISTRY, TERRAFORM_REGISTRY};
+use terrane_config::Config;
+use terrane_provider::Providers;
+
+use super::Assistants;
+use crate::{Events, StandIns, Stop};
+
+#[derive(Clone)]
+pub struct Engine {
+    pub config: Arc<Config>,
+    pub providers: Arc<dyn Providers>,
+    pub events: Arc<dyn Events>,
+    pub workspace: Name,
+    /// `path.cwd`: the directory that the program was started in, before any `-chdir`.
+    pub original_dir: String,
+    /// How many provider calls may be in flight.
+    pub parallelism: usize,
+    pub stop: Arc<Stop>,
+    /// The peer that the working directory is set up for, if it shows that.
+    pub peer: Option<Peer>,
+    pub stand_ins: Option<Arc<dyn StandIns>>,
+    pub assistants: Assistants,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Peer {
+    Terraform,
+    OpenTofu,
+}
+
+impl Peer {
+    /// The peer whose default registry this is.
+    pub fn of_registry(host: &str) -> Option<Self> {
+        match host {
+            TERRAFORM_REGISTRY => Some(Self::Terraform),
+            OPENTOFU_REGISTRY => Some(Self::OpenTofu),
+            _ => None,
+        }
+    }
+}
