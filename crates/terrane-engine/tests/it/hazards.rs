@@ -143,6 +143,7 @@ fn an_import_that_is_replaced_stops_and_one_that_is_updated_does_not() {
 fn a_version_that_goes_from_one_key_to_another_is_not_remade() {
     let stages = "resource \"test_thing\" \"x\" {\nfor_each = { staging = 2, prod = 1 }\nforce_new = each.value\n}";
     assert_eq!(hazards(&after_edit(stages, "2, prod = 1", "3, prod = 2")), [""; 0]);
+    assert_eq!(hazards(&after_edit(stages, "2, prod = 1", "1, prod = 2")).len(), 2);
     let numbered = stages.replace("staging", "n0").replace("prod", "n1");
     let plan = after_edit(&numbered, "2, n1 = 1", "3, n1 = 2").plan();
     assert!(plan.hazards[0].ways_out[0].contains(r#"destroy -target='test_thing.x["n1"]'"#));

@@ -22,9 +22,14 @@ pub(super) fn hazards(engine: &Engine, plan: &Plan, variables: &Inputs) -> Vec<H
     let Some(pairing) = pairing(engine, plan, variables) else { return Vec::new() };
     let pairs = pairing.pairs();
     let obstacles = obstacles(&pairs);
-    let remade = pairs.iter().filter(|pair| is_remade(engine, pair));
-    let mut hazards: Vec<_> =
-        remade.map(|pair| explain(engine, pair, obstacles.get(&pair.to.addr.instance).copied())).collect();
+    let mut hazards = Vec::new();
+    for pair in pairs.iter().filter(|pair| is_remade(engine, pair)) {
+        let in_the_way = obstacles.get(&pair.to.addr.instance).copied();
+        // Objects that swap have nothing in their way.
+        if in_the_way.is_none() || !is_promotion(engine, pair) {
+            hazards.push(explain(engine, pair, in_the_way));
+        }
+    }
     hazards.extend(pairing.ties.iter().flat_map(|tie| of_tie(engine, tie)));
     hazards
 }
@@ -141,11 +146,17 @@ fn is_remade(engine: &Engine, pair: &Pair<'_>) -> bool {
         // Running the provisioner at its new position is all that such an object is for.
         return !(lives_in_state(&to.provider.config.source) && is_made_by_position(&engine.config, to));
     }
-    // An instance that is edited to what another had before is an edit, as when a version goes from staging to
-    // production, unless a name says that it is the same object, or its key is only a position.
-    let (old, new) = (&from.addr.instance, &to.addr.instance);
-    let has_shifted = old.block() == new.block() && is_numbered(old) && is_numbered(new);
-    to.action.creates() && (from.action == Action::Delete || has_shifted || has_name(engine, to))
+    // A block that is edited to what another had before is an edit, unless a name says that it is the same object.
+    let is_in_one_block = from.addr.instance.block() == to.addr.instance.block();
+    to.action.creates() && (from.action == Action::Delete || is_in_one_block || has_name(engine, to))
+}
+
+/// Whether a key keeps its place and hands its arguments on, as when a version goes from `staging` to `prod`. That is an
+/// edit of both, unless a name says that it is the same object, or the keys are only positions.
+fn is_promotion(engine: &Engine, pair: &Pair<'_>) -> bool {
+    let Pair { from, to, .. } = pair;
+    let are_positions = Position::of_pair(pair).is_some() || is_numbered(&from.addr.instance);
+    from.action != Action::Delete && !are_positions && !has_name(engine, to)
 }
 
 fn is_numbered(addr: &InstanceAddr) -> bool {
