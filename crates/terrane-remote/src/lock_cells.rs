@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use terrane_backend::{Holder, LockInfo, Locking};
+use terrane_base::Diagnostic;
 
 use crate::Result;
 use crate::bucket::{Bucket, Condition, Purpose};
@@ -104,15 +105,22 @@ impl CellLock {
     /// Empties those of the first cells that hold this ID. It looks first, since some stores ignore a delete's condition.
     fn clear(&self, id: &str, count: usize) -> Result<()> {
         for cell in self.cells[..count].iter().rev() {
-            for _ in 0..ATTEMPTS {
-                match cell.get()?.filter(|holder| holder.info.id == id) {
-                    Some(holder) if !cell.clear(&holder.version)? => {}
-                    _ => break,
-                }
-            }
+            clear(&**cell, id)?;
         }
         Ok(())
     }
+}
+
+fn clear(cell: &dyn Cell, id: &str) -> Result<()> {
+    for _ in 0..ATTEMPTS {
+        match cell.get()?.filter(|holder| holder.info.id == id) {
+            Some(holder) if !cell.clear(&holder.version)? => {}
+            _ => return Ok(()),
+        }
+    }
+    Err(Diagnostic::error("lock-not-released", "Error releasing the state lock")
+        .detail(format!("The lock had changed each of the {ATTEMPTS} times that it was to be removed."))
+        .help(format!("Once no run holds it:\n  terrane force-unlock {id}")))
 }
 
 /// The version of the filled cell, or who has it.

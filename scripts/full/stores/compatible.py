@@ -45,11 +45,29 @@ def poor_etags(request: Request, forward: Callable[[Request], Reply]) -> Reply:
     return replace(reply, headers=without(reply.headers, "etag") | weak)
 
 
+def changing_etags(change: Callable[[str], str | None], *methods: str) -> Quirk:
+    """A gateway that gives another ETag, or none, for some kinds of request."""
+
+    def answer(request: Request, forward: Callable[[Request], Reply]) -> Reply:
+        reply = forward(request)
+        if request.method not in methods or "etag" not in reply.headers:
+            return reply
+        tag = change(reply.headers["etag"].strip('"'))
+        return replace(reply, headers=without(reply.headers, "etag") | ({"etag": f'"{tag}"'} if tag else {}))
+
+    return answer
+
+
 QUIRKS: dict[str, Quirk] = {
     "bare": bare_etags,
     "412": refusing(412, "PreconditionFailed"),
     "400": refusing(400, "InvalidArgument"),
     "501": refusing(501, "NotImplemented"),
+    "403": refusing(403, "AccessDenied"),
+    "409": refusing(409, "Conflict"),
+    "gzip": changing_etags(lambda tag: tag + "-gzip", "GET"),
+    "untagged": changing_etags(lambda _: None, "GET", "HEAD"),
+    "retagged": changing_etags(lambda tag: "x" + tag, "PUT"),
     "ignored": ignoring_if_match,
     "poor": poor_etags,
 }

@@ -7,7 +7,7 @@ use terrane_backend::{Entry, Settings};
 use terrane_base::Diagnostic;
 
 use super::account::Account;
-use super::conditions::{Conditions, Seen, Target, version_in};
+use super::conditions::{Conditions, Seen, Target, Version, tag_in};
 use crate::bucket::{Blob, Bucket, Condition, Purpose};
 use crate::client::{MOST_PAGES, Request, Response, endless_listing, escape, escape_path, form, md5_base64};
 use crate::{Result, xml};
@@ -39,6 +39,10 @@ impl Target for Object<'_> {
     fn look(&self) -> Result<Seen> {
         let request = self.bucket.request("HEAD", self.key).headers(self.bucket.read_headers.clone());
         Ok(Seen::in_reply(&self.send(&request)?))
+    }
+
+    fn content(&self) -> Result<Option<Vec<u8>>> {
+        Ok(self.bucket.get(self.key, None)?.map(|blob| blob.bytes))
     }
 }
 
@@ -163,7 +167,8 @@ impl Bucket for S3 {
         if !response.is_success() {
             return if is_missing(&response) { Ok(None) } else { Err(self.refusal(&response, "Reading", key)) };
         }
-        let (version, operation) = (version_in(&response), response.header(OPERATION).map(str::to_owned));
+        let (version, operation) =
+            (Version::spell(&tag_in(&response), &response.body), response.header(OPERATION).map(str::to_owned));
         Ok(Some(Blob { bytes: response.body, version, operation }))
     }
 
@@ -178,7 +183,7 @@ impl Bucket for S3 {
         let object = Object { bucket: self, key };
         let response = match condition {
             Condition::Always => Some(self.send(&request)?),
-            Condition::Version(version) => self.conditions.if_version(&object, &request, version)?,
+            Condition::Version(version) => self.conditions.if_version(&object, &request, &Version::parse(version))?,
             Condition::Absent => self.conditions.if_absent(&object, &request, purpose == Purpose::Lock)?,
         };
         let Some(response) = response else { return Ok(None) };
@@ -191,17 +196,19 @@ impl Bucket for S3 {
         // Not every store answers a write with the ETag.
         if response.header("etag").is_none()
             && purpose != Purpose::Shelf
-            && let Seen::Version(version) = object.look()?
+            && let Seen::Tag(tag) = object.look()?
         {
-            return Ok(Some(version));
+            return Ok(Some(Version::spell(&tag, bytes)));
         }
-        Ok(Some(version_in(&response)))
+        Ok(Some(Version::spell(&tag_in(&response), bytes)))
     }
 
     fn delete(&self, key: &str, version: Option<&str>) -> Result<bool> {
         let request = self.request("DELETE", key);
         let response = match version {
-            Some(version) => self.conditions.if_version(&Object { bucket: self, key }, &request, version)?,
+            Some(version) => {
+                self.conditions.if_version(&Object { bucket: self, key }, &request, &Version::parse(version))?
+            }
             None => Some(self.send(&request)?),
         };
         match response {
