@@ -54,15 +54,38 @@ impl Decoder {
         match self.variable_layers.remove(&name) {
             None => self.type_and_default(&mut variable, &content, &block.header),
             Some(layers) => {
-                for layer in layers {
+                for (position, layer) in layers.iter().enumerate() {
                     let own = layer.body.content(&VARIABLE, &mut Diagnostics::new());
-                    self.type_and_default(&mut variable, &own, &layer.header);
+                    if position == 0 {
+                        self.type_and_default(&mut variable, &own, &layer.header);
+                    } else {
+                        self.override_variable(&mut variable, &own, &layer.header);
+                    }
                 }
             }
         }
         self.check_variable(&variable);
         if let Some(first) = self.module.variables.insert(name.clone(), variable) {
             self.duplicate("Duplicate variable declaration", &format!("var.{name}"), &block.header, &first.span);
+        }
+    }
+
+    /// As in the peers, an override changes the type, but the defaults of its optional attributes stay the original's.
+    /// The override's own fill only a `default` beside them.
+    fn override_variable(&mut self, variable: &mut Variable, content: &Content, header: &Span) {
+        let original = variable.constraint.defaults.clone();
+        if let Some(expr) = content.expr("type") {
+            variable.constraint = self.constraint(expr).unwrap_or(Type::Dynamic.into());
+        }
+        if content.expr("default").is_none() {
+            variable.constraint.defaults = original.clone();
+        }
+        self.default(variable, content, header);
+        variable.constraint.defaults = original;
+        if let Some(default) = &mut variable.default
+            && let Ok(filled) = variable.constraint.convert(&default.value)
+        {
+            default.value = filled;
         }
     }
 
@@ -100,6 +123,10 @@ impl Decoder {
         if let Some(expr) = content.expr("type") {
             variable.constraint = self.constraint(expr).unwrap_or(Type::Dynamic.into());
         }
+        self.default(variable, content, header);
+    }
+
+    fn default(&mut self, variable: &mut Variable, content: &Content, header: &Span) {
         variable.nullable = self.flag(content, "nullable").unwrap_or(variable.nullable);
         let earlier = variable.default.take();
         let given = match content.expr("default") {

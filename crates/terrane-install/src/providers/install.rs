@@ -77,6 +77,7 @@ impl<'a> ProviderInstaller<'a> {
         source: &ProviderSource,
         constraints: &Constraints,
     ) -> Result<(Version, Hashes), Diagnostic> {
+        super::refuse_unqualified(source)?;
         let (locked, short) = (self.workspace.lock.providers.get(source), source.short());
         let version = match locked.filter(|_| !self.upgrade) {
             Some(LockedProvider { version, .. }) if constraints.is_empty() || constraints.allows(version) => {

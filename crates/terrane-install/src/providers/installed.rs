@@ -47,6 +47,7 @@ fn find(
     source: &ProviderSource,
     requirements: &[Requirement],
 ) -> Result<Installed, Diagnostic> {
+    super::refuse_unqualified(source)?;
     if let Some(running) = unmanaged.get(source) {
         return Ok(running.clone());
     }

@@ -38,3 +38,17 @@ fn blame(mut error: Diagnostic, requirements: &[Requirement]) -> Diagnostic {
     }
     error.or_at(requirements.first().map(|first| &first.span))
 }
+
+/// A state from before Terraform 0.13 names its providers with no namespace, which is read as `-`.
+fn refuse_unqualified(source: &ProviderSource) -> Result<(), Diagnostic> {
+    if &*source.namespace != "-" {
+        return Ok(());
+    }
+    let name = &source.type_name;
+    Err(Diagnostic::error("legacy-provider", "Invalid legacy provider address")
+        .detail(format!("The state names the provider \"{name}\" with no namespace, as Terraform did before 0.13."))
+        .help(format!(
+            "Give it one, which is `hashicorp` for that company's own providers:\n  \
+             terrane state replace-provider -- -/{name} hashicorp/{name}"
+        )))
+}

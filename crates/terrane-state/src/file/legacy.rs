@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value as Json};
-use terrane_base::Name;
 use terrane_base::addr::{DeposedKey, InstanceAddr, InstanceKey, ModuleInstance, ModuleStep, Resource, ResourceMode};
+use terrane_base::{Name, is_identifier};
 use terrane_value::{Type, Value, convert, json};
 
 use super::wire::provider_instance;
@@ -21,10 +21,8 @@ const MARKS_MAPS: u64 = 3;
 #[derive(Deserialize)]
 pub struct LegacyState {
     version: u64,
-    #[serde(default)]
-    serial: u64,
-    #[serde(default)]
-    lineage: String,
+    serial: Option<u64>,
+    lineage: Option<String>,
     modules: Option<Vec<LegacyModule>>,
 }
 
@@ -60,7 +58,7 @@ struct LegacyResource {
 struct LegacyObject {
     #[serde(default)]
     id: String,
-    attributes: Option<BTreeMap<String, String>>,
+    attributes: Option<BTreeMap<String, Option<String>>>,
     meta: Option<Map<String, Json>>,
     #[serde(default)]
     tainted: bool,
@@ -68,12 +66,16 @@ struct LegacyObject {
 
 impl LegacyState {
     pub fn into_state(self) -> Result<State, String> {
-        let mut state = State { lineage: self.lineage, serial: self.serial, ..State::default() };
+        let mut state =
+            State { lineage: self.lineage.unwrap_or_default(), serial: self.serial.unwrap_or(0), ..State::default() };
         for module in self.modules.into_iter().flatten() {
             let calls = match module.path.split_first() {
                 Some((root, calls)) if &**root == "root" => calls,
                 _ => return Err("the path of a module does not start at \"root\"".to_owned()),
             };
+            if let Some(call) = calls.iter().find(|call| !is_identifier(call)) {
+                return Err(format!("{call:?} is not the name of a module"));
+            }
             let addr: ModuleInstance =
                 calls.iter().map(|call| ModuleStep { call: call.clone(), key: InstanceKey::None }).collect();
             if calls.is_empty() {
@@ -103,6 +105,9 @@ fn instance_addr(module: &ModuleInstance, key: &str) -> Result<InstanceAddr, Str
         }
         _ => return Err(malformed()),
     };
+    if !is_identifier(type_name) || !is_identifier(name) {
+        return Err(malformed());
+    }
     Ok(InstanceAddr { module: module.clone(), resource: Resource::new(mode, type_name, name), key })
 }
 
@@ -167,7 +172,8 @@ impl LegacyObject {
             Some(Json::String(text)) => text.parse().ok(),
             Some(number) => number.as_u64(),
         };
-        let mut attributes = self.attributes.unwrap_or_default();
+        let attributes = self.attributes.into_iter().flatten();
+        let mut attributes = attributes.map(|(name, text)| (name, text.unwrap_or_default())).collect();
         if version < MARKS_MAPS {
             mark_maps(&mut attributes);
         }

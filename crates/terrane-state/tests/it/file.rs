@@ -53,6 +53,7 @@ fn each_kind_of_unusable_file_is_named() {
         (r#"{"version":5,"resources":{}}"#, "state-format"),
         (r#"{"version":0,"modules":[]}"#, "state-format"),
         (r#"{"version":3,"modules":[{"path":["root"],"resources":{"a":{}}}]}"#, "state-damaged"),
+        (r#"{"version":3,"modules":[{"path":["root","1m"]}]}"#, "state-damaged"),
         (r#"{"resources":[]}"#, "state-damaged"),
         (&twice, "state-damaged"),
         (include_str!("fixtures/opentofu-encrypted.json"), "state-encrypted"),
