@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use sha2::{Digest, Sha256};
 use terrane_provider::rules;
 use terrane_value::{Kind, Path, PathStep, Type, Value};
 
@@ -132,4 +133,10 @@ fn unordered(items: impl Iterator<Item = String>) -> String {
     let mut items: Vec<_> = items.collect();
     items.sort_unstable();
     format!("[{}]", items.join(","))
+}
+
+/// A digest that is short enough for the state's notes.
+pub(crate) fn short_digest(text: impl AsRef<[u8]>) -> String {
+    const BYTES: usize = 8;
+    hex::encode(&Sha256::digest(text)[..BYTES])
 }

@@ -11,13 +11,10 @@
 
 use std::collections::BTreeSet;
 
-use sha2::{Digest, Sha256};
 use terrane_state::Done;
 use terrane_value::{Path, Value};
 
-use crate::parts::{changed, overlap, part};
-
-const DIGEST_BYTES: usize = 8;
+use crate::parts::{changed, overlap, part, short_digest};
 
 /// An object as it is, and as a plan wants it.
 #[derive(Clone, Copy)]
@@ -74,6 +71,6 @@ impl Difference<'_> {
         } else {
             format!("{path}\n{now}\n{wanted}")
         };
-        Some(hex::encode(&Sha256::digest(text)[..DIGEST_BYTES]))
+        Some(short_digest(text))
     }
 }

@@ -1,12 +1,13 @@
 //! Which runs of a file wait for which.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_base::{Diagnostics, Name};
+use terrane_base::Name;
 use terrane_config::{Override, TestFile, TestRun};
 use terrane_eval::references;
-use terrane_syntax::{Body, Expr};
+use terrane_syntax::Expr;
 
 use terrane_engine::dag::Dag;
+use terrane_engine::decode::expressions;
 
 /// A run that is not `parallel` waits for all before it, and all after it wait for it. One that is waits besides for
 /// the run before it on the same state, and for those whose outputs it or its file refers to.
@@ -49,19 +50,11 @@ fn file_exprs(file: &TestFile) -> Vec<Expr> {
     let mut exprs: Vec<_> = variables.chain(values_of(&file.overrides)).chain(mocked).cloned().collect();
     for provider in file.providers.values() {
         exprs.extend(provider.block.for_each.clone());
-        add_exprs(&provider.block.body, &mut exprs);
+        exprs.extend(expressions(&provider.block.body));
     }
     exprs
 }
 
 fn values_of(overrides: &[Override]) -> impl Iterator<Item = &Expr> {
     overrides.iter().filter_map(|block| block.values.expr.as_ref())
-}
-
-fn add_exprs(body: &Body, exprs: &mut Vec<Expr>) {
-    // Read with no schema, a JSON body's nested blocks are arguments.
-    exprs.extend(body.just_attributes(&mut Diagnostics::new()).into_iter().map(|attribute| attribute.value));
-    for block in body.as_native().into_iter().flat_map(|content| &content.blocks) {
-        add_exprs(&block.body, exprs);
-    }
 }

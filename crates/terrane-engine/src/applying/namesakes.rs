@@ -61,8 +61,7 @@ fn namesakes(graph: &Graph<'_>, plan: &Plan) -> Vec<Namesakes> {
     for (index, change, kind) in contested(plan) {
         let (old, new) = (name(graph, change, &change.before), name(graph, change, &change.after));
         let may_overwrite = overwrites(&change.addr.instance.resource.type_name);
-        let is_left_in_place = change.before.get("skip_destroy").and_then(Value::as_bool) == Some(true);
-        if let Some(old) = old.clone().filter(|_| change.action.destroys() && !is_left_in_place) {
+        if let Some(old) = old.clone().filter(|_| change.action.destroys() && !change.skips_destroy()) {
             by_name.entry(old).or_default().leaving.push(index);
             if may_overwrite {
                 by_kind.entry(kind.clone()).or_default().leaving.push(index);

@@ -304,7 +304,7 @@ impl Applier<'_, '_> {
     fn overwritten(&self, subject: &Subject<'_, '_>, change: &Change, successor: &Value) -> Option<Diagnostic> {
         let addr = &change.addr.instance;
         let name = |object| ObjectName::of(subject.type_name(), &change.provider, &subject.resource.schema, object);
-        if self.plan.classic || change.before.get("skip_destroy").and_then(Value::as_bool) == Some(true) {
+        if self.plan.classic || change.skips_destroy() {
             return None;
         }
         let old = name(&change.before).filter(|old| old.is_unique)?;

@@ -22,6 +22,7 @@ pub(crate) use dynamic::Dynamic;
 use layout::Children;
 pub(crate) use layout::Layout;
 pub use locate::span_of;
+pub use references::expressions;
 pub use references::{body_references, dynamic_contents};
 
 /// An object of the schema's type. After an error, the parts at fault are unknown.

@@ -3,7 +3,7 @@
 use terrane_base::{Diagnostics, Name, Span};
 use terrane_eval::{References, references};
 use terrane_provider::Block as Schema;
-use terrane_syntax::{Block, Body};
+use terrane_syntax::{Block, Body, Expr};
 
 use super::Layout;
 use super::dynamic::{self, Dynamic};
@@ -57,4 +57,11 @@ fn add_block(block: &Block, outer: Layout<'_>, iterators: &mut Vec<Name>, found:
         add_body(&dynamic.content, children.layout, iterators, found);
         iterators.pop();
     }
+}
+
+/// The arguments of a body and of all the blocks in it. With no schema, a JSON body's nested blocks are arguments.
+pub fn expressions(body: &Body) -> Vec<Expr> {
+    let own = body.just_attributes(&mut Diagnostics::new()).into_iter().map(|attribute| attribute.value);
+    let nested = body.as_native().into_iter().flat_map(|content| &content.blocks);
+    own.chain(nested.flat_map(|block| expressions(&block.body))).collect()
 }

@@ -4,12 +4,13 @@
 
 pub(crate) mod patterns;
 
-use sha2::{Digest, Sha256};
 use terrane_base::Name;
 use terrane_eval::SECRETS;
 use terrane_provider::ResourceSchema;
 use terrane_state::{Fingerprint, ProviderInstance};
 use terrane_value::{Kind, Value};
+
+use crate::parts::short_digest;
 
 /// The arguments by which providers commonly name an object.
 const NAMING_ARGUMENTS: [&str; 4] = ["name", "bucket", "identifier", "filename"];
@@ -73,7 +74,6 @@ pub fn fingerprint(
     schema: &ResourceSchema,
     planned: &Value,
 ) -> Fingerprint {
-    let digest = |text: String| hex::encode(&Sha256::digest(text)[..8]);
     let is_secret = |value: &Value| value.has_marks() || SECRETS.is_in(value);
     let public =
         |value: &Value| if is_secret(value) { Value::null(value.ty().clone()) } else { value.unknown_as_null() };
@@ -81,8 +81,8 @@ pub fn fingerprint(
     let set = object.as_entries().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let name = ObjectName::of(type_name, provider, schema, &object);
     Fingerprint {
-        arguments: digest(set.map(|(name, value)| format!("{name}={value};")).collect()),
-        name: digest(name.map(|name| name.text).unwrap_or_default()),
+        arguments: short_digest(set.map(|(name, value)| format!("{name}={value};")).collect::<String>()),
+        name: short_digest(name.map(|name| name.text).unwrap_or_default()),
     }
 }
 

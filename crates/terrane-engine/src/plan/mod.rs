@@ -258,6 +258,11 @@ impl std::fmt::Display for Place {
 }
 
 impl Change {
+    /// Whether the object has `skip_destroy`, so that its provider only forgets it.
+    pub fn skips_destroy(&self) -> bool {
+        self.before.get("skip_destroy").and_then(Value::as_bool) == Some(true)
+    }
+
     /// A change with nothing special about it.
     pub fn new(addr: ObjectAddr, provider: ProviderInstance, action: Action, before: Value, after: Value) -> Self {
         Self {

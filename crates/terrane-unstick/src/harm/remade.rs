@@ -15,7 +15,7 @@ use terrane_value::Value;
 use super::shifts::provisioners::{is_destroyed_by_position, is_made_by_position};
 use super::{hazard, lives_in_state, place_of, word};
 use crate::pairing::likeness::{Mask, naming};
-use crate::pairing::{Ground, Pair, Pairing, Position, Tie, schema_of};
+use crate::pairing::{Ground, Pair, Pairing, Position, Tie, keys_of, schema_of};
 
 /// A plan that destroys nothing costs one look at each action. No provider is asked.
 pub(super) fn hazards(engine: &Engine, plan: &Plan, variables: &Inputs) -> Vec<Hazard> {
@@ -160,8 +160,7 @@ fn is_promotion(engine: &Engine, pair: &Pair<'_>) -> bool {
 }
 
 fn is_numbered(addr: &InstanceAddr) -> bool {
-    let mut keys = addr.module.steps().iter().map(|step| &step.key).chain([&addr.key]);
-    keys.any(|key| matches!(key, InstanceKey::Str(text) if text.ends_with(|last: char| last.is_ascii_digit())))
+    keys_of(addr).any(|key| matches!(key, InstanceKey::Str(text) if text.ends_with(|last: char| last.is_ascii_digit())))
 }
 
 fn is_renewal(engine: &Engine, Pair { from, to, .. }: &Pair<'_>) -> bool {

@@ -9,9 +9,10 @@ use terrane_base::Name;
 use terrane_base::addr::{InstanceAddr, ObjectAddr};
 use terrane_engine::{Change, Clash, Engine, Hazard, HazardCode, ObjectKind, ObjectName, Plan};
 use terrane_state::ProviderInstance;
-use terrane_value::{Kind, Value, json};
+use terrane_value::{Value, json};
 
 use super::{hazard, lives_in_state, place_of, word};
+use crate::pairing::likeness::is_blank;
 
 /// How many objects of one id are compared with a destroyed one. So many share it only if it is no real id.
 const MOST_COMPARED: usize = 20;
@@ -34,8 +35,7 @@ pub(super) fn hazards(engine: &Engine, plan: &Plan) -> Vec<Hazard> {
 
 /// Whether the provider only forgets the object.
 fn skips_destroy(change: &Change) -> bool {
-    change.addr.instance.resource.type_name.starts_with("aws_default_")
-        || change.before.get("skip_destroy").and_then(Value::as_bool) == Some(true)
+    change.addr.instance.resource.type_name.starts_with("aws_default_") || change.skips_destroy()
 }
 
 /// An object that is to outlast the apply.
@@ -142,6 +142,7 @@ fn is_one_object(change: &Change, kept: &Kept) -> bool {
     let destroyed = change.before.unmarked_deep();
     let (mut agrees, mut differs) = (false, false);
     for (name, own) in destroyed.as_entries().into_iter().flatten().filter(|(name, _)| &***name != "id") {
+        // An import leaves blanks in the arguments that the remote object does not have.
         let Some(other) = kept.object.get(name).filter(|other| !is_blank(other) && !is_blank(own)) else { continue };
         // One side may have been read from the state without its types.
         let is_equal = own.to_string() == other.to_string();
@@ -157,16 +158,6 @@ fn is_one_object(change: &Change, kept: &Kept) -> bool {
     match (&change.before_identity, &kept.identity) {
         (Some(own), Some(other)) if !own.is_null() && !other.is_null() => own == other,
         _ => !differs && (agrees || kept.is_imported),
-    }
-}
-
-/// An import leaves such values in the arguments that the remote object does not have.
-fn is_blank(value: &Value) -> bool {
-    match value.kind() {
-        Kind::Bool(flag) => !flag,
-        Kind::Number(_) => value.as_i64() == Some(0),
-        Kind::String(text) => text.is_empty(),
-        _ => value.children().is_empty(),
     }
 }
 

@@ -169,7 +169,7 @@ fn is_argument(name: &str, attribute: &Attribute) -> bool {
     attribute.is_configurable() && !attribute.write_only && !(name == "id" && attribute.computed)
 }
 
-fn is_blank(value: &Value) -> bool {
+pub(crate) fn is_blank(value: &Value) -> bool {
     match value.kind() {
         Kind::Unknown(_) => false,
         Kind::Bool(flag) => !flag,

@@ -12,7 +12,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use likeness::{Mask, Wanted};
-pub(crate) use position::{Position, Row};
+pub(crate) use position::{Position, Row, keys_of};
 use terrane_base::addr::InstanceAddr;
 use terrane_base::{Diagnostics, Name};
 use terrane_config::ResourceBlock;

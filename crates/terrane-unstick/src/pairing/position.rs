@@ -85,3 +85,8 @@ impl Row {
         }
     }
 }
+
+/// The keys in an address, from the outermost in.
+pub(crate) fn keys_of(addr: &InstanceAddr) -> impl Iterator<Item = &InstanceKey> {
+    addr.module.steps().iter().map(|step| &step.key).chain([&addr.key]).filter(|key| !key.is_none())
+}

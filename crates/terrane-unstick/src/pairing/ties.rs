@@ -36,7 +36,7 @@ pub(super) fn untie(old: &[&InstanceAddr], new: &[&InstanceAddr]) -> Option<Vec<
 fn traits(addr: &InstanceAddr, (by_name, by_call): (bool, bool)) -> Traits<'_> {
     let steps = addr.module.steps();
     Traits {
-        keys: steps.iter().map(|step| &step.key).chain([&addr.key]).filter(|key| !key.is_none()).collect(),
+        keys: super::keys_of(addr).collect(),
         name: by_name.then_some(&addr.resource.name),
         call: steps.last().filter(|_| by_call).map(|step| &step.call),
     }

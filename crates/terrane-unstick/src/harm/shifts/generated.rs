@@ -12,7 +12,7 @@ use terrane_engine::{Action, Change, Engine, Plan};
 use terrane_value::Value;
 
 use crate::pairing::likeness::Mask;
-use crate::pairing::schema_of;
+use crate::pairing::{keys_of, schema_of};
 
 /// A shorter text would be found in a name by chance.
 const SHORTEST_VALUE: usize = 3;
@@ -119,20 +119,18 @@ impl Generator {
         if !changes.iter().all(is_alike) {
             return None;
         }
-        let by_keys = changes.iter().map(|it| (keys(&it.addr.instance), it.addr.instance.clone())).collect();
+        let by_keys = changes
+            .iter()
+            .map(|it| (keys_of(&it.addr.instance).cloned().collect(), it.addr.instance.clone()))
+            .collect();
         Some(Self { model: first.before.unmarked_deep(), by_keys })
     }
 
     /// The instance at a user's position: its keys are the user's, or the first few of them.
     fn serving(&self, user: &InstanceAddr) -> Option<&InstanceAddr> {
-        let keys = keys(user);
+        let keys: Vec<_> = keys_of(user).cloned().collect();
         (1..=keys.len()).rev().find_map(|length| self.by_keys.get(&keys[..length]))
     }
-}
-
-fn keys(addr: &InstanceAddr) -> Vec<InstanceKey> {
-    let all = addr.module.steps().iter().map(|step| &step.key).chain([&addr.key]);
-    all.filter(|key| !key.is_none()).cloned().collect()
 }
 
 struct Swap<'a> {

@@ -22,7 +22,7 @@ use self::generated::Evened;
 use self::provisioners::{is_destroyed_by_position, is_made_by_position};
 use crate::fix::listed;
 use crate::pairing::likeness::Mask;
-use crate::pairing::{Pairing, Position, Row, schema_of};
+use crate::pairing::{Pairing, Position, Row, keys_of, schema_of};
 
 /// Each plan settles one level of nested counts, or of dependents that show a difference only after a move.
 const MOST_PLANS: usize = 6;
@@ -227,10 +227,7 @@ fn pairs_by_row(
 
 /// The counted blocks in which one change gives up an object and another asks for one.
 fn blocks_at_stake(plan: &Plan, upsets: impl Fn(&Change) -> bool) -> HashSet<BlockAddr> {
-    let has_index = |addr: &InstanceAddr| {
-        let mut keys = addr.module.steps().iter().map(|step| &step.key).chain([&addr.key]);
-        keys.any(|key| matches!(key, InstanceKey::Int(_)))
-    };
+    let has_index = |addr: &InstanceAddr| keys_of(addr).any(|key| matches!(key, InstanceKey::Int(_)));
     let is_counted = |it: &&Change| {
         it.action != Action::NoOp && it.addr.instance.resource.is_managed() && has_index(&it.addr.instance)
     };

@@ -4,10 +4,10 @@
 //! goes from the first host to the second, the object has not changed position: its provisioner has to run there.
 //! What a provisioner was given is not stored, so this goes by what is written.
 
-use terrane_base::Diagnostics;
 use terrane_config::{Config, ModuleCall, ProvisionerWhen, Repetition, ResourceBlock};
 use terrane_engine::Change;
-use terrane_syntax::{Body, Expr, ExprKind};
+use terrane_engine::decode::expressions;
+use terrane_syntax::{Expr, ExprKind};
 
 use crate::harm::lives_in_state;
 
@@ -56,12 +56,6 @@ fn provisioner_expressions(block: &ResourceBlock, when: ProvisionerWhen) -> Vec<
         found.extend(connections.chain([&provisioner.body]).flat_map(expressions));
     }
     found
-}
-
-fn expressions(body: &Body) -> Vec<Expr> {
-    let own = body.just_attributes(&mut Diagnostics::new()).into_iter().map(|attribute| attribute.value);
-    let nested = body.as_native().into_iter().flat_map(|content| &content.blocks);
-    own.chain(nested.flat_map(|block| expressions(&block.body))).collect()
 }
 
 /// `call` is the counted call of the block's module, whose arguments may go by position too.
