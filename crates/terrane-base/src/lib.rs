@@ -2,11 +2,13 @@
 
 pub mod addr;
 mod diagnostic;
+mod root_dir;
 mod source;
 mod text;
 mod threads;
 
 pub use diagnostic::{Diagnostic, DiagnosticData, Diagnostics, Label, Severity};
+pub use root_dir::RootDir;
 pub use source::{Position, SourceFile, Span};
 pub use text::{Name, characters, is_identifier, nearest, object_key, plural, quote};
 pub use threads::{cores, in_parallel, map_runs, roomy_thread};

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 use terrane_base::addr::{InstanceAddr, ProviderSource, ResourceMode};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Diagnostic, Diagnostics, RootDir};
 use terrane_provider::{Answer, rules};
 use terrane_value::{Value, json};
 
@@ -33,7 +33,7 @@ impl Engine {
     /// not be applied.
     pub fn restore_archives(&self, plan: &Plan) -> Result<(), Diagnostics> {
         let mut faulty = self.archives(plan);
-        faulty.retain(|archive| !archive.is_in_place());
+        faulty.retain(|archive| !archive.is_in_place(&self.root_dir));
         if faulty.is_empty() {
             return Ok(());
         }
@@ -43,7 +43,7 @@ impl Engine {
         for archive in &faulty {
             let Some(user) = graph.as_ref().and_then(|graph| archive.user(plan, graph)) else { continue };
             let cause = match self.build(archive) {
-                Ok(()) if archive.is_in_place() => continue,
+                Ok(()) if archive.is_in_place(&self.root_dir) => continue,
                 Ok(()) => "Built again here, it has other contents.".to_owned(),
                 Err(error) => format!("It cannot be built again here: {}: {}", error.summary, error.detail),
             };
@@ -97,8 +97,8 @@ impl Engine {
 }
 
 impl Archive {
-    fn is_in_place(&self) -> bool {
-        checksum(&self.path).is_ok_and(|found| found == self.checksum)
+    fn is_in_place(&self, root_dir: &RootDir) -> bool {
+        checksum(&root_dir.join(&self.path)).is_ok_and(|found| found == self.checksum)
     }
 
     /// Something in the plan that may read the file. Any other plan needs neither the archive nor its sources.
@@ -126,7 +126,7 @@ fn mentions(value: &Value, name: &str) -> bool {
     value.as_str().is_some_and(|text| text.contains(name)) || value.children().iter().any(|part| mentions(part, name))
 }
 
-fn checksum(path: &str) -> std::io::Result<String> {
+fn checksum(path: &Path) -> std::io::Result<String> {
     let (mut file, mut digest, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
     loop {
         match file.read(&mut buffer)? {

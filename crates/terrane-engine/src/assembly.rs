@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use terrane_base::RootDir;
 use terrane_config::Config;
 use terrane_provider::Providers;
 
@@ -18,6 +19,7 @@ impl Engine {
             providers,
             events: Arc::new(()),
             workspace: "default".into(),
+            root_dir: RootDir::CURRENT,
             original_dir: ".".into(),
             parallelism: 10,
             stop: Arc::default(),

@@ -8,7 +8,7 @@ mod ssh;
 #[cfg(test)]
 mod tests;
 
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, RootDir};
 use terrane_value::Value;
 
 pub use report::INTERRUPTED;
@@ -40,6 +40,7 @@ pub fn run(
     kind: &str,
     config: &Value,
     connection: Option<&Value>,
+    root_dir: &RootDir,
     sensitive: bool,
     output: &dyn Fn(&str),
     #[cfg_attr(not(feature = "remote"), expect(unused_variables))] is_stopped: &dyn Fn() -> bool,
@@ -47,7 +48,7 @@ pub fn run(
     validate(kind, config)?;
     let mut report = Report::new(kind, sensitive, output);
     if !connects(kind) {
-        return local_exec::run(config, &mut report);
+        return local_exec::run(config, root_dir, &mut report);
     }
     let connection = connection.filter(|connection| !connection.is_null()).ok_or_else(|| {
         Diagnostic::error("connection-missing", "Missing connection configuration for provisioner")
@@ -56,7 +57,7 @@ pub fn run(
     })?;
     validate_connection(connection)?;
     #[cfg(feature = "remote")]
-    return ssh::run(kind, config, connection, &mut report, is_stopped);
+    return ssh::run(kind, config, connection, root_dir, &mut report, is_stopped);
     #[cfg(not(feature = "remote"))]
     Err(report.error("This build of terrane has no SSH client.").help("Build it with the feature `remote`."))
 }

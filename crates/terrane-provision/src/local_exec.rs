@@ -2,10 +2,9 @@
 
 use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, RootDir};
 use terrane_value::{Value, go_quote};
 
 use super::{Report, text, texts};
@@ -13,7 +12,7 @@ use super::{Report, text, texts};
 /// A command shares terrane's terminal, so that it can prompt there, and so Ctrl-C reaches it too.
 const SIGINT: i32 = 2;
 
-pub fn run(config: &Value, report: &mut Report<'_>) -> Result<(), Diagnostic> {
+pub fn run(config: &Value, root_dir: &RootDir, report: &mut Report<'_>) -> Result<(), Diagnostic> {
     let script = text(config, "command").ok_or_else(|| {
         Diagnostic::error("provisioner-arguments", "Invalid local-exec provisioner command")
             .detail("The command is null or empty.")
@@ -27,16 +26,17 @@ pub fn run(config: &Value, report: &mut Report<'_>) -> Result<(), Diagnostic> {
     let mut command = Command::new(words[0]);
     command.args(&words[1..]);
     terrane_provider::open_files::keep_original_limit(&mut command);
+    root_dir.enter(&mut command);
     let variables = config.get("environment").and_then(Value::as_entries).into_iter().flatten();
     command.envs(variables.filter_map(|(name, value)| Some((&**name, value.as_str()?))));
     if let Some(dir) = text(config, "working_dir") {
-        if !Path::new(dir).is_dir() {
+        if !root_dir.join(dir).is_dir() {
             let detail = format!("The working directory {} does not exist.", report.show(dir));
             return Err(report
                 .error(detail)
                 .help("A relative `working_dir` starts at the root module; `path.module` names this one."));
         }
-        command.current_dir(dir);
+        command.current_dir(root_dir.join(dir));
     }
     if config.get("quiet").and_then(Value::as_bool) == Some(true) {
         report.say("local-exec: Executing: Suppressed by quiet=true");

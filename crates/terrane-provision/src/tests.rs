@@ -15,7 +15,7 @@ fn local_exec(command: &str, more: &[(&str, Value)], sensitive: bool) -> (Vec<St
     let config = with_members(&config("local-exec", more), &[("command", command.into())]);
     let lines = RefCell::new(Vec::new());
     let output = |line: &str| lines.borrow_mut().push(line.to_owned());
-    let outcome = run("local-exec", &config, None, sensitive, &output, &|| false);
+    let outcome = run("local-exec", &config, None, &RootDir::CURRENT, sensitive, &output, &|| false);
     (lines.take(), outcome)
 }
 
@@ -67,6 +67,8 @@ fn alternatives_exclude_each_other_once_they_are_known() {
 fn winrm_and_a_missing_connection_are_refused_by_name() {
     let winrm = with_members(&connection_schema().empty_value(), &[("type", "winrm".into())]);
     let config = config("file", &[("content", "".into())]);
-    let refusal = |connection| run("file", &config, connection, false, &|_| (), &|| false).unwrap_err().to_string();
+    let refusal = |connection| {
+        run("file", &config, connection, &RootDir::CURRENT, false, &|_| (), &|| false).unwrap_err().to_string()
+    };
     assert!(refusal(Some(&winrm)).contains("WinRM") && refusal(None).contains("`connection` block"));
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use terrane_base::Name;
 use terrane_base::addr::{OPENTOFU_REGISTRY, TERRAFORM_REGISTRY};
+use terrane_base::{Name, RootDir};
 use terrane_config::Config;
 use terrane_provider::Providers;
 
@@ -16,6 +16,8 @@ pub struct Engine {
     pub providers: Arc<dyn Providers>,
     pub events: Arc<dyn Events>,
     pub workspace: Name,
+    /// Where file functions read and provisioners run.
+    pub root_dir: RootDir,
     /// `path.cwd`: the directory that the program was started in, before any `-chdir`.
     pub original_dir: String,
     /// How many provider calls may be in flight.

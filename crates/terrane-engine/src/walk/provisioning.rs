@@ -96,6 +96,7 @@ impl<'w> Subject<'w, '_> {
                     kind,
                     &config.unmarked_deep(),
                     connection.as_ref(),
+                    &self.walk.engine.root_dir,
                     config.has_marks() || SECRETS.is_in(&config),
                     &output,
                     &|| self.walk.engine.stop.is_requested(),

@@ -191,6 +191,7 @@ impl Scope for At<'_, '_> {
     fn function_context(&self) -> Option<FunctionContext<'_>> {
         let settings = &self.walk.settings;
         Some(FunctionContext {
+            base_dir: self.walk.engine.root_dir.path(),
             impure_unknown: settings.impure_unknown && !self.console,
             plan_timestamp: Some(settings.timestamp).filter(|timestamp| !timestamp.is_empty()),
             console: self.console,

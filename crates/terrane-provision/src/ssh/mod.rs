@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs};
 
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, RootDir};
 use terrane_value::Value;
 
 use super::{Report, text, texts};
@@ -35,25 +35,27 @@ pub fn run(
     kind: &str,
     config: &Value,
     connection: &Value,
+    root_dir: &RootDir,
     report: &mut Report<'_>,
     is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), Diagnostic> {
     let settings = Settings::read(connection, env::var_os("SSH_AUTH_SOCK").map(PathBuf::from))?;
-    run_with(kind, config, &settings, report, is_stopped)
+    run_with(kind, config, &settings, root_dir, report, is_stopped)
 }
 
 fn run_with(
     kind: &str,
     config: &Value,
     settings: &Settings,
+    root_dir: &RootDir,
     report: &mut Report<'_>,
     is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), Diagnostic> {
     // What is wrong on this machine is found before any wait for the other.
     let work = if kind == "file" {
-        Work::Upload(upload_of(config, report)?)
+        Work::Upload(upload_of(config, root_dir, report)?)
     } else {
-        Work::Scripts(scripts_of(config, report)?)
+        Work::Scripts(scripts_of(config, root_dir, report)?)
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| report.error(format!("The SSH client could not start: {error}.")))?;
@@ -116,15 +118,15 @@ async fn run_script(
     ended.map_err(|how| report.command_failed(&path, &how))
 }
 
-fn upload_of(config: &Value, report: &Report<'_>) -> Result<Upload, Diagnostic> {
+fn upload_of(config: &Value, root_dir: &RootDir, report: &Report<'_>) -> Result<Upload, Diagnostic> {
     let destination = text(config, "destination").ok_or_else(|| report.error("`destination` is null or empty."))?;
     match config.get("source").and_then(Value::as_str) {
-        Some(source) => Upload::path(source, destination).map_err(|error| unreadable(source, &error, report)),
+        Some(source) => Upload::path(root_dir, source, destination).map_err(|error| unreadable(source, &error, report)),
         None => Ok(Upload::content(destination, text(config, "content").unwrap_or_default().into())),
     }
 }
 
-fn scripts_of(config: &Value, report: &Report<'_>) -> Result<Vec<Vec<u8>>, Diagnostic> {
+fn scripts_of(config: &Value, root_dir: &RootDir, report: &Report<'_>) -> Result<Vec<Vec<u8>>, Diagnostic> {
     for name in ["inline", "scripts"] {
         if config.get(name).is_some_and(|list| list.children().iter().any(Value::is_null)) {
             return Err(report
@@ -136,7 +138,7 @@ fn scripts_of(config: &Value, report: &Report<'_>) -> Result<Vec<Vec<u8>>, Diagn
         return Ok(vec![(texts(config, "inline").join("\n") + "\n").into()]);
     }
     let paths = config.get("script").and_then(Value::as_str).into_iter().chain(texts(config, "scripts"));
-    paths.map(|path| fs::read(path).map_err(|error| unreadable(path, &error, report))).collect()
+    paths.map(|path| fs::read(root_dir.join(path)).map_err(|error| unreadable(path, &error, report))).collect()
 }
 
 fn unreadable(path: &str, error: &std::io::Error, report: &Report<'_>) -> Diagnostic {

@@ -96,7 +96,7 @@ impl Server {
         let lines = RefCell::new(Vec::new());
         let output = |line: &str| lines.borrow_mut().push(line.to_owned());
         let settings = Settings::read(&self.connection(more), agent)?;
-        run_with(kind, &config, &settings, &mut Report::new(kind, false, &output), &|| false)?;
+        run_with(kind, &config, &settings, &RootDir::CURRENT, &mut Report::new(kind, false, &output), &|| false)?;
         Ok(lines.take())
     }
 

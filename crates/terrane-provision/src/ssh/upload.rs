@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use russh::client::Msg;
 use russh::{Channel, ChannelMsg};
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, RootDir};
 use tokio::io::AsyncReadExt;
 
 use super::session::Session;
@@ -44,15 +44,17 @@ impl Upload {
     }
 
     /// A directory goes *into* the destination; if `source` ends in a slash, only its contents do.
-    pub fn path(source: &str, destination: &str) -> io::Result<Self> {
+    pub fn path(root_dir: &RootDir, source: &str, destination: &str) -> io::Result<Self> {
         let path = match (source.strip_prefix("~/"), std::env::home_dir()) {
             (Some(rest), Some(home)) => home.join(rest),
             _ => source.into(),
         };
+        let only_contents = source.ends_with('/') || source.ends_with("/.") || path.file_name().is_none();
+        let path = root_dir.join(path);
         let mut records = Vec::new();
         let what = if !fs::metadata(&path)?.is_dir() {
             What::File(path)
-        } else if source.ends_with('/') || source.ends_with("/.") || path.file_name().is_none() {
+        } else if only_contents {
             list_contents(&path, &mut records).map(|()| What::Tree(records))?
         } else {
             list(path, &mut records).map(|()| What::Tree(records))?
