@@ -1,5 +1,7 @@
 //! Hashes and UUIDs.
 
+use std::io::{BufRead, BufReader};
+
 use md5::Md5;
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
@@ -41,13 +43,21 @@ fn text_hash<D: Digest>(call: &Call) -> Outcome {
     Ok(hex::encode(D::digest(call.str(0))).into())
 }
 
-fn file_hash<D: Digest + std::io::Write>(call: &Call) -> Outcome {
+fn file_hash<D: Digest>(call: &Call) -> Outcome {
     Ok(hex::encode(file_digest::<D>(call)?).into())
 }
 
-fn file_digest<D: Digest + std::io::Write>(call: &Call) -> Outcome<Vec<u8>> {
+fn file_digest<D: Digest>(call: &Call) -> Outcome<Vec<u8>> {
     let mut hasher = D::new();
-    files::read(call, |mut file| std::io::copy(&mut file, &mut hasher))?;
+    files::read(call, |file| {
+        let mut reader = BufReader::new(file);
+        while let chunk @ [_, ..] = reader.fill_buf()? {
+            hasher.update(chunk);
+            let length = chunk.len();
+            reader.consume(length);
+        }
+        Ok(())
+    })?;
     Ok(hasher.finalize().to_vec())
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -81,9 +81,14 @@ pub(crate) fn of_archive(path: &Path) -> Result<String, Diagnostic> {
 
 /// In hexadecimal.
 pub(crate) fn sha256_of(path: &Path) -> Result<String, Diagnostic> {
+    let mut reader = BufReader::with_capacity(1 << 18, File::open(path).map_err(failed("read", path))?);
     let mut digest = Sha256::new();
-    let read = File::open(path).and_then(|file| io::copy(&mut BufReader::with_capacity(1 << 18, file), &mut digest));
-    read.map(|_| hex::encode(digest.finalize())).map_err(failed("read", path))
+    while let chunk @ [_, ..] = reader.fill_buf().map_err(failed("read", path))? {
+        digest.update(chunk);
+        let length = chunk.len();
+        reader.consume(length);
+    }
+    Ok(hex::encode(digest.finalize()))
 }
 
 /// Every file below a directory, sorted by its relative path.

@@ -5,9 +5,8 @@ mod discovery;
 mod http;
 mod modules;
 mod oci;
+mod openpgp;
 mod providers;
-mod signature;
-mod signing_key;
 
 use credentials::Credentials;
 use discovery::Services;

@@ -12,8 +12,8 @@ use url::Url;
 
 use super::discovery::{Service, parse_url};
 use super::http::{Reply, Request, shown};
-use super::signature::Refusal;
-use super::{Remote, signature};
+use super::openpgp::Refusal;
+use super::{Remote, openpgp};
 use crate::dirs::env_text;
 use crate::providers::checksum::Hashes;
 use crate::providers::origin::{Location, Origin, Package, Release};
@@ -110,7 +110,7 @@ impl Registry<'_> {
             };
         }
         let signature = self.file(reply, download.shasums_signature_url.as_deref().unwrap_or_default())?;
-        let signer = signature::signer(keys, sums, &signature).map_err(|refusal| match refusal {
+        let signer = openpgp::signer(keys, sums, &signature).map_err(|refusal| match refusal {
             Refusal::Invalid => {
                 not_authentic(release, "its checksums have no valid signature from a key that the registry lists")
             }
