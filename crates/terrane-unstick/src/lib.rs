@@ -8,4 +8,5 @@ pub mod harm;
 mod names;
 mod pairing;
 pub mod rewrite;
+mod shell;
 pub mod why;

@@ -29,7 +29,10 @@ pub(crate) fn block<'m>(module: &'m Module, reference: &Traversal) -> Option<Nam
 }
 
 pub(crate) fn local<'m>(module: &'m Module, reference: &Traversal) -> Option<&'m Local> {
-    module.locals.get(reference.attribute(0).filter(|_| &*reference.root == "local")?)
+    if &*reference.root != "local" {
+        return None;
+    }
+    module.locals.get(reference.attribute(0)?)
 }
 
 /// Without parentheses, or a `"${ }"` around it.
@@ -64,16 +67,23 @@ pub(crate) const DEPTH: usize = 8;
 /// A `count` that is `length(list)`, or zero unless each condition, innermost first, has its value.
 pub(crate) struct Counted<'e> {
     pub list: &'e Expr,
-    pub conditions: Vec<(&'e Expr, bool)>,
+    pub conditions: Vec<CountCondition<'e>>,
+}
+
+pub(crate) struct CountCondition<'e> {
+    pub expr: &'e Expr,
+    /// The value for which the block has instances.
+    pub required: bool,
 }
 
 pub(crate) fn counted<'e>(module: &'e Module, mut count: &'e Expr) -> Option<Counted<'e>> {
     let is_zero = |expr| matches!(bare(expr).kind(), ExprKind::Integer(0));
-    let (mut conditions, mut depth) = (Vec::new(), DEPTH);
+    let mut conditions = Vec::new();
+    let mut depth = DEPTH;
     loop {
         count = match bare(count).kind() {
             ExprKind::Conditional(it) if is_zero(&it.then) || is_zero(&it.otherwise) => {
-                conditions.insert(0, (&it.condition, is_zero(&it.otherwise)));
+                conditions.insert(0, CountCondition { expr: &it.condition, required: is_zero(&it.otherwise) });
                 if is_zero(&it.otherwise) { &it.then } else { &it.otherwise }
             }
             ExprKind::Reference(it) if it.steps.len() == 1 => {

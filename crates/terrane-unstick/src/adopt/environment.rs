@@ -1,7 +1,8 @@
 //! Confining `import` blocks to the state that they were written for.
 //!
 //! One configuration often serves several states. In any other, a block would put this one's object in a second state,
-//! whose plan then replaces it. So each block gets a `for_each` that is empty elsewhere, in terms that the peers take.
+//! whose plan then replaces it. So each block gets a `for_each` that is empty elsewhere, in terms that Terraform and
+//! OpenTofu accept.
 
 use terrane_base::{Name, quote};
 use terrane_engine::{Engine, ImportKey, Inputs};
@@ -32,9 +33,15 @@ const ONCE_OR_NEVER: &str = "{ here = true } : {}";
 pub struct Guard {
     /// Those of every block.
     shared: Vec<String>,
-    /// The text of each variable that the id of an object could be made from, and the condition that it has that text.
-    variables: Vec<(Name, String)>,
+    variables: Vec<IdVariable>,
     is_certain: bool,
+}
+
+/// A variable that the id of an object could be made from.
+struct IdVariable {
+    text: Name,
+    /// The condition that it has that text.
+    condition: String,
 }
 
 impl Guard {
@@ -69,7 +76,7 @@ impl Guard {
                 guard.shared.push(condition);
                 guard.is_certain = true;
             } else if value.as_str().is_some() {
-                guard.variables.push((text, condition));
+                guard.variables.push(IdVariable { text, condition });
             }
         }
         guard
@@ -83,7 +90,7 @@ impl Guard {
     /// The `for_each` line of the block that imports by this key, as `fmt` lays it out.
     pub(super) fn for_each(&self, key: &ImportKey) -> String {
         let id = key.to_string();
-        let naming = self.variables.iter().filter(|(text, _)| has_word(&id, text)).map(|(_, condition)| condition);
+        let naming = self.variables.iter().filter(|it| has_word(&id, &it.text)).map(|it| &it.condition);
         let conditions: Vec<&String> = self.shared.iter().chain(naming).collect();
         if let [only] = conditions[..] {
             return format!("  for_each = {only} ? {ONCE_OR_NEVER}\n");

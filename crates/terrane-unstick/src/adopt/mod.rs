@@ -1,4 +1,8 @@
 //! `adopt`: which planned creates exist already, and the `import` blocks or the state that take them over.
+//!
+//! The engine makes a plan in which it asks the provider, before each create, whether such an object exists. An id is
+//! guessed from likely arguments only for an address that the user named or whose create is in doubt; elsewhere it must
+//! come from a unique name. Nothing here writes: the caller saves the blocks or the state.
 
 mod environment;
 
@@ -97,23 +101,28 @@ impl Adoption {
         let planned = || plan.changes.iter().map(|change| &change.addr.instance).filter(|it| it.resource.is_managed());
         let is_known = planned().chain(&self.in_doubt).any(|addr| address.contains(addr))
             || self.deferred.iter().any(|block| address.touches(block));
-        (!is_known).then(|| {
+        if is_known {
+            return None;
+        }
+        Some(
             Diagnostic::error("adopt-no-such-instance", "Nothing to adopt at this address")
                 .detail(format!("The plan has no managed resource at {address}."))
                 .suggest(&address.to_string(), planned().map(ToString::to_string))
-                .help("To look up every object that the plan would create:\n  terrane adopt")
-        })
+                .help("To look up every object that the plan would create:\n  terrane adopt"),
+        )
     }
 }
 
 /// An `import` block for each object that was adopted, with an empty line between two.
 pub fn import_blocks(lookups: &BTreeMap<InstanceAddr, Lookup>, guard: &Guard) -> String {
-    let block = |(addr, lookup): (_, &Lookup)| {
-        let Lookup::Adopted(found) = lookup else { return None };
-        let opening = format!("import {{\n{}\n", guard.for_each(&found.key));
-        Some(found.key.import_block(addr).replacen("import {\n", &opening, 1))
-    };
-    lookups.iter().filter_map(block).collect::<Vec<_>>().join("\n")
+    let mut blocks = Vec::new();
+    for (addr, lookup) in lookups {
+        if let Lookup::Adopted(found) = lookup {
+            let opening = format!("import {{\n{}\n", guard.for_each(&found.key));
+            blocks.push(found.key.import_block(addr).replacen("import {\n", &opening, 1));
+        }
+    }
+    blocks.join("\n")
 }
 
 /// The rewrite that adds those blocks to `imports.tf`.
@@ -122,7 +131,8 @@ pub(crate) fn with_imports(
     lookups: &BTreeMap<InstanceAddr, Lookup>,
     guard: &Guard,
 ) -> Result<Rewrite, Diagnostic> {
-    let (blocks, mut edits) = (import_blocks(lookups, guard), Edits::default());
+    let blocks = import_blocks(lookups, guard);
+    let mut edits = Edits::default();
     if !blocks.is_empty() {
         edits.append(
             "imports.tf",

@@ -11,8 +11,11 @@ use super::{Finding, Rule};
 fn named_in(line: &str) -> Option<impl Iterator<Item = &str>> {
     let (before, rules) = line.split_once("terrane:ignore")?;
     let rules = rules.split(" --").next().unwrap_or_default();
-    (before.trim_end().ends_with('#') || before.trim_end().ends_with("//"))
-        .then(|| rules.split([',', ' ', '\t']).filter(|name| !name.is_empty()))
+    let before = before.trim_end();
+    if !before.ends_with('#') && !before.ends_with("//") {
+        return None;
+    }
+    Some(rules.split([',', ' ', '\t']).filter(|name| !name.is_empty()))
 }
 
 /// A comment counts on, or in the comments just above, any line that the finding shows. So a caller can accept a
@@ -37,21 +40,20 @@ fn is_ignored(span: &Span, rule: Rule) -> bool {
 pub(super) fn mistakes(config: &Config) -> Vec<Diagnostic> {
     let files: BTreeMap<_, _> =
         config.modules().values().flat_map(|module| &module.files).map(|file| (file.name(), file)).collect();
-    let (names, mut found) = (Rule::ALL.map(Rule::name), Vec::new());
+    let names = Rule::ALL.map(Rule::name);
+    let mut found = Vec::new();
     for file in files.into_values() {
         for (at, _) in file.text().match_indices("terrane:ignore") {
             let Some(range) = file.line_range(file.position(at).line) else { continue };
             let Some(mut given) = named_in(&file.text()[range.clone()]).map(Iterator::peekable) else { continue };
-            let Some(name) = (if given.peek().is_none() { Some("") } else { given.find(|name| !names.contains(name)) })
-            else {
-                continue;
+            let names_none = given.peek().is_none();
+            let (name, detail) = match given.find(|name| !names.contains(name)) {
+                Some(name) => (name, format!("There is no rule named \"{name}\".")),
+                None if names_none => ("", "This comment names no rule.".to_owned()),
+                None => continue,
             };
             let warning = Diagnostic::warning("unknown-rule", "Unknown rule in an ignore comment")
-                .detail(if name.is_empty() {
-                    "This comment names no rule.".to_owned()
-                } else {
-                    format!("There is no rule named \"{name}\".")
-                })
+                .detail(detail)
                 .at(&Span::new(file, at..range.end))
                 .suggest(name, names);
             found.push(warning.help(format!("The rules are {}. A reason goes after ` -- `.", names.join(", "))));

@@ -32,9 +32,10 @@ fn unknown(
                 "On an empty state, the `{keyword}` of {owner} needs a value that only an apply gives. Terraform and \
                  OpenTofu refuse that plan; terrane needs a second round."
             ))
-            .help(match *has_instances && *keyword != "enabled" {
-                true => format!("Key it by what the configuration knows, and keep what is computed in the values:\n  terrane fix keys {owner}"),
-                false => "Decide it from what the configuration knows, and keep what is computed in the values.".to_owned(),
+            .help(if *has_instances && *keyword != "enabled" {
+                format!("Key it by what the configuration knows, and keep what is computed in the values:\n  terrane fix keys {owner}")
+            } else {
+                "Decide it from what the configuration knows, and keep what is computed in the values.".to_owned()
             }),
     };
     Finding { chain: chain.clone(), ..Finding::new(Rule::UnknownKeys, diagnostic) }

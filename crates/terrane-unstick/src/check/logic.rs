@@ -2,6 +2,9 @@
 //!
 //! Locals and module variables are read through to their definitions, and what has a value is folded. What is left are
 //! atoms: tests that are the same only if they are spelt alike.
+//!
+//! With `count = var.a && var.b ? 1 : 0` and a use under `var.a ? ... : null`, the question is whether `a` and
+//! `!(a && b)` can both hold. Every assignment of the atoms is tried, so a formula with too many counts as "cannot".
 
 use std::collections::BTreeSet;
 
@@ -20,17 +23,26 @@ const MOST_ATOMS: usize = 12;
 #[derive(Clone)]
 pub(super) enum Formula {
     Constant(bool),
-    Atom(usize),
-    /// If the first, the second; otherwise the third.
-    Choice(Box<[Formula; 3]>),
+    Atom(AtomId),
+    Choice(Box<Choice>),
 }
+
+#[derive(Clone)]
+pub(super) struct Choice {
+    test: Formula,
+    then: Formula,
+    otherwise: Formula,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct AtomId(usize);
 
 impl Formula {
     fn choice(test: Self, then: Self, otherwise: Self) -> Self {
         match (test, then, otherwise) {
             (Self::Constant(true), chosen, _) | (Self::Constant(false), _, chosen) => chosen,
             (_, Self::Constant(a), Self::Constant(b)) if a == b => Self::Constant(a),
-            (test, then, otherwise) => Self::Choice(Box::new([test, then, otherwise])),
+            (test, then, otherwise) => Self::Choice(Box::new(Choice { test, then, otherwise })),
         }
     }
 
@@ -42,34 +54,39 @@ impl Formula {
         Self::choice(self, Self::Constant(false), Self::Constant(true))
     }
 
-    pub fn atoms(&self) -> BTreeSet<usize> {
+    pub fn atoms(&self) -> BTreeSet<AtomId> {
         match self {
             Self::Constant(_) => BTreeSet::new(),
             Self::Atom(atom) => BTreeSet::from([*atom]),
-            Self::Choice(parts) => parts.iter().flat_map(Self::atoms).collect(),
+            Self::Choice(it) => [&it.test, &it.then, &it.otherwise].into_iter().flat_map(Self::atoms).collect(),
         }
     }
 
     /// Whether it certainly holds for some values of its atoms.
     pub fn can_hold(&self) -> bool {
         let atoms: Vec<_> = self.atoms().into_iter().collect();
-        atoms.len() <= MOST_ATOMS
-            && (0..1 << atoms.len())
-                .any(|bits: usize| self.holds(&|atom| atoms.binary_search(&atom).is_ok_and(|at| bits >> at & 1 == 1)))
+        if atoms.len() > MOST_ATOMS {
+            return false;
+        }
+        // Bit N of an assignment is the value of the Nth atom.
+        let is_true = |atom, assignment: usize| atoms.binary_search(&atom).is_ok_and(|at| (assignment >> at) & 1 == 1);
+        (0..1 << atoms.len()).any(|assignment| self.holds(&|atom| is_true(atom, assignment)))
     }
 
-    fn holds(&self, atom: &dyn Fn(usize) -> bool) -> bool {
+    fn holds(&self, atom: &dyn Fn(AtomId) -> bool) -> bool {
         match self {
             Self::Constant(value) => *value,
             Self::Atom(own) => atom(*own),
-            Self::Choice(parts) => parts[if parts[0].holds(atom) { 1 } else { 2 }].holds(atom),
+            Self::Choice(it) if it.test.holds(atom) => it.then.holds(atom),
+            Self::Choice(it) => it.otherwise.holds(atom),
         }
     }
 }
 
-pub(super) struct Atom {
+struct Atom {
     text: String,
-    pub sources: Sources,
+    is_quantity: bool,
+    sources: Sources,
 }
 
 /// What an expression depends on in the end.
@@ -78,14 +95,14 @@ pub(super) struct Sources {
     /// Root variables, resources and module calls, by address.
     pub names: BTreeSet<String>,
     /// Whether the user decides it: it is written in the root module, or depends on a root variable.
-    pub is_open: bool,
+    pub is_up_to_user: bool,
     /// Whether it uses `each`, `count` or the name of a loop, which can mean anything.
-    pub is_obscure: bool,
+    pub uses_iterator: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Logic {
-    pub atoms: Vec<Atom>,
+    atoms: Vec<Atom>,
     parts: usize,
 }
 
@@ -100,28 +117,37 @@ enum Test {
 impl Logic {
     pub fn guard(&mut self, at: Vantage<'_, '_>, guard: &Guard) -> Formula {
         match guard {
-            Guard::Is(expr, true) => self.formula(at, expr, Test::True),
-            Guard::Is(expr, false) => self.formula(at, expr, Test::True).negated(),
+            Guard::True(expr) => self.formula(at, expr, Test::True),
+            Guard::False(expr) => self.formula(at, expr, Test::True).negated(),
             Guard::Positive(expr) => self.formula(at, expr, Test::Positive),
             Guard::NotEmpty(expr) => self.formula(at, expr, Test::NotEmpty),
         }
     }
 
     /// Whether an atom tests a number or a length, where nothing says that zero is meant to be possible.
-    pub fn is_quantity(&self, atom: usize) -> bool {
-        self.atoms[atom].text.starts_with('#')
+    pub fn is_quantity(&self, atom: AtomId) -> bool {
+        self.atoms[atom.0].is_quantity
+    }
+
+    pub fn sources_of(&self, atom: AtomId) -> &Sources {
+        &self.atoms[atom.0].sources
     }
 
     fn formula(&mut self, at: Vantage<'_, '_>, expr: &Expr, test: Test) -> Formula {
         self.parts += 1;
         let expr = bare(expr);
-        let structure = if self.parts < MOST_PARTS { self.structure(at, expr, test) } else { None };
-        structure.or_else(|| constant(at, expr, test).map(Formula::Constant)).unwrap_or_else(|| {
-            let sign = if test == Test::True { "" } else { "#" };
-            self.atom(at, format!("{sign}{}", spelling(expr)), &[expr])
-        })
+        if self.parts < MOST_PARTS
+            && let Some(formula) = self.structure(at, expr, test)
+        {
+            return formula;
+        }
+        match constant(at, expr, test) {
+            Some(value) => Formula::Constant(value),
+            None => self.atom(at, &spelling(expr), test, &[expr]),
+        }
     }
 
+    /// Nothing if the expression has no form that can be taken apart.
     fn structure(&mut self, at: Vantage<'_, '_>, expr: &Expr, test: Test) -> Option<Formula> {
         Some(match (expr.kind(), test) {
             (ExprKind::Conditional(it), _) => Formula::choice(
@@ -154,7 +180,6 @@ impl Logic {
             Some((_, last)) => Expr::new(ExprKind::Binary(first.clone(), inner.to_vec()), first.span().to(last.span())),
             None => first.clone(),
         };
-        let is_length = names::call(&left, &["length"]).is_some();
         Some(match (op, bare(right).kind()) {
             (BinaryOp::And, _) => self.formula(at, &left, Test::True).and(self.formula(at, right, Test::True)),
             (BinaryOp::Or, _) => Formula::choice(
@@ -165,8 +190,7 @@ impl Logic {
             (BinaryOp::Equal, ExprKind::Bool(true)) => self.formula(at, &left, Test::True),
             (BinaryOp::Equal, ExprKind::Bool(false)) => self.formula(at, &left, Test::True).negated(),
             (BinaryOp::Greater | BinaryOp::NotEqual | BinaryOp::Equal, ExprKind::Integer(0))
-                if is_length
-                    && names::call(&left, &["length"]).is_some_and(|it| it.iter().any(|it| is_block(at, it))) =>
+                if names::call(&left, &["length"]).is_some_and(|it| it.iter().any(|it| is_block(at, it))) =>
             {
                 let positive = self.formula(at, &left, Test::Positive);
                 if *op == BinaryOp::Equal { positive.negated() } else { positive }
@@ -178,7 +202,7 @@ impl Logic {
                 );
                 let known = constant(at, &equality, Test::True).map(Formula::Constant);
                 let equal = known.unwrap_or_else(|| {
-                    self.atom(at, format!("{}=={}", spelling(&left), spelling(right)), &[&left, right])
+                    self.atom(at, &format!("{}=={}", spelling(&left), spelling(right)), Test::True, &[&left, right])
                 });
                 if *op == BinaryOp::Equal { equal } else { equal.negated() }
             }
@@ -188,19 +212,26 @@ impl Logic {
 
     fn named(&mut self, at: Vantage<'_, '_>, reference: &Traversal, test: Test) -> Option<Formula> {
         if let Some(block) = names::block(at.module(), reference) {
-            let is_whole = test == Test::NotEmpty && stands_for_instances(&block, reference);
-            return Some(self.guard(at, &Guard::of(block.repetition).filter(|_| is_whole)?));
+            if test != Test::NotEmpty || !stands_for_instances(&block, reference) {
+                return None;
+            }
+            return Some(self.guard(at, &Guard::of(block.repetition)?));
         }
-        let (at, definition) = definition(at, reference).filter(|_| reference.steps.len() == 1)?;
+        let (at, definition) = definition(at, reference)?;
+        if reference.steps.len() != 1 {
+            return None;
+        }
         Some(self.formula(at, definition, test))
     }
 
-    fn atom(&mut self, at: Vantage<'_, '_>, text: String, exprs: &[&Expr]) -> Formula {
-        let text = format!("{text} in {}", at.path());
-        Formula::Atom(self.atoms.iter().position(|atom| atom.text == text).unwrap_or_else(|| {
-            self.atoms.push(Atom { text, sources: sources(at, exprs) });
-            self.atoms.len() - 1
-        }))
+    fn atom(&mut self, at: Vantage<'_, '_>, spelt: &str, test: Test, exprs: &[&Expr]) -> Formula {
+        let text = format!("{spelt} in {}", at.path());
+        let is_quantity = test != Test::True;
+        if let Some(known) = self.atoms.iter().position(|atom| atom.text == text && atom.is_quantity == is_quantity) {
+            return Formula::Atom(AtomId(known));
+        }
+        self.atoms.push(Atom { text, is_quantity, sources: sources(at, exprs) });
+        Formula::Atom(AtomId(self.atoms.len() - 1))
     }
 }
 
@@ -231,28 +262,36 @@ fn definition<'w, 'a>(at: Vantage<'w, 'a>, reference: &Traversal) -> Option<(Van
     if let Some(local) = names::local(at.module(), reference) {
         return Some((at, &local.expr));
     }
-    let (caller, call) = at.caller().filter(|_| &*reference.root == "var")?;
+    if &*reference.root != "var" {
+        return None;
+    }
+    let (caller, call) = at.caller()?;
     let argument = &call.arguments.get(reference.attribute(0)?)?.value;
     // The variable may put its default in the place of a null.
-    caller.value(argument).is_none_or(|value| !value.is_null()).then_some((caller, argument))
+    if caller.value(argument).is_some_and(|value| value.is_null()) {
+        return None;
+    }
+    Some((caller, argument))
 }
 
 pub(super) fn sources(at: Vantage<'_, '_>, exprs: &[&Expr]) -> Sources {
-    let mut found = Sources { is_open: at.path().is_root(), ..Sources::default() };
+    let mut found = Sources { is_up_to_user: at.path().is_root(), ..Sources::default() };
     let mut pending: Vec<_> = exprs.iter().map(|expr| (at, (*expr).clone())).collect();
     let mut seen = BTreeSet::new();
     while let Some((at, expr)) = pending.pop() {
         for reference in references(&expr).traversals {
             let name = |steps| format!("{}{}", at.path().prefix(), reference.span_through(steps).text());
-            match (definition(at, &reference), names::block(at.module(), &reference), &*reference.root) {
-                (Some((inner, expr)), ..) => pending.extend(seen.insert(name(1)).then(|| (inner, expr.clone()))),
-                (_, Some(block), _) => _ = found.names.insert(name(block.steps)),
-                (.., "var") if at.path().is_root() => {
-                    found.names.insert(name(1));
-                    found.is_open = true;
+            if let Some((inner, expr)) = definition(at, &reference) {
+                if seen.insert(name(1)) {
+                    pending.push((inner, expr.clone()));
                 }
-                (.., "var" | "path" | "terraform" | "tofu") => {}
-                _ => found.is_obscure = true,
+            } else if let Some(block) = names::block(at.module(), &reference) {
+                found.names.insert(name(block.steps));
+            } else if &*reference.root == "var" && at.path().is_root() {
+                found.names.insert(name(1));
+                found.is_up_to_user = true;
+            } else if !matches!(&*reference.root, "var" | "path" | "terraform" | "tofu") {
+                found.uses_iterator = true;
             }
         }
     }

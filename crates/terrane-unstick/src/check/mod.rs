@@ -1,5 +1,12 @@
 //! `check`: what will go wrong in a new environment, found with no state, credentials or provider.
 //!
+//! The engine's survey evaluates the configuration as a first plan would, with all that an apply gives left unknown. It
+//! reports each `count` and `for_each` that it cannot expand (`keys`), and its validation reports cycles. The other
+//! rules (`positional`, `unguarded`) read the expressions of the user's own modules, and ask the survey for values.
+//! Last, findings that a comment silences are dropped (`ignore`).
+//!
+//! To add a rule, give it a variant of [`Rule`], a place in [`Rule::ALL`], and a file that `findings_of` calls.
+//!
 //! A false alarm on sound code is a bug, so each rule stays silent where it cannot tell.
 
 mod ignore;
@@ -103,7 +110,8 @@ pub fn check(engine: &Engine, variables: &Inputs) -> Report {
             // Validation sees into modules that have no instances too.
             Some(rule) if findings.iter().any(|it| it.rule == rule && it.diagnostic.span == diagnostic.span) => {}
             Some(rule) => findings.push(Finding::new(rule, diagnostic)),
-            None => report.diagnostics.extend(diagnostic.is_error().then_some(diagnostic)),
+            None if diagnostic.is_error() => report.diagnostics.push(diagnostic),
+            None => {}
         }
     }
     findings.sort_by(|a, b| (&a.diagnostic.span, a.rule).cmp(&(&b.diagnostic.span, b.rule)));
@@ -128,8 +136,10 @@ fn findings_of(config: &Config, survey: &Survey<'_, '_>) -> Vec<Finding> {
     // The rules of style are for code that the user can edit.
     let is_own = |vantage: &Vantage<'_, '_>| crate::rewrite::is_own(config, vantage.path());
     let mut seen = BTreeSet::new();
-    for vantage in survey.as_given().filter(is_own).filter(|vantage| seen.insert(vantage.path())) {
-        findings.extend(positional::findings(vantage));
+    for vantage in survey.as_given().filter(is_own) {
+        if seen.insert(vantage.path()) {
+            findings.extend(positional::findings(vantage));
+        }
     }
     findings.extend(unguarded::findings(survey.for_any_input().chain(survey.as_given()).filter(is_own)));
     findings

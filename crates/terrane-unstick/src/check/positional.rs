@@ -15,7 +15,8 @@ const NAMING: [&str; 11] =
     ["name", "bucket", "key", "id", "identifier", "filename", "path", "prefix", "block", "triggers", "keepers"];
 
 pub(super) fn findings(vantage: Vantage<'_, '_>) -> Vec<Finding> {
-    let (module, prefix) = (vantage.module(), vantage.path().prefix());
+    let module = vantage.module();
+    let prefix = vantage.path().prefix();
     let mut found = Vec::new();
     for block in module
         .resources
@@ -95,7 +96,14 @@ fn indexing(expr: &Expr, list: &str) -> Option<Span> {
         }
         _ => false,
     };
-    let mut found = is_match.then(|| expr.span().clone());
-    expr.each_child(&mut |child| found = found.take().or_else(|| indexing(child, list)));
+    if is_match {
+        return Some(expr.span().clone());
+    }
+    let mut found = None;
+    expr.each_child(&mut |child| {
+        if found.is_none() {
+            found = indexing(child, list);
+        }
+    });
     found
 }

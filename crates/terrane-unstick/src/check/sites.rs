@@ -14,9 +14,11 @@ pub(super) struct Site {
     pub guards: Vec<Guard>,
 }
 
+/// What must hold of an expression for something to be evaluated.
 #[derive(Clone)]
 pub(super) enum Guard {
-    Is(Expr, bool),
+    True(Expr),
+    False(Expr),
     Positive(Expr),
     NotEmpty(Expr),
 }
@@ -27,12 +29,12 @@ impl Guard {
             Repetition::Single => None,
             Repetition::Count(expr) => Some(Self::Positive(expr.clone())),
             Repetition::ForEach(expr) => Some(Self::NotEmpty(expr.clone())),
-            Repetition::Enabled(expr) => Some(Self::Is(expr.clone(), true)),
+            Repetition::Enabled(expr) => Some(Self::True(expr.clone())),
         }
     }
 
     pub fn expr(&self) -> &Expr {
-        let (Self::Is(expr, _) | Self::Positive(expr) | Self::NotEmpty(expr)) = self;
+        let (Self::True(expr) | Self::False(expr) | Self::Positive(expr) | Self::NotEmpty(expr)) = self;
         expr
     }
 }
@@ -79,30 +81,29 @@ impl Finder<'_> {
 
     fn after(&mut self, conditions: &[Condition], work: impl FnOnce(&mut Self)) {
         conditions.iter().for_each(|it| self.expr(&it.condition));
-        self.under(conditions.iter().map(|it| Guard::Is(it.condition.clone(), true)), work);
+        self.under(conditions.iter().map(|it| Guard::True(it.condition.clone())), work);
     }
 
     fn body(&mut self, body: &Body) {
         let Some(content) = body.as_native() else {
             // In JSON, a `dynamic` block cannot be told from an argument without the schema.
             let arguments = body.just_attributes(&mut Diagnostics::new());
-            return arguments
-                .iter()
-                .filter(|it| !it.value.span().text().contains("for_each"))
-                .for_each(|it| self.expr(&it.value));
+            for argument in arguments.iter().filter(|it| !it.value.span().text().contains("for_each")) {
+                self.expr(&argument.value);
+            }
+            return;
         };
         content.attributes.iter().for_each(|it| self.expr(&it.value));
         for block in &content.blocks {
-            match block
-                .body
-                .as_native()
-                .and_then(|parts| Some((parts, parts.expr("for_each")?)))
-                .filter(|_| &*block.kind == "dynamic")
+            if &*block.kind == "dynamic"
+                && let Some(parts) = block.body.as_native()
+                && let Some(collection) = parts.expr("for_each")
             {
-                Some((parts, all)) => self.repeated(&Repetition::ForEach(all.clone()), |this| {
-                    parts.blocks.iter().for_each(|it| this.body(&it.body))
-                }),
-                None => self.body(&block.body),
+                self.repeated(&Repetition::ForEach(collection.clone()), |this| {
+                    parts.blocks.iter().for_each(|it| this.body(&it.body));
+                });
+            } else {
+                self.body(&block.body);
             }
         }
     }
@@ -112,25 +113,25 @@ impl Finder<'_> {
             ExprKind::Call(call) if matches!(&*call.name, "try" | "can") => {}
             ExprKind::Conditional(it) => {
                 self.expr(&it.condition);
-                self.under([Guard::Is(it.condition.clone(), true)], |this| this.expr(&it.then));
-                self.under([Guard::Is(it.condition.clone(), false)], |this| this.expr(&it.otherwise));
+                self.under([Guard::True(it.condition.clone())], |this| this.expr(&it.then));
+                self.under([Guard::False(it.condition.clone())], |this| this.expr(&it.otherwise));
             }
             // Either side of `&&` or `||` can settle the result, and then an error in the other does not count.
             ExprKind::Binary(first, rest) if rest.iter().any(|(op, _)| matches!(op, BinaryOp::And | BinaryOp::Or)) => {
-                let whole = Guard::Is(expr.clone(), rest.iter().all(|(op, _)| *op != BinaryOp::Or));
-                let is_plain = rest.iter().all(|(op, _)| *op == rest[0].0);
+                // An operand matters only if the others are true beside `&&`, or false beside `||`.
+                let has_or = rest.iter().any(|(op, _)| *op == BinaryOp::Or);
+                let guard = if has_or { Guard::False } else { Guard::True };
+                let has_one_operator = rest.iter().all(|(op, _)| *op == rest[0].0);
                 let operands: Vec<_> = std::iter::once(first).chain(rest.iter().map(|(_, operand)| operand)).collect();
                 for (position, operand) in operands.iter().enumerate() {
                     let others = operands.iter().enumerate().filter(|(other, _)| *other != position);
-                    let guards = others.map(|(_, other)| {
-                        if is_plain { Guard::Is((*other).clone(), rest[0].0 == BinaryOp::And) } else { whole.clone() }
-                    });
+                    let guards = others.map(|(_, &other)| guard(if has_one_operator { other } else { expr }.clone()));
                     self.under(guards, |this| this.expr(operand));
                 }
             }
             ExprKind::For(each) => self.repeated(&Repetition::ForEach(each.collection.clone()), |this| {
                 each.condition.iter().for_each(|condition| this.expr(condition));
-                let guard = each.condition.clone().map(|condition| Guard::Is(condition, true));
+                let guard = each.condition.clone().map(Guard::True);
                 this.under(guard, |this| each.key.iter().chain([&each.value]).for_each(|inner| this.expr(inner)));
             }),
             kind => {

@@ -1,11 +1,15 @@
 //! `unguarded-index`: `[0]` on a block whose count may be zero, where nothing sees to it that it is not.
+//!
+//! Each use becomes two formulas: the conditions under which it is evaluated, and those under which the block has no
+//! instance. It is reported only if both can hold, the user decides every condition in them, and no two different
+//! conditions share a source, since one of those might imply the other.
 
 use std::collections::BTreeMap;
 
 use terrane_engine::Vantage;
 use terrane_syntax::{Expr, ExprKind, StepKind};
 
-use super::logic::{Formula, Logic, sources};
+use super::logic::{AtomId, Formula, Logic, sources};
 use super::sites::{Guard, Site, sites};
 use super::{Finding, Repair, Rule};
 use crate::names::bare;
@@ -14,11 +18,11 @@ pub(super) fn findings<'w, 'a: 'w>(vantages: impl Iterator<Item = Vantage<'w, 'a
     let mut by_directory = BTreeMap::new();
     let mut found = Vec::new();
     for at in vantages {
-        by_directory.entry(&at.module().dir).or_insert_with(|| sites(at.module())).retain(|site| {
-            let can_fail = can_fail(at, site);
-            found.extend(can_fail.then(|| finding(at, site)));
-            !can_fail
-        });
+        // A site is reported for the first call of its module in which it can fail.
+        let unreported = by_directory.entry(&at.module().dir).or_insert_with(|| sites(at.module()));
+        for site in unreported.extract_if(.., |site| can_fail(at, site)) {
+            found.push(finding(at, &site));
+        }
     }
     found
 }
@@ -27,9 +31,10 @@ fn can_fail(at: Vantage<'_, '_>, site: &Site) -> bool {
     let mut logic = Logic::default();
     let is_absent = logic.guard(at, &Guard::Positive(site.count.clone())).negated();
     let deciding = is_absent.atoms();
-    if matches!(is_absent, Formula::Constant(false))
-        || deciding.iter().any(|&atom| logic.is_quantity(atom)) && !is_optional(&logic, &is_absent)
-    {
+    if matches!(is_absent, Formula::Constant(false)) {
+        return false;
+    }
+    if deciding.iter().any(|&atom| logic.is_quantity(atom)) && !is_optional(&logic, &is_absent) {
         return false;
     }
     let block = format!("{}{}", at.path().prefix(), site.reference.span_through(site.named).text());
@@ -37,14 +42,18 @@ fn can_fail(at: Vantage<'_, '_>, site: &Site) -> bool {
         return false;
     }
 
-    let calls = std::iter::successors(at.caller(), |(outer, _)| outer.caller());
-    let outer = calls.filter_map(|(outer, call)| Some((outer, Guard::of(&call.repetition)?)));
-    let guards = site.guards.iter().map(|guard| (at, guard.clone())).chain(outer);
-    let is_reached = guards.fold(Formula::Constant(true), |all, (at, guard)| all.and(logic.guard(at, &guard)));
+    let mut is_reached = Formula::Constant(true);
+    for guard in &site.guards {
+        is_reached = is_reached.and(logic.guard(at, guard));
+    }
+    for (caller, call) in std::iter::successors(at.caller(), |(caller, _)| caller.caller()) {
+        if let Some(guard) = Guard::of(&call.repetition) {
+            is_reached = is_reached.and(logic.guard(caller, &guard));
+        }
+    }
     let guarding = is_reached.atoms();
-    let is_doubtful = |&atom: &usize| !logic.atoms[atom].sources.is_open || logic.atoms[atom].sources.is_obscure;
-    let are_related =
-        |a: usize, b: usize| a != b && !logic.atoms[a].sources.names.is_disjoint(&logic.atoms[b].sources.names);
+    let is_doubtful = |&atom: &AtomId| !logic.sources_of(atom).is_up_to_user || logic.sources_of(atom).uses_iterator;
+    let are_related = |a, b| a != b && !logic.sources_of(a).names.is_disjoint(&logic.sources_of(b).names);
     // Beside a shared condition, one of its own may imply the rest in ways that only its author knows.
     let shares_condition = !guarding.is_disjoint(&deciding) && !guarding.is_subset(&deciding);
     !deciding.union(&guarding).any(is_doubtful)
@@ -67,12 +76,16 @@ fn is_at_most_one(count: &Expr) -> bool {
 }
 
 fn finding(at: Vantage<'_, '_>, Site { reference, named, count, .. }: &Site) -> Finding {
-    let (span, block) = (reference.span(), reference.span_through(*named));
+    let span = reference.span();
+    let block = reference.span_through(*named);
     let rest = &span.text()[reference.span_through(named + 1).text().len()..];
     let has_splat = reference.steps.iter().any(|step| matches!(step.kind, StepKind::Splat { .. }));
     let is_repairable = is_at_most_one(count) && !has_splat && !span.file().name().ends_with(".json");
-    let repair =
-        is_repairable.then(|| Repair { span: span.clone(), replacement: format!("one({}[*]{rest})", block.text()) });
+    let repair = if is_repairable {
+        Some(Repair { span: span.clone(), replacement: format!("one({}[*]{rest})", block.text()) })
+    } else {
+        None
+    };
     let help = match &repair {
         Some(repair) => format!("For null when there is none, write: {}", repair.replacement),
         None => format!("For null when there is none, write: try({}, null)", span.text()),

@@ -10,6 +10,8 @@ use std::fmt::Display;
 
 use terrane_base::{Diagnostic, Diagnostics};
 
+use crate::shell;
+
 /// How many objects a finding lists for people.
 const LISTED: usize = 20;
 
@@ -50,7 +52,15 @@ pub struct Report {
     pub findings: Vec<Finding>,
     done: BTreeSet<Check>,
     failed: BTreeSet<Check>,
-    declined: BTreeMap<Check, &'static str>,
+    /// The checks that were left out on purpose, each with a clause that says why.
+    skipped: BTreeMap<Check, &'static str>,
+}
+
+struct Words {
+    name: &'static str,
+    title: &'static str,
+    /// The command to suggest after a finding that names none.
+    next_command: &'static str,
 }
 
 impl Check {
@@ -69,27 +79,27 @@ impl Check {
     ];
 
     pub fn name(self) -> &'static str {
-        self.words().0
+        self.words().name
     }
 
     pub fn title(self) -> &'static str {
-        self.words().1
+        self.words().title
     }
 
-    /// Its name, its title, and the command to follow an error that names none.
-    fn words(self) -> (&'static str, &'static str, &'static str) {
+    fn words(self) -> Words {
+        let words = |name, title, next_command| Words { name, title, next_command };
         match self {
-            Self::Configuration => ("configuration", "the configuration", "validate"),
-            Self::State => ("state", "the state and its journal", "doctor"),
-            Self::Lock => ("lock", "the lock", "doctor"),
-            Self::Operations => ("operations", "operations in doubt and unfinished runs", "plan"),
-            Self::Objects => ("objects", "tainted and deposed objects", "plan"),
-            Self::Providers => ("providers", "providers against the lock file and the state", "init"),
-            Self::Rules => ("check", "what `check` finds for a new environment", "check"),
-            Self::Plan => ("plan", "a plan can be made", "plan"),
-            Self::Drift => ("drift", "drift", "plan"),
-            Self::ComingBack => ("coming-back", "changes that keep coming back", "plan"),
-            Self::Imports => ("imports", "finished import blocks", "plan"),
+            Self::Configuration => words("configuration", "the configuration", "validate"),
+            Self::State => words("state", "the state and its journal", "doctor"),
+            Self::Lock => words("lock", "the lock", "doctor"),
+            Self::Operations => words("operations", "operations in doubt and unfinished runs", "plan"),
+            Self::Objects => words("objects", "tainted and deposed objects", "plan"),
+            Self::Providers => words("providers", "providers against the lock file and the state", "init"),
+            Self::Rules => words("check", "what `check` finds for a new environment", "check"),
+            Self::Plan => words("plan", "a plan can be made", "plan"),
+            Self::Drift => words("drift", "drift", "plan"),
+            Self::ComingBack => words("coming-back", "changes that keep coming back", "plan"),
+            Self::Imports => words("imports", "finished import blocks", "plan"),
         }
     }
 }
@@ -108,7 +118,7 @@ impl Report {
         match check {
             _ if has_failed(check) => Status::Failed,
             _ if self.findings.iter().any(|finding| finding.check == check) => Status::Found,
-            _ if let Some(reason) = self.declined.get(&check) => Status::Skipped(reason),
+            _ if let Some(reason) = self.skipped.get(&check) => Status::Skipped(reason),
             _ if self.done.contains(&check) => Status::Passed,
             _ if !matches!(check, Check::Configuration | Check::Rules) && has_failed(Check::State) => {
                 Status::Skipped("the state cannot be read")
@@ -126,7 +136,13 @@ impl Report {
 
     /// The result of a step that a check needs. Its errors fail that check.
     pub fn attempt<T>(&mut self, check: Check, result: Result<T, impl Into<Diagnostics>>) -> Option<T> {
-        result.map_err(|errors| self.fail(check, errors.into())).ok()
+        match result {
+            Ok(value) => Some(value),
+            Err(errors) => {
+                self.fail(check, errors.into());
+                None
+            }
+        }
     }
 
     fn fail(&mut self, check: Check, diagnostics: Diagnostics) {
@@ -151,12 +167,19 @@ impl Report {
     fn add(&mut self, check: Check, diagnostic: Diagnostic, addresses: Vec<String>) {
         let mut finding = Finding { check, diagnostic, addresses };
         if finding.commands().next().is_none() {
-            finding.diagnostic.help.push(format!("Once that is seen to, run:\n  terrane {}", check.words().2));
+            finding
+                .diagnostic
+                .help
+                .push(format!("Once that is seen to, run:\n  terrane {}", check.words().next_command));
         }
         // Two checks can meet one fault, such as a store that does not answer.
-        let said = |it: &Diagnostic| (it.detail.clone(), it.span.clone());
-        let errors = self.findings.iter().filter(|other| other.check != check && finding.diagnostic.is_error());
-        if !errors.map(|other| said(&other.diagnostic)).any(|other| other == said(&finding.diagnostic)) {
+        let is_same_fault = |other: &Finding| {
+            other.check != check
+                && other.diagnostic.detail == finding.diagnostic.detail
+                && other.diagnostic.span == finding.diagnostic.span
+        };
+        let is_repeated = finding.diagnostic.is_error() && self.findings.iter().any(is_same_fault);
+        if !is_repeated {
             self.findings.push(finding);
         }
     }
@@ -172,7 +195,7 @@ impl Report {
         let (addresses, remarks): (Vec<_>, Vec<_>) =
             objects.into_iter().map(|(addr, remark)| (addr.to_string(), remark)).unzip();
         let Some(first) = addresses.first() else { return };
-        let mut diagnostic = describe(&word(first));
+        let mut diagnostic = describe(&shell::word(first));
         diagnostic
             .detail
             .extend(addresses.iter().zip(remarks).take(LISTED).map(|(addr, remark)| format!("\n  {addr}{remark}")));
@@ -181,9 +204,4 @@ impl Report {
         }
         self.add(check, diagnostic, addresses);
     }
-}
-
-/// The text as one word of a shell command.
-fn word(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or_default().into_owned()
 }

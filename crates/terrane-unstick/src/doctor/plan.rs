@@ -62,7 +62,7 @@ impl Report {
             },
         );
         if !refresh {
-            self.declined.insert(Check::Drift, "-refresh=false was given");
+            self.skipped.insert(Check::Drift, "-refresh=false was given");
         }
         if plan.errored {
             return self.fail(Check::Plan, others);
@@ -109,7 +109,10 @@ fn drifted(drift: &Change) -> Option<String> {
         return Some(" has been deleted".to_owned());
     }
     let paths = drift.changed_paths();
+    if paths.is_empty() {
+        return None;
+    }
     let named: Vec<_> = paths.iter().take(NAMED_PATHS).map(ToString::to_string).collect();
     let more = if paths.len() > NAMED_PATHS { ", ..." } else { "" };
-    (!named.is_empty()).then(|| format!(" has changed: {}{more}", named.join(", ")))
+    Some(format!(" has changed: {}{more}", named.join(", ")))
 }

@@ -50,7 +50,8 @@ impl Report {
         title: &str,
         resources: &[(&ResourceAddr, &ResourceState)],
     ) {
-        let (mut newer, mut older) = (Vec::new(), Vec::new());
+        let mut newer = Vec::new();
+        let mut older = Vec::new();
         for (addr, resource) in resources {
             let Ok(schema) = schemas.resource(addr.resource.mode, &addr.resource.type_name) else {
                 newer.push((addr, " is of a type that this version does not have".to_owned()));

@@ -7,7 +7,8 @@ use terrane_backend::{Holder, Liveness, Locking, Observer, Workspace};
 use terrane_base::Diagnostic;
 use terrane_state::{State, file};
 
-use super::{Check, Report, word};
+use super::{Check, Report};
+use crate::shell;
 
 /// Keeps a workspace's warnings for the report, and passes on the rest.
 struct Listener {
@@ -21,21 +22,9 @@ impl Report {
         let listener = Arc::new(Listener { warnings: Mutex::default(), user: workspace.observer.clone() });
         let workspace = &Workspace { observer: listener.clone(), ..workspace.clone() };
         let read = workspace.read().map_err(|error| with_last_good_copy(workspace, error));
-        let mut state = self.attempt(Check::State, read).map(Option::unwrap_or_default);
-        let liveness = self.attempt(Check::Lock, holder(workspace)).and_then(|held| {
-            self.done.insert(Check::Lock);
-            held.map(|(holder, liveness)| {
-                self.add(Check::Lock, locked(workspace, &holder, liveness), Vec::new());
-                liveness
-            })
-        });
-        let unseen = match workspace.store.locking() {
-            Locking::None => Some("this store is not set up for locking"),
-            Locking::Manual => Some("this store names a holder only to a run that asks for the lock"),
-            Locking::Process | Locking::Lease => None,
-        };
-        self.declined.extend(unseen.map(|reason| (Check::Lock, reason)));
-        let state = state.as_mut()?;
+        let state = self.attempt(Check::State, read).map(Option::unwrap_or_default);
+        let liveness = self.examine_lock(workspace);
+        let mut state = state?;
         if liveness == Some(Liveness::Dead) {
             state.notes.abandon_in_flight();
         }
@@ -43,27 +32,43 @@ impl Report {
             let next = "The next run that takes the lock settles the journal:\n  terrane plan";
             self.add(Check::State, warning.help(next), Vec::new());
         }
-        self.examine_leftovers(workspace, state);
+        self.examine_leftovers(workspace, &state);
         self.examine_copies(workspace);
-        self.examine_state(state);
-        Some(std::mem::take(state))
+        self.examine_state(&state);
+        Some(state)
+    }
+
+    /// Gives the liveness of the lock's holder, if there is one.
+    fn examine_lock(&mut self, workspace: &Workspace) -> Option<Liveness> {
+        match workspace.store.locking() {
+            Locking::None => _ = self.skipped.insert(Check::Lock, "this store is not set up for locking"),
+            Locking::Manual => {
+                self.skipped.insert(Check::Lock, "this store names a holder only to a run that asks for the lock");
+            }
+            Locking::Process | Locking::Lease => {}
+        }
+        let held = self.attempt(Check::Lock, holder(workspace))?;
+        self.done.insert(Check::Lock);
+        let (holder, liveness) = held?;
+        self.add(Check::Lock, locked(workspace, &holder, liveness), Vec::new());
+        Some(liveness)
     }
 
     fn examine_leftovers(&mut self, workspace: &Workspace, state: &State) {
         self.done.insert(Check::State);
         for (path, rescued) in workspace.rescued(&state.lineage).into_iter().filter(|(_, it)| !it.same_for_peers(state))
         {
-            let (name, word) = (path.display(), word(&path.to_string_lossy()));
+            let name = path.display();
+            let word = shell::word(&name);
             let warning = Diagnostic::warning("rescued-state", "An earlier run could not store its state");
-            let warning = match rescued.serial > state.serial {
-                true => warning
+            let warning = if rescued.serial > state.serial {
+                warning
                     .detail(format!("{name} is newer than the stored state."))
-                    .help(format!("Store it:\n  terrane state push {word}")),
-                false => warning.detail(format!("It saved {name}, and the stored state has been written since.")).help(
-                    format!(
-                        "Compare the two, import what is missing, then delete the file:\n  terrane state diff {word}"
-                    ),
-                ),
+                    .help(format!("Store it:\n  terrane state push {word}"))
+            } else {
+                warning.detail(format!("It saved {name}, and the stored state has been written since.")).help(format!(
+                    "Compare the two, import what is missing, then delete the file:\n  terrane state diff {word}"
+                ))
             };
             self.add(Check::State, warning, Vec::new());
         }
@@ -88,28 +93,28 @@ impl Report {
     fn examine_copies(&mut self, workspace: &Workspace) {
         let Some(plain) = self.attempt(Check::State, workspace.plain_copies()) else { return };
         let versions = format!("Of the versions that the store keeps of {}, at least these", workspace.store.place());
-        let kinds = [
-            (plain.own, "These copies of terrane's", "The next run that takes the lock encrypts them:\n  terrane plan"),
-            (plain.files, "These files", "Delete them, or move them to where secrets are safe."),
-            (
-                plain.versions,
-                &versions,
-                "Delete them with the store's own tools, or change the secrets that they hold.",
-            ),
-        ];
-        for (places, which, help) in kinds.into_iter().filter(|(places, ..)| !places.is_empty()) {
-            let list: String = places.iter().map(|place| format!("\n  {place}")).collect();
-            let warning = Diagnostic::warning("plain-copy", "Copies of the encrypted state are in the clear")
-                .detail(format!("{which} can be read without a key:{list}"))
-                .help(help);
-            self.add(Check::State, warning, Vec::new());
-        }
+        let own_help = "The next run that takes the lock encrypts them:\n  terrane plan";
+        self.add_plain_copies(&plain.own, "These copies of terrane's", own_help);
+        self.add_plain_copies(&plain.files, "These files", "Delete them, or move them to where secrets are safe.");
+        let versions_help = "Delete them with the store's own tools, or change the secrets that they hold.";
+        self.add_plain_copies(&plain.versions, &versions, versions_help);
         if !plain.workspaces.is_empty() {
             let warning = Diagnostic::warning("plain-workspace", "Other workspaces are not encrypted yet")
                 .detail(format!("These states can be read without a key:\n  {}", plain.workspaces.join("\n  ")))
                 .help("Before you remove the fallback, run in each:\n  TF_WORKSPACE=NAME terrane apply -refresh-only");
             self.add(Check::State, warning, Vec::new());
         }
+    }
+
+    fn add_plain_copies(&mut self, places: &[String], which: &str, help: &str) {
+        if places.is_empty() {
+            return;
+        }
+        let list: String = places.iter().map(|place| format!("\n  {place}")).collect();
+        let warning = Diagnostic::warning("plain-copy", "Copies of the encrypted state are in the clear")
+            .detail(format!("{which} can be read without a key:{list}"))
+            .help(help);
+        self.add(Check::State, warning, Vec::new());
     }
 }
 
@@ -141,7 +146,7 @@ fn locked(workspace: &Workspace, Holder { info, .. }: &Holder, liveness: Livenes
             "The lock has no heartbeat, so there is no telling whether its holder still runs.",
             format!(
                 "If that run is gone for certain:\n  terrane force-unlock {}",
-                word(if info.id.is_empty() { "unknown" } else { &info.id })
+                shell::word(if info.id.is_empty() { "unknown" } else { &info.id })
             ),
         ),
     };
@@ -155,8 +160,11 @@ fn locked(workspace: &Workspace, Holder { info, .. }: &Holder, liveness: Livenes
 }
 
 fn with_last_good_copy(workspace: &Workspace, error: Diagnostic) -> Diagnostic {
+    if !file::is_ruined(&error) {
+        return error;
+    }
     let newest = || workspace.history().ok()?.find_map(|snapshot| Some(snapshot.ok()?.state.ok()?.serial));
-    match file::is_ruined(&error).then(newest).flatten() {
+    match newest() {
         Some(serial) => error
             .help(format!("The newest copy that can be read has serial {serial}:\n  terrane state restore {serial}")),
         None => error,

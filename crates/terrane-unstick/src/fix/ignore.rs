@@ -1,4 +1,7 @@
 //! `fix ignore`: adding an attribute to `ignore_changes`.
+//!
+//! The path is checked against the schema, and written in the form that has an effect. The list and the `lifecycle`
+//! block are added where they are missing.
 
 use terrane_base::addr::Target;
 use terrane_base::{Diagnostic, Diagnostics, SourceFile};
@@ -28,17 +31,22 @@ pub fn ignore(bench: &Workbench<'_>, target: &Target, attribute: &str) -> Result
     if is_ignored(block, &path) {
         return Ok(Proposal::default());
     }
-    let (syntax, mut edits) = (subject.syntax()?, Edits::default());
+    let syntax = subject.syntax()?;
+    let mut edits = Edits::default();
     let lifecycle = syntax.body.as_native().and_then(|it| it.blocks_of("lifecycle").next());
-    match lifecycle.map(|it| (&it.body, it.body.as_native().and_then(|it| it.expr("ignore_changes")))) {
-        None => edits.add_to(&syntax.body, &format!("\nlifecycle {{\n  ignore_changes = [{path}]\n}}")),
-        Some((body, None)) => edits.add_to(body, &format!("ignore_changes = [{path}]")),
-        Some((_, Some(list))) => edits.add_to_list(list, &path.to_string()),
+    if let Some(lifecycle) = lifecycle {
+        match lifecycle.body.as_native().and_then(|it| it.expr("ignore_changes")) {
+            Some(list) => edits.add_to_list(list, &path.to_string()),
+            None => edits.add_to(&lifecycle.body, &format!("ignore_changes = [{path}]")),
+        }
+    } else {
+        edits.add_to(&syntax.body, &format!("\nlifecycle {{\n  ignore_changes = [{path}]\n}}"));
     }
     bench.prove(bench.trial(edits.finish(config)?)?)
 }
 
-/// The path in the form that has an effect: the peers accept `tags.Name`, and then ignore only `tags["Name"]`.
+/// The path in the form that has an effect: Terraform and OpenTofu accept `tags.Name`, and then ignore only
+/// `tags["Name"]`.
 fn path(schema: &Block, text: &str) -> Result<Path, Diagnostic> {
     let invalid = |reason: String| {
         declined("Invalid attribute", reason)

@@ -1,4 +1,13 @@
 //! `fix`: rewrites of the user's files, each proved by a plan of the result. What cannot be proved is declined.
+//!
+//! Every fix takes the same steps on a [`Workbench`]:
+//!
+//! 1. It gathers edits by span, which give a [`Rewrite`] in memory.
+//! 2. [`Workbench::trial`] loads the rewritten configuration and plans it.
+//! 3. [`Workbench::prove`] compares that plan with the *baseline*, the plan of the configuration as it is. The rewrite
+//!    may destroy or replace nothing that the baseline keeps.
+//!
+//! The result is a [`Proposal`]. No fix writes a file or a state: the caller does.
 
 mod cycle;
 mod ignore;

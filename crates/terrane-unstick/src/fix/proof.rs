@@ -22,7 +22,7 @@ impl Workbench<'_> {
     /// `is_meant` picks destroys that the caller has shown to be the user's own doing.
     pub(super) fn check_losses(&self, plan: &Plan, is_meant: impl Fn(&Change) -> bool) -> Result<(), Diagnostics> {
         let earlier = LazyCell::new(|| by_stored_addr(&self.baseline().plan));
-        let is_due = |change: &Change| match earlier.get(&stored_addr(change)).map(|it| it.action) {
+        let is_lost_anyway = |change: &Change| match earlier.get(&stored_addr(change)).map(|it| it.action) {
             Some(action) => action == Action::Delete || (action.is_replace() && change.action.is_replace()),
             // The plan without the rewrite failed or deferred before it came to this object.
             None => {
@@ -34,7 +34,7 @@ impl Workbench<'_> {
             }
         };
         let destroyed = plan.changes.iter().filter(|it| it.action.destroys());
-        let lost: Vec<_> = destroyed.filter(|it| !is_meant(it) && !is_due(it)).collect();
+        let lost: Vec<_> = destroyed.filter(|it| !is_meant(it) && !is_lost_anyway(it)).collect();
         if let Some(first) = lost.first() {
             let reason = format!("After the rewrite, a plan would do this:{}", listed(lost.iter().map(|it| fate(it))));
             return Err(declined("The fix would destroy objects", reason)
@@ -47,21 +47,22 @@ impl Workbench<'_> {
 
     /// Nothing is proved of the objects of a block that the rewrite leaves for a later round.
     fn check_deferrals(&self, plan: &Plan) -> Result<(), Diagnostics> {
-        let newly_deferred = waiting(plan)
-            .into_iter()
-            .find(|block| !self.baseline().plan.errored && !self.baseline().plan.defers(block));
-        newly_deferred.map_or(Ok(()), |block| {
-            let reason = format!("After the rewrite, {block} would wait for a later round, so its fate is not known.");
-            Err(declined("The fix cannot be proved", reason)
-                .or_at(self.engine.config.resource(&block).map(|block| &block.span))
-                .help("Apply the other changes first, or make this one by hand.")
-                .into())
-        })
+        let is_newly_deferred =
+            |block: &BlockAddr| !self.baseline().plan.errored && !self.baseline().plan.defers(block);
+        let Some(block) = deferred_with_objects(plan).into_iter().find(is_newly_deferred) else { return Ok(()) };
+        let reason = format!("After the rewrite, {block} would wait for a later round, so its fate is not known.");
+        Err(declined("The fix cannot be proved", reason)
+            .or_at(self.engine.config.resource(&block).map(|block| &block.span))
+            .help("Apply the other changes first, or make this one by hand.")
+            .into())
     }
 
     /// Where no plan could be made before the rewrite, it is not known whether the rewrite is what defers a block.
     fn unproved(&self, plan: &Plan) -> Option<Diagnostic> {
-        let blocks = Some(waiting(plan)).filter(|blocks| !blocks.is_empty() && self.baseline().plan.errored)?;
+        let blocks = deferred_with_objects(plan);
+        if blocks.is_empty() || !self.baseline().plan.errored {
+            return None;
+        }
         let blocks = listed(blocks.iter().map(ToString::to_string));
         let warning = Diagnostic::warning("fix-unproved", "Some objects are left out of the proof")
             .detail(format!("These wait for a later round, so the plan does not say what becomes of them:{blocks}"));
@@ -69,8 +70,7 @@ impl Workbench<'_> {
     }
 }
 
-/// The deferred blocks that have objects.
-fn waiting(plan: &Plan) -> BTreeSet<BlockAddr> {
+fn deferred_with_objects(plan: &Plan) -> BTreeSet<BlockAddr> {
     let stored = plan.prior_state.resources().filter(|(addr, _)| addr.resource.is_managed());
     stored.map(|(addr, _)| addr.block()).filter(|block| plan.defers(block)).collect()
 }

@@ -1,4 +1,6 @@
 //! Plain `fix`: the one-line repairs that `check` offers.
+//!
+//! It checks, makes the repairs that do not overlap, and checks the result, until none is left. One plan proves them all.
 
 use std::sync::Arc;
 
@@ -13,19 +15,25 @@ use crate::rewrite::{Edits, Rewrite};
 const PASSES: usize = 8;
 
 pub fn repairs(bench: &Workbench<'_>) -> Result<Proposal, Diagnostics> {
-    let (mut engine, mut rewrite, mut notes) = (bench.engine.clone(), Rewrite::default(), Diagnostics::new());
+    let mut engine = bench.engine.clone();
+    let mut rewrite = Rewrite::default();
+    let mut notes = Diagnostics::new();
     for _ in 0..PASSES {
         let report = check(&engine, &bench.options.variables);
-        let (mut edits, mut mended) = (Edits::default(), Vec::new());
+        let mut edits = Edits::default();
+        let mut mended = Vec::new();
         notes = Diagnostics::new();
         for finding in &report.findings {
-            match finding.repair.as_ref().map(|it| Edits::check_editable(&engine.config, &it.span).map(|()| it)) {
-                None => notes.push(left(finding)),
-                Some(Err(mut refusal)) => {
+            let Some(repair) = &finding.repair else {
+                notes.push(not_repaired(finding));
+                continue;
+            };
+            match Edits::check_editable(&engine.config, &repair.span) {
+                Ok(()) => mended.push(repair),
+                Err(mut refusal) => {
                     refusal.severity = Severity::Warning;
                     notes.push(refusal);
                 }
-                Some(Ok(repair)) => mended.push(repair),
             }
         }
         // In order of place, so a repair can overlap only the one before it.
@@ -36,7 +44,8 @@ pub fn repairs(bench: &Workbench<'_>) -> Result<Proposal, Diagnostics> {
         mended.iter().for_each(|it| edits.replace(&it.span, &it.replacement));
         if mended.is_empty() && rewrite.is_empty() && report.diagnostics.has_errors() {
             return Err(report.diagnostics);
-        } else if mended.is_empty() {
+        }
+        if mended.is_empty() {
             break;
         }
         rewrite = rewrite.then(edits.finish(&engine.config)?);
@@ -47,7 +56,7 @@ pub fn repairs(bench: &Workbench<'_>) -> Result<Proposal, Diagnostics> {
 }
 
 /// A finding with no one-line repair. Its help names the fix for it, if there is one.
-fn left(finding: &Finding) -> terrane_base::Diagnostic {
+fn not_repaired(finding: &Finding) -> terrane_base::Diagnostic {
     let mut note = finding.diagnostic.clone();
     note.severity = Severity::Warning;
     note.summary += " (not repaired)";

@@ -16,33 +16,37 @@ pub(super) struct Subject<'c> {
     pub module: &'c Module,
     /// Every path that leads to the module's directory, since an edit there changes them all.
     pub paths: BTreeSet<ModulePath>,
-    pub what: What,
+    pub id: BlockId,
     pub repetition: &'c Repetition,
     pub span: &'c Span,
     pub extent: &'c Span,
 }
 
 #[derive(Clone, PartialEq, Eq)]
-pub(super) enum What {
+pub(super) enum BlockId {
     Resource(Resource),
     Call(Name),
 }
 
 /// One instance of a subject: the module instance that it is in, and its key.
-pub(super) type Slot = (ModuleInstance, InstanceKey);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Slot {
+    pub module: ModuleInstance,
+    pub key: InstanceKey,
+}
 
 impl<'c> Subject<'c> {
     /// Keys in the address are passed over. What is not the user's to edit is refused.
     pub fn find(config: &'c Config, target: &Target) -> Result<Self, Diagnostic> {
         let path = target.module().path();
         let place = match target.resource() {
-            Some(resource) => Some((path, What::Resource(resource.clone()))),
-            None => path.parent().map(|(parent, call)| (parent, What::Call(call.clone()))),
+            Some(resource) => Some((path, BlockId::Resource(resource.clone()))),
+            None => path.parent().map(|(parent, call)| (parent, BlockId::Call(call.clone()))),
         };
-        let found = place.and_then(|(path, what)| {
+        let found = place.and_then(|(path, id)| {
             let module = config.module(&path)?;
             let paths = config.modules().iter().filter(|(_, it)| it.dir == module.dir).map(|(path, _)| path.clone());
-            Self::all(module, &paths.collect()).into_iter().find(|it| it.what == what)
+            Self::all(module, &paths.collect()).into_iter().find(|it| it.id == id)
         });
         let subject = found.ok_or_else(|| {
             let blocks = config.resources().map(|(path, block)| format!("{}{}", path.prefix(), block.addr));
@@ -58,18 +62,19 @@ impl<'c> Subject<'c> {
     /// Every resource block and module call of a module.
     pub fn all(module: &'c Module, paths: &BTreeSet<ModulePath>) -> Vec<Self> {
         let resources = module.resources.values();
-        let resources = resources.map(|it| (What::Resource(it.addr.clone()), &it.repetition, &it.span, &it.extent));
-        let calls = module.calls.values().map(|it| (What::Call(it.name.clone()), &it.repetition, &it.span, &it.extent));
+        let resources = resources.map(|it| (BlockId::Resource(it.addr.clone()), &it.repetition, &it.span, &it.extent));
+        let calls =
+            module.calls.values().map(|it| (BlockId::Call(it.name.clone()), &it.repetition, &it.span, &it.extent));
         let subject =
-            |(what, repetition, span, extent)| Self { module, paths: paths.clone(), what, repetition, span, extent };
+            |(id, repetition, span, extent)| Self { module, paths: paths.clone(), id, repetition, span, extent };
         resources.chain(calls).map(subject).collect()
     }
 
     /// How its own module refers to it.
     pub fn name(&self) -> String {
-        match &self.what {
-            What::Resource(resource) => resource.to_string(),
-            What::Call(call) => format!("module.{call}"),
+        match &self.id {
+            BlockId::Resource(resource) => resource.to_string(),
+            BlockId::Call(call) => format!("module.{call}"),
         }
     }
 
@@ -95,8 +100,10 @@ impl<'c> Subject<'c> {
     pub fn slot(&self, addr: &InstanceAddr) -> Option<Slot> {
         let steps = addr.module.steps();
         match self.depth(addr)? {
-            depth if depth < steps.len() => Some((steps[..depth].iter().cloned().collect(), steps[depth].key.clone())),
-            _ => Some((addr.module.clone(), addr.key.clone())),
+            depth if depth < steps.len() => {
+                Some(Slot { module: steps[..depth].iter().cloned().collect(), key: steps[depth].key.clone() })
+            }
+            _ => Some(Slot { module: addr.module.clone(), key: addr.key.clone() }),
         }
     }
 
@@ -114,9 +121,10 @@ impl<'c> Subject<'c> {
     pub fn depth(&self, addr: &InstanceAddr) -> Option<usize> {
         let steps = addr.module.steps();
         let is_here = |depth: &usize| self.paths.contains(&steps[..*depth].iter().map(|it| it.call.clone()).collect());
-        match &self.what {
-            What::Resource(resource) => Some(steps.len()).filter(|depth| *resource == addr.resource && is_here(depth)),
-            What::Call(call) => (0..steps.len()).find(|depth| steps[*depth].call == *call && is_here(depth)),
+        match &self.id {
+            BlockId::Resource(resource) if *resource == addr.resource && is_here(&steps.len()) => Some(steps.len()),
+            BlockId::Resource(_) => None,
+            BlockId::Call(call) => (0..steps.len()).find(|depth| steps[*depth].call == *call && is_here(depth)),
         }
     }
 

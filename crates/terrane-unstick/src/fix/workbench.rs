@@ -43,7 +43,8 @@ impl<'a> Workbench<'a> {
     pub(super) fn sound_baseline(&self) -> Result<&Plan, Diagnostics> {
         let Planned { plan, diagnostics } = self.baseline();
         let errors = diagnostics.iter().filter(|it| it.is_error() && it.code != "risky-replacement");
-        Some(errors.cloned().collect::<Diagnostics>()).filter(|it| !it.is_empty()).map_or(Ok(plan), Err)
+        let errors: Diagnostics = errors.cloned().collect();
+        if errors.is_empty() { Ok(plan) } else { Err(errors) }
     }
 
     /// Plans the result of a rewrite.
@@ -100,7 +101,7 @@ fn refreshed(stored: &State, plan: &Plan) -> State {
         let addr = stored_addr(drift);
         // A move to another type converts the object, and will do so again.
         let keeps_type = addr.instance.resource.type_name == drift.addr.instance.resource.type_name;
-        if let Some(now) = plan.prior_state.object(&drift.addr).filter(|_| keeps_type) {
+        if keeps_type && let Some(now) = plan.prior_state.object(&drift.addr) {
             state.edit_object(&addr, |object| *object = (**now).clone());
         }
     }

@@ -8,12 +8,12 @@ use super::hazard;
 
 pub(super) fn hazards(config: &Config, plan: &Plan) -> Vec<Hazard> {
     let guarded = &plan.prior_state.notes.guarded;
-    let is_unguarded = |change: &&Change| {
+    let has_lost_guard = |change: &&Change| {
         let block = change.addr.instance.block();
         guarded.contains(&block) && config.resource(&block).is_none() && !is_removed(config, &block)
     };
     let destroys = plan.changes.iter().filter(|it| it.action == Action::Delete && it.addr.deposed.is_none());
-    destroys.filter(is_unguarded).map(explain).collect()
+    destroys.filter(has_lost_guard).map(explain).collect()
 }
 
 /// Whether a `removed` block says what is to become of it.
@@ -27,7 +27,8 @@ fn is_removed(config: &Config, block: &BlockAddr) -> bool {
 }
 
 fn explain(change: &Change) -> Hazard {
-    let (addr, block) = (&change.addr.instance, change.addr.instance.block());
+    let addr = &change.addr.instance;
+    let block = change.addr.instance.block();
     let explanation = format!(
         "{block} had `prevent_destroy` when it was last applied. Its block is now gone, so {addr} would be destroyed."
     );

@@ -13,20 +13,17 @@ pub(super) fn hazards(engine: &Engine, plan: &Plan) -> Vec<Hazard> {
 fn explain(engine: &Engine, change: &Change) -> Hazard {
     let addr = &change.addr.instance;
     let forcing = arguments_of(&change.replace_paths);
-    let (cause, remedy) = if forcing.is_empty() {
-        (
-            "-replace or a trigger asks for that".to_owned(),
-            "To keep it, import it in a run that replaces nothing.".to_owned(),
-        )
+    let (cause, remedy);
+    if forcing.is_empty() {
+        cause = "-replace or a trigger asks for that".to_owned();
+        remedy = "To keep it, import it in a run that replaces nothing.".to_owned();
     } else {
         let names = forcing.join(", ");
-        (
-            format!("the configuration differs from it in {names}"),
-            format!(
-                "To keep it, make the arguments match the object, or add to its block:\n  lifecycle {{ ignore_changes = [{names}] }}"
-            ),
-        )
-    };
+        cause = format!("the configuration differs from it in {names}");
+        remedy = format!(
+            "To keep it, make the arguments match the object, or add to its block:\n  lifecycle {{ ignore_changes = [{names}] }}"
+        );
+    }
     let explanation = format!("{addr} would be imported and then replaced, because {cause}.");
     let wrong_object = "If the `import` block is meant for another environment, remove it or limit it with `for_each`.";
     Hazard {

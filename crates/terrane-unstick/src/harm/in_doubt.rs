@@ -12,8 +12,9 @@ use terrane_engine::{
 };
 use terrane_state::Action as Started;
 
-use super::{hazard, lives_in_state, place_of, word};
+use super::{hazard, lives_in_state, place_of};
 use crate::pairing::schema_of;
+use crate::shell;
 
 /// A planned create, and the doubt that it may repeat.
 struct Suspect<'p> {
@@ -33,16 +34,20 @@ impl Suspect<'_> {
 
 /// Also drops from the plan's state each doubt that has turned out to be nothing.
 pub(super) fn hazards(engine: &Engine, plan: &mut Plan, options: &PlanOptions) -> Vec<Hazard> {
-    let mut suspects = suspects(engine, plan);
+    let mut suspects = Vec::new();
     let mut cleared = Vec::new();
-    suspects.retain(|suspect| {
-        let is_harmless = lives_in_state(&suspect.change.provider.config.source);
-        if is_harmless && suspect.earlier_address.is_none() {
-            cleared.push(suspect.change.addr.clone());
+    for suspect in find_suspects(engine, plan) {
+        if lives_in_state(&suspect.change.provider.config.source) {
+            if suspect.earlier_address.is_none() {
+                cleared.push(suspect.change.addr.clone());
+            }
+            continue;
         }
-        let has_no_twin = !suspect.has_other_name && has_unique_name(engine, suspect.change);
-        !is_harmless && !has_no_twin
-    });
+        let can_have_twin = suspect.has_other_name || !has_unique_name(engine, suspect.change);
+        if can_have_twin {
+            suspects.push(suspect);
+        }
+    }
     let lookups = look_up(engine, plan, options, &suspects);
     let mut hazards = Vec::new();
     for suspect in &suspects {
@@ -67,14 +72,15 @@ pub(super) fn hazards(engine: &Engine, plan: &mut Plan, options: &PlanOptions) -
     hazards
 }
 
-fn suspects<'p>(engine: &Engine, plan: &'p Plan) -> Vec<Suspect<'p>> {
+fn find_suspects<'p>(engine: &Engine, plan: &'p Plan) -> Vec<Suspect<'p>> {
     let mut doubts = plan.prior_state.notes.in_doubt.clone();
     doubts.retain(|_, intent| intent.action == Started::Create);
     if doubts.is_empty() {
         return Vec::new();
     }
     // A doubt that no create repeats may have moved: to a create with its arguments, or from its block to a new one.
-    let (mut by_arguments, mut of_removed_blocks) = (BTreeMap::new(), BTreeMap::new());
+    let mut by_arguments = BTreeMap::new();
+    let mut of_removed_blocks = BTreeMap::new();
     for doubt @ (addr, intent) in &doubts {
         if plan.change(addr).is_some_and(|change| change.action.creates()) {
             continue;
@@ -101,13 +107,13 @@ fn suspects<'p>(engine: &Engine, plan: &'p Plan) -> Vec<Suspect<'p>> {
         let Some((addr, intent)) = doubt else { continue };
         // Some doubts do not say what was asked for. Their address is then all that there is to go by.
         let is_elsewhere = *addr != change.addr;
-        let then = intent.asked.as_ref();
+        let asked = intent.asked.as_ref();
         suspects.push(Suspect {
             change,
             began: intent.when.clone(),
-            has_other_arguments: then.map_or(is_elsewhere, |then| then.arguments != now.arguments),
-            has_other_name: then.is_some_and(|then| then.name != now.name),
-            earlier_address: is_elsewhere.then(|| addr.instance.clone()),
+            has_other_arguments: asked.map_or(is_elsewhere, |asked| asked.arguments != now.arguments),
+            has_other_name: asked.is_some_and(|asked| asked.name != now.name),
+            earlier_address: if is_elsewhere { Some(addr.instance.clone()) } else { None },
         });
     }
     suspects
@@ -144,7 +150,7 @@ fn found_object(engine: &Engine, suspect: &Suspect<'_>, key: &ImportKey) -> Haza
     let addr = &suspect.change.addr.instance;
     let explanation = format!("{} It exists, as {key}, and this plan would make a second.", opening(suspect));
     let ways_out =
-        vec![format!("To take the one that exists into the state:\n  terrane adopt -in-state {}", word(addr))];
+        vec![format!("To take the one that exists into the state:\n  terrane adopt -in-state {}", shell::word(addr))];
     Hazard { ways_out, ..hazard(HazardCode::InDoubt, addr, explanation, place_of(engine, addr)) }
 }
 
@@ -153,11 +159,12 @@ fn unanswered(engine: &Engine, suspect: &Suspect<'_>, reason: &str) -> Hazard {
     let explanation =
         format!("{} It could not be looked up, because {reason}. This plan may make a second.", opening(suspect));
     let take = if suspect.change.before.is_null() {
-        format!("Look for it. If it exists, take it into the state:\n  terrane import {} ID", word(addr))
+        format!("Look for it. If it exists, take it into the state:\n  terrane import {} ID", shell::word(addr))
     } else {
         "Look for it. If it exists, delete it by hand.".to_owned()
     };
-    let dismiss = format!("Once you know that there is none:\n  terrane state rm -doubts {}", word(suspect.doubted()));
+    let dismiss =
+        format!("Once you know that there is none:\n  terrane state rm -doubts {}", shell::word(suspect.doubted()));
     Hazard { ways_out: vec![take, dismiss], ..hazard(HazardCode::InDoubt, addr, explanation, place_of(engine, addr)) }
 }
 

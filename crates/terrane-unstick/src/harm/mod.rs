@@ -1,9 +1,22 @@
 //! The default plan: the engine's, less the harm that can be avoided, and with the rest of it named.
 //!
-//! Objects that only changed position in a `count` are moved (`shifts`). Each other file finds one kind of hazard in
-//! the finished plan. To add a hazard, give it a code in the engine's `hazard.rs`, and a file here that [`plan`] calls.
+//! Objects that only changed position in a `count` are moved (`shifts`). Each other file then finds one kind of hazard
+//! in the finished plan. The engine finds none: it only refuses to apply a plan with a hazard that is not accepted.
 //!
 //! A hazard stops an unattended apply, so a false one is as bad as a missed one: people would accept them all.
+//!
+//! # Adding a hazard
+//!
+//! 1. In `crates/terrane-engine/src/plan/hazard.rs`, add a variant to [`HazardCode`], with its name and summary, and put
+//!    it in [`HazardCode::ALL`]. The name is the variant's in kebab case, since saved plans store that. Hazards are shown
+//!    in the order of the variants. `-accept`, the JSON output and saved plans need nothing more.
+//! 2. Add a file here with a function `hazards` that reads the plan; `imported.rs` is the shortest to copy. Build each
+//!    with `hazard` and `place_of`, and give it ways out. Quote the addresses in a command with `shell::word`, and
+//!    show no value that may be sensitive. It runs for every plan, so keep it linear, and cheap when nothing is wrong.
+//! 3. Call it in [`plan`]. That keeps one hazard for each code and address.
+//! 4. In `crates/terrane-engine/tests/it/hazards.rs`, test it, and also a plan that looks like it and must not stop.
+//!    Cases that run the binary are in `conformance/cases/unstuck/harm/`.
+//! 5. Describe it in `docs/hazards.md`, and add its name to `HAZARDS` in `conformance/harness/defaults.py`.
 
 mod guarded;
 mod imported;
@@ -18,6 +31,7 @@ use terrane_base::addr::{InstanceAddr, ProviderSource};
 use terrane_engine::{Engine, Hazard, HazardCode, Mode, Place, PlanOptions, Planned};
 use terrane_state::State;
 
+/// Plans, moves what only shifted, and fills in the plan's hazards. A classic or refresh-only plan is left as it is.
 pub fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
     let mut planned = engine.plan(state, options);
     if options.classic || options.mode == Mode::RefreshOnly || engine.stop.is_requested() {
@@ -26,7 +40,7 @@ pub fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
     // The user has seen the progress of one plan.
     let engine = &Engine { events: Arc::new(()), ..engine.clone() };
     if options.mode == Mode::Normal {
-        planned = shifts::keep(engine, state, options, planned);
+        planned = shifts::keep_shifted_objects(engine, state, options, planned);
     }
     if planned.plan.errored {
         return planned;
@@ -57,10 +71,4 @@ fn place_of(engine: &Engine, addr: &InstanceAddr) -> Option<Place> {
 /// Whether the provider's objects exist nowhere but in the state.
 fn lives_in_state(source: &ProviderSource) -> bool {
     source.is_builtin() || matches!(&*source.type_name, "random" | "null" | "time" | "tls" | "cloudinit")
-}
-
-/// An address as one word of a shell command.
-fn word(addr: &InstanceAddr) -> String {
-    let text = addr.to_string();
-    if text.contains('[') { format!("'{}'", text.replace('\'', "'\\''")) } else { text }
 }

@@ -13,9 +13,10 @@ use terrane_state::State;
 use terrane_value::Value;
 
 use super::shifts::provisioners::{is_destroyed_by_position, is_made_by_position};
-use super::{hazard, lives_in_state, place_of, word};
+use super::{hazard, lives_in_state, place_of};
 use crate::pairing::likeness::{Mask, naming};
-use crate::pairing::{Ground, Pair, Pairing, Position, Tie, keys_of, schema_of};
+use crate::pairing::{Ground, Pair, Pairing, Position, Shift, Tie, keys_of, schema_of};
+use crate::shell;
 
 /// A plan that destroys nothing costs one look at each action. No provider is asked.
 pub(super) fn hazards(engine: &Engine, plan: &Plan, variables: &Inputs) -> Vec<Hazard> {
@@ -69,8 +70,9 @@ pub(super) fn split_by_targets(engine: &Engine, state: &State, plan: &Plan, opti
     let lost = plan.changes.iter().filter(|change| is_lost(change));
     let lost: HashSet<_> = lost.map(|change| change.moved_from.as_ref().unwrap_or(&change.addr.instance)).collect();
     let mut hazards = Vec::new();
-    for pair in pairing.pairs().iter().filter(|pair| Position::of_pair(pair).is_some() && is_remade(engine, pair)) {
-        let (from, to) = (&pair.from.addr.instance, &pair.to.addr.instance);
+    for pair in pairing.pairs().iter().filter(|pair| Shift::of(pair).is_some() && is_remade(engine, pair)) {
+        let from = &pair.from.addr.instance;
+        let to = &pair.to.addr.instance;
         let harm = if lost.contains(from) {
             "destroy it"
         } else if plan.change(&pair.to.addr).is_some_and(|change| change.action.creates()) {
@@ -102,28 +104,28 @@ fn pairing<'p>(engine: &'p Engine, plan: &'p Plan, variables: &Inputs) -> Option
     if !plan.changes.iter().any(is_lost) {
         return None;
     }
-    let mut types = HashMap::<_, Stakes>::new();
+    let mut types = HashMap::<_, ChangesOfType>::new();
     for change in plan.changes.iter().filter(|it| it.action != Action::NoOp) {
-        let stakes = types.entry(&change.addr.instance.resource.type_name).or_default();
-        stakes.loses |= is_lost(change);
-        stakes.asks |= !change.after.is_null();
-        stakes.changes += 1;
+        let of_type = types.entry(&change.addr.instance.resource.type_name).or_default();
+        of_type.loses |= is_lost(change);
+        of_type.asks |= !change.after.is_null();
+        of_type.count += 1;
     }
-    let is_at_stake = |change: &Change| {
-        types.get(&change.addr.instance.resource.type_name).is_some_and(|it| it.loses && it.asks && it.changes > 1)
+    let could_pair = |change: &Change| {
+        types.get(&change.addr.instance.resource.type_name).is_some_and(|it| it.loses && it.asks && it.count > 1)
     };
-    let mut pairing = Pairing::new(engine, plan, |change| is_at_stake(change).then_some(()));
+    let mut pairing = Pairing::of_changes(engine, plan, could_pair);
     pairing.is_renewal = is_renewal;
-    pairing.glance(variables);
+    pairing.pair_exact_matches(variables);
     Some(pairing)
 }
 
 /// A pair takes two changes of one type: one that loses an object, and one that asks for one.
 #[derive(Default)]
-struct Stakes {
+struct ChangesOfType {
     loses: bool,
     asks: bool,
-    changes: usize,
+    count: usize,
 }
 
 /// Whether it destroys an object that nobody asked to have replaced.
@@ -142,7 +144,7 @@ fn is_remade(engine: &Engine, pair: &Pair<'_>) -> bool {
     if !is_lost(from) || is_renewal(engine, pair) || !has_arguments(engine, pair) {
         return false;
     }
-    if Position::of_pair(pair).is_some() {
+    if Shift::of(pair).is_some() {
         // Running the provisioner at its new position is all that such an object is for.
         return !(lives_in_state(&to.provider.config.source) && is_made_by_position(&engine.config, to));
     }
@@ -155,7 +157,7 @@ fn is_remade(engine: &Engine, pair: &Pair<'_>) -> bool {
 /// edit of both, unless a name says that it is the same object, or the keys are only positions.
 fn is_promotion(engine: &Engine, pair: &Pair<'_>) -> bool {
     let Pair { from, to, .. } = pair;
-    let are_positions = Position::of_pair(pair).is_some() || is_numbered(&from.addr.instance);
+    let are_positions = Shift::of(pair).is_some() || is_numbered(&from.addr.instance);
     from.action != Action::Delete && !are_positions && !has_name(engine, to)
 }
 
@@ -163,6 +165,7 @@ fn is_numbered(addr: &InstanceAddr) -> bool {
     keys_of(addr).any(|key| matches!(key, InstanceKey::Str(text) if text.ends_with(|last: char| last.is_ascii_digit())))
 }
 
+/// Whether a nameless object only gets a new key in its block, which is how people ask for a new one.
 fn is_renewal(engine: &Engine, Pair { from, to, .. }: &Pair<'_>) -> bool {
     let is_new_key = from.action == Action::Delete
         && to.action == Action::Create
@@ -195,9 +198,10 @@ fn has_name(engine: &Engine, change: &Change) -> bool {
 
 /// `in_the_way` is the object that would have to leave before this one could move.
 fn explain(engine: &Engine, pair: &Pair<'_>, in_the_way: Option<&InstanceAddr>) -> Hazard {
-    let (from, to) = (&pair.from.addr.instance, &pair.to.addr.instance);
+    let from = &pair.from.addr.instance;
+    let to = &pair.to.addr.instance;
     let explanation = format!("{from} would be destroyed, and an object with the same arguments made at {to}.");
-    let way_out = match Position::of_pair(pair).and_then(|(position, _)| position.owner(&engine.config)) {
+    let way_out = match Shift::of(pair).and_then(|shift| shift.from.owner(&engine.config)) {
         Some(_) if engine.config.resource(&from.block()).is_some_and(is_destroyed_by_position) => {
             "To have it moved, let its destroy-time provisioner use `self` in the place of `count.index`.".to_owned()
         }
@@ -207,7 +211,7 @@ fn explain(engine: &Engine, pair: &Pair<'_>, in_the_way: Option<&InstanceAddr>) 
         None if let Some(in_the_way) = in_the_way => format!(
             "To keep it, first get rid of the object that is in its way, if that is to go:\n  \
              terrane destroy -target={}\nThen:\n  terrane fix moves -in-state",
-            word(in_the_way)
+            shell::word(in_the_way)
         ),
         None => {
             let needs_state = pair.from.action != Action::Delete || pair.to.action != Action::Create;
@@ -220,12 +224,13 @@ fn explain(engine: &Engine, pair: &Pair<'_>, in_the_way: Option<&InstanceAddr>) 
 
 /// Equal candidates are not paired, but whichever goes where, each that is lost has its equal made elsewhere.
 fn of_tie(engine: &Engine, tie: &Tie<'_>) -> Vec<Hazard> {
-    let made: Vec<_> = tie.new.iter().filter(|change| change.action.creates()).collect();
+    let made: Vec<_> = tie.new.iter().copied().filter(|change| change.action.creates()).collect();
     // Changes are in order of address, so if there is any in another block, one of these two is.
-    let ends = [made.iter().min_by_key(|it| &it.addr), made.iter().max_by_key(|it| &it.addr)];
+    let first = made.iter().copied().min_by_key(|it| &it.addr);
+    let last = made.iter().copied().max_by_key(|it| &it.addr);
     let mut hazards = Vec::new();
     for &from in &tie.old {
-        let mut pairs = ends.iter().flatten().map(|&&&to| Pair { from, to, ground: Ground::Everything });
+        let mut pairs = first.into_iter().chain(last).map(|to| Pair { from, to, ground: Ground::Everything });
         let Some(pair) = pairs.find(|pair| pair.from.addr != pair.to.addr && is_remade(engine, pair)) else { continue };
         let mut hazard = explain(engine, &pair, None);
         hazard.explanation += " Others have those arguments too, so only you can tell which is which.";

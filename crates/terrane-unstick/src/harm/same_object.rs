@@ -11,8 +11,9 @@ use terrane_engine::{Change, Clash, Engine, Hazard, HazardCode, ObjectKind, Obje
 use terrane_state::ProviderInstance;
 use terrane_value::{Value, json};
 
-use super::{hazard, lives_in_state, place_of, word};
+use super::{hazard, lives_in_state, place_of};
 use crate::pairing::likeness::is_blank;
+use crate::shell;
 
 /// How many objects of one id are compared with a destroyed one. So many share it only if it is no real id.
 const MOST_COMPARED: usize = 20;
@@ -26,9 +27,11 @@ pub(super) fn hazards(engine: &Engine, plan: &Plan) -> Vec<Hazard> {
     if destroyed.is_empty() {
         return hazards;
     }
-    let staying = Staying::new(engine, plan, &destroyed);
+    let kept_objects = KeptObjects::new(engine, plan, &destroyed);
     for change in destroyed {
-        hazards.extend(staying.holder_of(engine, change).map(|kept| held_twice(engine, change, kept)));
+        if let Some(kept) = kept_objects.same_as(engine, change) {
+            hazards.push(held_twice(engine, change, kept));
+        }
     }
     hazards
 }
@@ -49,18 +52,24 @@ struct Kept {
 
 /// The kept objects of the kinds that the plan destroys any of.
 #[derive(Default)]
-struct Staying {
+struct KeptObjects {
     all: Vec<Kept>,
     by_name: HashMap<ObjectName, usize>,
-    by_id: HashMap<(Name, Name), Vec<usize>>,
+    by_id: HashMap<TypedId, Vec<usize>>,
 }
 
-impl Staying {
+#[derive(PartialEq, Eq, Hash)]
+struct TypedId {
+    type_name: Name,
+    id: Name,
+}
+
+impl KeptObjects {
     fn new(engine: &Engine, plan: &Plan, destroyed: &[&Change]) -> Self {
         let types: HashSet<_> = destroyed.iter().map(|it| &it.addr.instance.resource.type_name).collect();
         let kinds: HashSet<_> = destroyed.iter().map(|it| kind(&it.addr.instance, &it.provider)).collect();
         let imports = plan.changes.iter().any(|change| change.importing.is_some());
-        let mut staying = Self::default();
+        let mut kept_objects = Self::default();
         for (addr, resource) in plan.prior_state.resources().filter(|(addr, _)| addr.resource.is_managed()) {
             let in_state_only = lives_in_state(&resource.provider.source);
             if in_state_only && !imports {
@@ -75,11 +84,11 @@ impl Staying {
                 }
                 let kept = kept_at(plan, addr.current(), provider);
                 if let Some(kept) = kept.filter(|kept| kept.is_imported || !in_state_only) {
-                    staying.add(engine, kept);
+                    kept_objects.add(engine, kept);
                 }
             }
         }
-        staying
+        kept_objects
     }
 
     fn add(&mut self, engine: &Engine, kept: Kept) {
@@ -92,7 +101,8 @@ impl Staying {
         self.all.push(kept);
     }
 
-    fn holder_of(&self, engine: &Engine, change: &Change) -> Option<&Kept> {
+    /// The kept object that the change would destroy along with its own.
+    fn same_as(&self, engine: &Engine, change: &Change) -> Option<&Kept> {
         let addr = &change.addr.instance;
         let name = unique_name(engine, addr, &change.provider, &change.before);
         let by_name = name.as_ref().and_then(|name| self.by_name.get(name)).map(|&position| &self.all[position]);
@@ -103,7 +113,10 @@ impl Staying {
         let kept = by_name.or_else(by_id)?;
         // Its replacement was asked for, and under the same name it serves both addresses again.
         let is_made_again = name.is_some() && name == unique_name(engine, addr, &change.provider, &change.after);
-        (kept.is_imported || !is_made_again).then_some(kept)
+        if is_made_again && !kept.is_imported {
+            return None;
+        }
+        Some(kept)
     }
 }
 
@@ -113,12 +126,21 @@ fn kind(addr: &InstanceAddr, provider: &ProviderInstance) -> ObjectKind {
 
 /// The stored object, unless the plan destroys it. One that the plan leaves out or forgets stays too.
 fn kept_at(plan: &Plan, addr: ObjectAddr, provider: ProviderInstance) -> Option<Kept> {
-    let (object, identity, is_imported) = match plan.change(&addr) {
-        Some(change) if change.action.destroys() => return None,
-        Some(change) => (change.before.unmarked_deep(), change.before_identity.clone(), change.importing.is_some()),
-        None => (json::decode_plain(plan.prior_state.object(&addr)?.attributes.as_ref()?.as_str()).ok()?, None, false),
+    let Some(change) = plan.change(&addr) else {
+        let stored = plan.prior_state.object(&addr)?.attributes.as_ref()?;
+        let object = json::decode_plain(stored.as_str()).ok()?;
+        return Some(Kept { addr: addr.instance, provider, object, identity: None, is_imported: false });
     };
-    Some(Kept { addr: addr.instance, provider, object, identity, is_imported })
+    if change.action.destroys() {
+        return None;
+    }
+    Some(Kept {
+        addr: addr.instance,
+        provider,
+        object: change.before.unmarked_deep(),
+        identity: change.before_identity.clone(),
+        is_imported: change.importing.is_some(),
+    })
 }
 
 fn unique_name(
@@ -127,20 +149,22 @@ fn unique_name(
     provider: &ProviderInstance,
     object: &Value,
 ) -> Option<ObjectName> {
-    let (resource, catalog) = (&addr.resource, engine.providers.schema(&provider.config.source).ok()?);
+    let resource = &addr.resource;
+    let catalog = engine.providers.schema(&provider.config.source).ok()?;
     let schema = catalog.resource(resource.mode, &resource.type_name).ok()?;
     ObjectName::of(&resource.type_name, provider, schema, object).filter(|name| name.is_unique)
 }
 
-fn id_of(addr: &InstanceAddr, object: &Value) -> Option<(Name, Name)> {
+fn id_of(addr: &InstanceAddr, object: &Value) -> Option<TypedId> {
     let id = object.get("id")?.as_name().filter(|id| !id.is_empty())?;
-    Some((addr.resource.type_name.clone(), id.clone()))
+    Some(TypedId { type_name: addr.resource.type_name.clone(), id: id.clone() })
 }
 
 /// For two objects of one type and `id`.
 fn is_one_object(change: &Change, kept: &Kept) -> bool {
     let destroyed = change.before.unmarked_deep();
-    let (mut agrees, mut differs) = (false, false);
+    let mut agrees = false;
+    let mut differs = false;
     for (name, own) in destroyed.as_entries().into_iter().flatten().filter(|(name, _)| &***name != "id") {
         // An import leaves blanks in the arguments that the remote object does not have.
         let Some(other) = kept.object.get(name).filter(|other| !is_blank(other) && !is_blank(own)) else { continue };
@@ -162,7 +186,8 @@ fn is_one_object(change: &Change, kept: &Kept) -> bool {
 }
 
 fn held_twice(engine: &Engine, change: &Change, kept: &Kept) -> Hazard {
-    let (addr, other) = (&change.addr.instance, &kept.addr);
+    let addr = &change.addr.instance;
+    let other = &kept.addr;
     let (explanation, way_out) = if change.addr.deposed.is_some() {
         (
             format!("{} has the same name as {other}, so destroying it would take that one.", change.addr),
@@ -181,7 +206,7 @@ fn held_twice(engine: &Engine, change: &Change, kept: &Kept) -> Hazard {
             format!("{addr} and {other} are one object, so destroying the first would take it from the second."),
             format!(
                 "To drop the address and keep the object:\n  terrane state rm {}",
-                word(change.moved_from.as_ref().unwrap_or(addr))
+                shell::word(change.moved_from.as_ref().unwrap_or(addr))
             ),
         )
     };
@@ -189,7 +214,8 @@ fn held_twice(engine: &Engine, change: &Change, kept: &Kept) -> Hazard {
 }
 
 fn overwritten(engine: &Engine, Clash { destroyed, made, create_first_from }: &Clash) -> Hazard {
-    let (addr, block) = (&destroyed.instance, destroyed.instance.block());
+    let addr = &destroyed.instance;
+    let block = destroyed.instance.block();
     let own_name = format!("Give the new {made} a name of its own, such as one with a hash of its content.");
     let (explanation, way_out) = match create_first_from {
         Some(source) if made == addr => {
@@ -205,7 +231,7 @@ fn overwritten(engine: &Engine, Clash { destroyed, made, create_first_from }: &C
                 ),
                 format!(
                     "Remove `create_before_destroy` from {source}, or destroy the old object first:\n  terrane destroy -target={}",
-                    word(addr)
+                    shell::word(addr)
                 ),
             )
         }
@@ -216,8 +242,8 @@ fn overwritten(engine: &Engine, Clash { destroyed, made, create_first_from }: &C
             ),
             format!(
                 "If it is to take the old one's place, give that its address:\n  terrane state mv {} {}",
-                word(addr),
-                word(made)
+                shell::word(addr),
+                shell::word(made)
             ),
         ),
     };

@@ -1,5 +1,8 @@
 //! What it means for a stored object to be the one that a block asks for: equal text, once both are spelt alike.
 //!
+//! To *spell* an object is to write the parts that a [`Mask`] selects in one fixed form, so that a hash map finds its
+//! equals. What is unset is left out, whether it is null, empty, zero or false, and the blocks of a set are sorted.
+//!
 //! The text may hold secrets. It is only ever compared.
 
 use std::collections::BTreeSet;
@@ -17,7 +20,7 @@ pub(crate) struct Mask {
     /// If set, no other argument or block counts.
     only: Option<BTreeSet<Name>>,
     /// What the provider will choose, by names alone: every element of a list is masked alike.
-    open: BTreeSet<Vec<Name>>,
+    left_to_provider: BTreeSet<Vec<Name>>,
 }
 
 /// An object that a block asks for, with no marks.
@@ -28,10 +31,21 @@ pub(crate) struct Wanted {
     unknown: BTreeSet<Name>,
 }
 
+/// Where the value of an argument or nested block was read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    /// What the provider will choose is unknown here.
+    Plan,
+    /// What the provider will choose is null here, since it has not put its defaults in.
+    Arguments,
+}
+
 impl Wanted {
     /// `arguments` fill in what the plan did not know.
     pub fn new(schema: &Block, block: &ResourceBlock, change: &Change, arguments: Option<&Value>) -> Self {
-        let (mut value, mut mask, mut unknown) = (change.after.unmarked_deep(), Mask::default(), BTreeSet::new());
+        let mut value = change.after.unmarked_deep();
+        let mut mask = Mask::default();
+        let mut unknown = BTreeSet::new();
         let mut filled = Vec::new();
         for (name, planned) in value.as_entries().into_iter().flatten() {
             let attribute = schema.attributes().get(name);
@@ -39,19 +53,28 @@ impl Wanted {
             let is_kept = change.action == Action::Update && attribute.is_some_and(|it| it.computed);
             if attribute.is_some_and(|it| !is_argument(name, it)) || !(planned.has_unknown() || is_kept) {
                 continue;
-            } else if !written(block).contains(name) {
-                mask.open.insert(vec![name.clone()]);
+            }
+            if !written(block).contains(name) {
+                mask.left_to_provider.insert(vec![name.clone()]);
                 continue;
             }
             let given = arguments.and_then(|it| it.get(name)).map(Value::unmarked_deep);
-            let (member, is_given) = (given.as_ref().unwrap_or(planned), given.is_some());
-            let is_known = match schema.nested(name) {
-                _ if is_given && member.is_null() => mask.open.insert(vec![name.clone()]),
-                Some(nested) => mask.open_up(nested, member, &mut vec![name.clone()], is_given),
-                None => member.is_wholly_known(),
+            let member = given.as_ref().unwrap_or(planned);
+            let source = if given.is_some() { Source::Arguments } else { Source::Plan };
+            let is_known = if source == Source::Arguments && member.is_null() {
+                mask.left_to_provider.insert(vec![name.clone()]);
+                true
+            } else if let Some(nested) = schema.nested(name) {
+                mask.leave_out_provider_choices(nested, member, &mut vec![name.clone()], source)
+            } else {
+                member.is_wholly_known()
             };
-            unknown.extend((!is_known).then(|| name.clone()));
-            filled.extend(given.map(|given| (&**name, given)));
+            if !is_known {
+                unknown.insert(name.clone());
+            }
+            if let Some(given) = given {
+                filled.push((&**name, given));
+            }
         }
         if !filled.is_empty() {
             value = rules::with_members(&value, &filled);
@@ -66,7 +89,10 @@ impl Wanted {
     /// Compares these members alone, if there are any and all are known.
     pub fn only(&self, names: impl IntoIterator<Item = Name>) -> Option<Mask> {
         let only: BTreeSet<_> = names.into_iter().collect();
-        (!only.is_empty() && only.is_disjoint(&self.unknown)).then(|| Mask { only: Some(only), ..self.mask.clone() })
+        if only.is_empty() || !only.is_disjoint(&self.unknown) {
+            return None;
+        }
+        Some(Mask { only: Some(only), ..self.mask.clone() })
     }
 }
 
@@ -75,17 +101,26 @@ impl Mask {
         Self { only: Some(written(block)), ..Self::default() }
     }
 
-    /// Masks what the provider will choose within nested blocks, and says whether the rest is known. In arguments as
-    /// they are `given`, that is all that is null, since the provider has not put its defaults in.
-    fn open_up(&mut self, nested: &Nested, value: &Value, path: &mut Vec<Name>, given: bool) -> bool {
+    /// Masks what the provider will choose within nested blocks, and says whether the rest is known.
+    fn leave_out_provider_choices(
+        &mut self,
+        nested: &Nested,
+        value: &Value,
+        path: &mut Vec<Name>,
+        source: Source,
+    ) -> bool {
         let mut is_known = value.is_known();
         for (name, member) in objects(nested, value).iter().filter_map(Value::as_entries).flatten() {
             let is_computed = nested.block.attributes().get(name).is_some_and(|it| it.computed);
             path.push(name.clone());
-            if if given { member.is_null() } else { member.is_unknown() && is_computed } {
-                self.open.insert(path.clone());
+            let is_left_to_provider = match source {
+                Source::Arguments => member.is_null(),
+                Source::Plan => member.is_unknown() && is_computed,
+            };
+            if is_left_to_provider {
+                self.left_to_provider.insert(path.clone());
             } else if let Some(inner) = nested.block.nested(name) {
-                is_known &= self.open_up(inner, member, path, given);
+                is_known &= self.leave_out_provider_choices(inner, member, path, source);
             } else {
                 is_known &= member.is_wholly_known();
             }
@@ -112,19 +147,23 @@ impl Mask {
             }
             path.push(name.clone());
             match schema.nested(name) {
-                _ if self.open.contains(path) => {}
+                _ if self.left_to_provider.contains(path) => {}
                 Some(nested) => {
                     let mut parts: Vec<_> =
                         objects(nested, member).iter().map(|it| self.spell_at(&nested.block, it, path)).collect();
                     if matches!(member.kind(), Kind::Set(_)) {
                         parts.sort_unstable();
                     }
-                    let keys = member.as_entries().filter(|_| nested.nesting.is_collection()).map(|it| it.keys());
+                    let keys =
+                        if nested.nesting.is_collection() { member.as_entries().map(|it| it.keys()) } else { None };
                     _ = write!(text, "{name}{keys:?}{{{}}}", parts.join("|"));
                 }
                 None => {
                     text.extend([name, "="]);
-                    spell_value(member, attribute.is_some_and(|it| it.ty == Type::String), &mut text);
+                    // Services hand JSON documents back with spacing of their own.
+                    let is_text = attribute.is_some_and(|it| it.ty == Type::String);
+                    let document = if is_text { member.as_str().and_then(json_document) } else { None };
+                    spell_value(document.as_ref().unwrap_or(member), &mut text);
                 }
             }
             path.pop();
@@ -133,23 +172,19 @@ impl Mask {
     }
 }
 
-/// `may_be_json`: services hand documents back with spacing of their own.
-fn spell_value(value: &Value, may_be_json: bool, text: &mut String) {
+fn spell_value(value: &Value, text: &mut String) {
     match value.kind() {
-        Kind::String(string) => match may_be_json.then(|| json_document(string)).flatten() {
-            Some(document) => spell_value(&document, false, text),
-            None => _ = write!(text, "{}\"{string}", string.len()),
-        },
+        Kind::String(string) => _ = write!(text, "{}\"{string}", string.len()),
         Kind::Map(entries) | Kind::Object(entries) => {
             text.push('{');
             for (key, item) in entries {
                 _ = write!(text, "{}\"{key}", key.len());
-                spell_value(item, false, text);
+                spell_value(item, text);
             }
         }
         Kind::List(items) | Kind::Set(items) | Kind::Tuple(items) => {
             text.push('[');
-            items.iter().for_each(|item| spell_value(item, false, text));
+            items.iter().for_each(|item| spell_value(item, text));
         }
         _ => _ = write!(text, "{}", value.unmarked()),
     }
@@ -157,7 +192,10 @@ fn spell_value(value: &Value, may_be_json: bool, text: &mut String) {
 }
 
 fn json_document(text: &str) -> Option<Value> {
-    text.trim_start().starts_with(['{', '[']).then(|| json::decode_plain(text).ok())?
+    if !text.trim_start().starts_with(['{', '[']) {
+        return None;
+    }
+    json::decode_plain(text).ok()
 }
 
 fn objects<'v>(nested: &Nested, value: &'v Value) -> &'v [Value] {
@@ -193,22 +231,24 @@ fn written(block: &ResourceBlock) -> BTreeSet<Name> {
         .collect()
 }
 
-/// Of those and `more`, the ones whose changes are not ignored.
-pub(crate) fn heeded(block: &ResourceBlock, more: impl IntoIterator<Item = Name>) -> BTreeSet<Name> {
+/// The names that a block sets, and `more`, less those in its `ignore_changes`.
+pub(crate) fn not_ignored(block: &ResourceBlock, more: impl IntoIterator<Item = Name>) -> BTreeSet<Name> {
     let IgnoreChanges::Paths(paths) = &block.lifecycle.ignore_changes else { return BTreeSet::new() };
     let mut names = written(block);
     names.extend(more);
-    paths.iter().filter_map(|path| path.value.first()?.name()).for_each(|name| _ = names.remove(name));
+    for name in paths.iter().filter_map(|path| path.value.first()?.name()) {
+        names.remove(name);
+    }
     names
 }
 
-/// Those that give the object its own name, such as `name`, or `function_name` in a type that ends in `function`.
+/// The arguments that give the object its own name, such as `name`, or `function_name` in a type that ends in `function`.
 pub(crate) fn naming(block: &ResourceBlock) -> BTreeSet<Name> {
     let names_type = |name: &str| {
         let stem = name.strip_suffix("_name").or_else(|| name.strip_suffix("_identifier"));
         stem.is_some_and(|stem| block.addr.type_name.ends_with(stem))
     };
-    let mut names = heeded(block, []);
+    let mut names = not_ignored(block, []);
     names.retain(|name| matches!(&**name, "name" | "bucket" | "identifier" | "filename") || names_type(name));
     names
 }

@@ -1,7 +1,13 @@
 //! Pairing the objects that a plan gives up with the ones that it asks for.
 //!
-//! Each object is spelt once for each mask in use and found by hashing, so the work is linear. A pair is a claim for a
-//! plan to prove; where several objects fit, none is paired.
+//! Say `aws_vpc.old` is renamed `aws_vpc.new`, and its subnet likewise. The plan destroys two objects and creates two.
+//! The stored VPC has the arguments that the new one asks for, so they pair. The new subnet's `vpc_id` is unknown, so it
+//! *waits*: the engine evaluates the configuration again with the stored VPC in the new one's place, and then the
+//! subnets pair too. What still has no partner is tried on weaker [`Ground`]s, such as an equal name.
+//!
+//! - An object is in at most one pair. Where several fit, and their addresses do not decide (`ties`), none is paired.
+//! - A pair is only a claim. A caller that moves objects proves it with a plan.
+//! - The work is linear: each object is spelt as text (`likeness`) once for each mask in use, and found by hashing.
 
 pub(crate) mod likeness;
 mod position;
@@ -9,10 +15,11 @@ mod ties;
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use likeness::{Mask, Wanted};
-pub(crate) use position::{Position, Row, keys_of};
+pub(crate) use position::{Position, Row, Shift, keys_of};
 use terrane_base::addr::InstanceAddr;
 use terrane_base::{Diagnostics, Name};
 use terrane_config::ResourceBlock;
@@ -49,35 +56,59 @@ pub(crate) struct Tie<'p> {
 /// A change, which has an old side if there is an object and a new side if one is asked for.
 struct Entry<'p> {
     change: &'p Change,
-    kind: usize,
+    pool: PoolId,
     old: Side,
     new: Side,
     wanted: Option<(&'p ResourceBlock, Wanted)>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct EntryId(usize);
+
+#[derive(Default)]
+struct Entries<'p>(Vec<Entry<'p>>);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Side {
     Absent,
-    Open,
+    Unpaired,
     /// With the entry on the other side, which is the same one if the object stays where it is.
-    Paired(usize, Ground),
+    Paired(EntryId, Ground),
     Tied,
 }
 
-/// Objects that can stand for each other.
-struct Kind {
+/// Objects that can stand for each other: they have one type, provider and family.
+struct Pool {
     schema: Arc<ResourceSchema>,
-    /// The entries with an old side, and for each mask those entries by their text.
-    stored: Vec<usize>,
-    indexes: HashMap<Mask, HashMap<String, Vec<usize>>>,
+    /// The entries with an old side.
+    stored: Vec<EntryId>,
+    /// For each mask, those entries by their text.
+    indexes: HashMap<Mask, HashMap<String, Vec<EntryId>>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PoolId(usize);
+
+/// What a new side looks for: an object of the pool that has this text under this mask.
+#[derive(PartialEq, Eq, Hash)]
+struct Query {
+    pool: PoolId,
+    mask: Mask,
+    text: String,
+}
+
+/// The stored objects that answer one query, and the new sides that make it.
+struct Matches {
+    old: Vec<EntryId>,
+    new: Vec<EntryId>,
 }
 
 pub(crate) struct Pairing<'p> {
     engine: &'p Engine,
     plan: &'p Plan,
-    entries: Vec<Entry<'p>>,
-    by_addr: HashMap<&'p InstanceAddr, usize>,
-    kinds: Vec<Kind>,
+    entries: Entries<'p>,
+    by_addr: HashMap<&'p InstanceAddr, EntryId>,
+    pools: Vec<Pool>,
     pub ties: Vec<Tie<'p>>,
     /// How many times an object was spelt or looked at.
     pub work: usize,
@@ -88,68 +119,96 @@ pub(crate) struct Pairing<'p> {
 /// The arguments of a block that are made from its key.
 pub(crate) type KeyArguments<'a> = &'a dyn Fn(&ResourceBlock) -> Vec<Name>;
 
+pub(crate) const NO_KEY_ARGUMENTS: KeyArguments<'static> = &|_| Vec::new();
+
 impl<'p> Pairing<'p> {
+    /// Takes the changes that are `chosen`. Objects pair within one type and provider.
+    pub fn of_changes(engine: &'p Engine, plan: &'p Plan, chosen: impl Fn(&Change) -> bool) -> Self {
+        Self::by_family(engine, plan, |change| if chosen(change) { Some(()) } else { None })
+    }
+
     /// Takes the changes that `family` gives something for. Objects pair within one type, provider and family.
-    pub fn new<F: Hash + Eq>(engine: &'p Engine, plan: &'p Plan, family: impl Fn(&Change) -> Option<F>) -> Self {
+    pub fn by_family<F: Hash + Eq>(engine: &'p Engine, plan: &'p Plan, family: impl Fn(&Change) -> Option<F>) -> Self {
         Self::among(engine, plan, family, |change| change.action.creates() || change.action.destroys())
     }
 
-    /// Looks for objects only in the blocks that have a change which `upsets`.
+    /// As [`Self::by_family`], but stored objects are looked for only in the blocks that have a disruptive change.
     pub fn among<F: Hash + Eq>(
         engine: &'p Engine,
         plan: &'p Plan,
         family: impl Fn(&Change) -> Option<F>,
-        upsets: impl Fn(&Change) -> bool,
+        is_disruptive: impl Fn(&Change) -> bool,
     ) -> Self {
         let current =
             || plan.changes.iter().filter(|it| it.addr.instance.resource.is_managed() && it.addr.deposed.is_none());
-        let upset = current().filter(|it| upsets(it));
-        let upset: HashSet<_> = upset.map(|it| it.addr.instance.block()).collect();
-        let (entries, by_addr, kinds, ties) = Default::default();
-        let mut pairing = Self { engine, plan, entries, by_addr, kinds, ties, work: 0, is_renewal: |_, _| false };
-        let mut kinds = HashMap::<(&Name, &ProviderInstance, F), usize>::new();
+        let disrupted: HashSet<_> =
+            current().filter(|it| is_disruptive(it)).map(|it| it.addr.instance.block()).collect();
+        let mut pairing = Self {
+            engine,
+            plan,
+            entries: Entries::default(),
+            by_addr: HashMap::new(),
+            pools: Vec::new(),
+            ties: Vec::new(),
+            work: 0,
+            is_renewal: |_, _| false,
+        };
+        let mut pool_ids = HashMap::<(&Name, &ProviderInstance, F), PoolId>::new();
         for change in current().filter(|it| it.action != Action::Forget && it.importing.is_none()) {
             let Some(family) = family(change) else { continue };
-            let (resource, block) = (&change.addr.instance.resource, change.addr.instance.block());
-            let is_upset = upset.contains(&block);
-            if change.action == Action::NoOp && !is_upset {
+            let is_disrupted = disrupted.contains(&change.addr.instance.block());
+            if change.action == Action::NoOp && !is_disrupted {
                 continue;
             }
-            let kind = *kinds.entry((&resource.type_name, &change.provider, family)).or_insert(pairing.kinds.len());
-            if kind == pairing.kinds.len() {
-                let schema = schema_of(engine, change);
-                let schema = schema.unwrap_or_else(|| Arc::new(ResourceSchema::new(Default::default())));
-                pairing.kinds.push(Kind { schema, stored: Vec::new(), indexes: HashMap::new() });
+            let key = (&change.addr.instance.resource.type_name, &change.provider, family);
+            let pool = *pool_ids.entry(key).or_insert_with(|| pairing.add_pool(change));
+            let id = pairing.add_entry(change, pool);
+            if is_disrupted && pairing.entries[id].old != Side::Absent {
+                pairing.pools[pool.0].stored.push(id);
             }
-            let (id, Kind { schema, stored, .. }) = (pairing.entries.len(), &mut pairing.kinds[kind]);
-            let side = |value: &Value| match change.action {
-                _ if value.is_null() => Side::Absent,
-                Action::NoOp => Side::Paired(id, Ground::Everything),
-                _ => Side::Open,
-            };
-            let (old, new) = (side(&change.before), side(&change.after));
-            stored.extend((old != Side::Absent && is_upset).then_some(id));
-            let wanted = engine.config.resource(&block).filter(|_| new == Side::Open);
-            let wanted = wanted.map(|block| (block, Wanted::new(&schema.block, block, change, None)));
-            pairing.entries.push(Entry { change, kind, old, new, wanted });
-            pairing.by_addr.insert(&change.addr.instance, id);
         }
         pairing
     }
 
+    fn add_pool(&mut self, first: &Change) -> PoolId {
+        let schema = schema_of(self.engine, first).unwrap_or_else(|| Arc::new(ResourceSchema::new(Block::default())));
+        self.pools.push(Pool { schema, stored: Vec::new(), indexes: HashMap::new() });
+        PoolId(self.pools.len() - 1)
+    }
+
+    fn add_entry(&mut self, change: &'p Change, pool: PoolId) -> EntryId {
+        let id = EntryId(self.entries.0.len());
+        let side = |value: &Value| match change.action {
+            _ if value.is_null() => Side::Absent,
+            Action::NoOp => Side::Paired(id, Ground::Everything),
+            _ => Side::Unpaired,
+        };
+        let mut entry = Entry { change, pool, old: side(&change.before), new: side(&change.after), wanted: None };
+        if entry.new == Side::Unpaired
+            && let Some(block) = self.engine.config.resource(&change.addr.instance.block())
+        {
+            entry.wanted = Some((block, Wanted::new(&self.pools[pool.0].schema.block, block, change, None)));
+        }
+        self.entries.0.push(entry);
+        self.by_addr.insert(&change.addr.instance, id);
+        id
+    }
+
     /// Pairs on one ground, as far as the arguments are known. Says whether it found anything.
     fn pair_by(&mut self, ground: Ground, key_arguments: KeyArguments<'_>) -> bool {
-        self.pair((0..self.entries.len()).collect(), ground, key_arguments)
+        self.pair(self.entries.ids().collect(), ground, key_arguments)
     }
 
     /// Pairs on the grounds that need no proof, with at most one rehearsal.
-    pub fn glance(&mut self, variables: &Inputs) {
-        let (engine, plan, no_keys) = (self.engine, self.plan, &|_: &ResourceBlock| Vec::new());
-        self.pair_by(Ground::Everything, no_keys);
-        self.pair_by(Ground::Arguments, no_keys);
+    pub fn pair_exact_matches(&mut self, variables: &Inputs) {
+        self.pair_by(Ground::Everything, NO_KEY_ARGUMENTS);
+        self.pair_by(Ground::Arguments, NO_KEY_ARGUMENTS);
+        if !self.entries.has_waiting() {
+            return;
+        }
         // A rehearsal fails only for faults that the plan has reported.
-        if self.entries.iter().any(Entry::is_waiting) && engine.rehearse(plan, variables, self, |_| {}).is_ok() {
-            self.pair_by(Ground::Arguments, no_keys);
+        if self.rehearse(variables).is_ok() {
+            self.pair_by(Ground::Arguments, NO_KEY_ARGUMENTS);
         }
     }
 
@@ -157,16 +216,25 @@ impl<'p> Pairing<'p> {
     pub fn solve(&mut self, variables: &Inputs, key_arguments: KeyArguments<'_>) -> Result<(), Diagnostics> {
         self.pair_by(Ground::Everything, key_arguments);
         loop {
-            let has_waiting = self.entries.iter().any(Entry::is_waiting);
+            let has_waiting = self.entries.has_waiting();
             if has_waiting {
-                let (engine, plan) = (self.engine, self.plan);
-                engine.rehearse(plan, variables, self, |_| {})?;
+                self.rehearse(variables)?;
             }
-            let looser = [Ground::Written, Ground::Name, Ground::Key].map(|it| self.pair_by(it, key_arguments));
-            if !has_waiting || !looser.contains(&true) {
+            let mut found_any = false;
+            for ground in [Ground::Written, Ground::Name, Ground::Key] {
+                found_any |= self.pair_by(ground, key_arguments);
+            }
+            if !has_waiting || !found_any {
                 return Ok(());
             }
         }
+    }
+
+    /// Evaluates the configuration with each paired object at its new address, and pairs what that makes known.
+    fn rehearse(&mut self, variables: &Inputs) -> Result<(), Diagnostics> {
+        let engine = self.engine;
+        let plan = self.plan;
+        engine.rehearse(plan, variables, self, |_| {})
     }
 
     /// In order of the new address. An object that may yet turn out to stay where it is, is in none.
@@ -178,65 +246,79 @@ impl<'p> Pairing<'p> {
 
     /// With those whose old address asks for an object that is not wholly known, such as a new element's dependent.
     pub fn likely_pairs(&self) -> Vec<Pair<'p>> {
-        let pair = |(id, entry): (usize, &Entry<'p>)| match entry.new {
-            Side::Paired(old, ground) if old != id => {
-                Some(Pair { from: self.entries[old].change, to: entry.change, ground })
+        let mut pairs = Vec::new();
+        for id in self.entries.ids() {
+            if let Side::Paired(old, ground) = self.entries[id].new
+                && old != id
+            {
+                pairs.push(Pair { from: self.entries[old].change, to: self.entries[id].change, ground });
             }
-            _ => None,
-        };
-        self.entries.iter().enumerate().filter_map(pair).collect()
+        }
+        pairs
     }
 
-    fn pair(&mut self, ids: Vec<usize>, ground: Ground, key_arguments: KeyArguments<'_>) -> bool {
-        let mut groups: Vec<(Vec<usize>, Vec<usize>)> = Vec::new();
-        let mut numbers = HashMap::<(usize, Mask, String), usize>::new();
-        let mut found = false;
+    /// Looks for partners for the new sides of these entries. Says whether it found any.
+    fn pair(&mut self, ids: Vec<EntryId>, ground: Ground, key_arguments: KeyArguments<'_>) -> bool {
+        let mut all_matches: Vec<Matches> = Vec::new();
+        let mut positions = HashMap::<Query, usize>::new();
+        let mut found_any = false;
         for id in ids {
             let entry = &self.entries[id];
-            let (kind, schema) = (entry.kind, &self.kinds[entry.kind].schema.block);
+            let schema = &self.pools[entry.pool.0].schema.block;
             let Some(mask) = entry.mask(schema, ground, key_arguments) else { continue };
-            let Some(text) = entry.wanted.as_ref().map(|(_, wanted)| mask.spell(schema, &wanted.value)) else {
-                continue;
-            };
+            let Some((_, wanted)) = &entry.wanted else { continue };
+            let text = mask.spell(schema, &wanted.value);
             self.work += 1;
-            if entry.old == Side::Open && mask.spell(schema, &entry.change.before) == text {
+            if entry.old == Side::Unpaired && mask.spell(schema, &entry.change.before) == text {
                 self.join(id, id, ground);
-                found = true;
+                found_any = true;
                 continue;
             }
-            let key = (kind, mask, text);
-            let number = numbers.get(&key).copied().unwrap_or_else(|| {
-                groups.push((self.look_up(&key), Vec::new()));
-                *numbers.entry(key).or_insert(groups.len() - 1)
-            });
-            groups[number].1.push(id);
+            let query = Query { pool: entry.pool, mask, text };
+            if let Some(&position) = positions.get(&query) {
+                all_matches[position].new.push(id);
+            } else {
+                all_matches.push(Matches { old: self.look_up(&query), new: vec![id] });
+                positions.insert(query, all_matches.len() - 1);
+            }
         }
-        let mut claims = HashMap::<usize, usize>::new();
-        for (old, _) in &mut groups {
+        found_any |= self.join_or_tie(all_matches, ground);
+        found_any
+    }
+
+    /// Pairs the matches that leave no choice, and makes ties of the rest. Says whether it paired any.
+    fn join_or_tie(&mut self, mut all_matches: Vec<Matches>, ground: Ground) -> bool {
+        let mut claims = HashMap::<EntryId, usize>::new();
+        for Matches { old, .. } in &mut all_matches {
             // What a stronger ground has settled is out of the running. Its equals stay in, as a warning.
             old.retain(|&id| match self.entries[id].old {
                 Side::Paired(_, settled) => ground == Ground::Everything || settled == ground,
                 _ => true,
             });
-            old.iter().for_each(|&id| *claims.entry(id).or_default() += 1);
-        }
-        for (old, new) in groups.into_iter().filter(|(old, _)| !old.is_empty()) {
-            let addrs =
-                |ids: &[usize]| ids.iter().map(|&id| &self.entries[id].change.addr.instance).collect::<Vec<_>>();
-            let is_free = old.iter().all(|id| self.entries[*id].old == Side::Open && claims[id] == 1);
-            match is_free.then(|| ties::untie(&addrs(&old), &addrs(&new))).flatten() {
-                Some(partners) => {
-                    new.iter().zip(partners).for_each(|(&new, at)| self.join(old[at], new, ground));
-                    found = true;
-                }
-                None => self.tie(old, new),
+            for &id in old.iter() {
+                *claims.entry(id).or_default() += 1;
             }
         }
-        found
+        let mut found_any = false;
+        for Matches { old, new } in all_matches {
+            if old.is_empty() {
+                continue;
+            }
+            let are_free = old.iter().all(|id| self.entries[*id].old == Side::Unpaired && claims[id] == 1);
+            if are_free && let Some(partners) = ties::untie(&self.entries.addrs(&old), &self.entries.addrs(&new)) {
+                for (id, partner) in new.into_iter().zip(partners) {
+                    self.join(old[partner], id, ground);
+                }
+                found_any = true;
+            } else {
+                self.tie(&old, new);
+            }
+        }
+        found_any
     }
 
-    fn look_up(&mut self, (kind, mask, text): &(usize, Mask, String)) -> Vec<usize> {
-        let Kind { schema, stored, indexes } = &mut self.kinds[*kind];
+    fn look_up(&mut self, Query { pool, mask, text }: &Query) -> Vec<EntryId> {
+        let Pool { schema, stored, indexes } = &mut self.pools[pool.0];
         if !indexes.contains_key(mask) {
             let index = indexes.entry(mask.clone()).or_default();
             for &id in stored.iter() {
@@ -249,45 +331,90 @@ impl<'p> Pairing<'p> {
         found
     }
 
-    fn join(&mut self, old: usize, new: usize, ground: Ground) {
-        (self.entries[old].old, self.entries[new].new) = (Side::Paired(new, ground), Side::Paired(old, ground));
+    fn join(&mut self, old: EntryId, new: EntryId, ground: Ground) {
+        self.entries[old].old = Side::Paired(new, ground);
+        self.entries[new].new = Side::Paired(old, ground);
     }
 
     /// Also undoes any earlier pair that one of the old objects is in. Objects that all stay are no candidates.
-    fn tie(&mut self, old: Vec<usize>, mut new: Vec<usize>) {
-        let stays = |entries: &[Entry<'_>], id: usize| matches!(entries[id].old, Side::Paired(other, _) if other == id);
-        if old.iter().all(|&id| stays(&self.entries, id)) {
+    fn tie(&mut self, old: &[EntryId], mut new: Vec<EntryId>) {
+        if old.iter().all(|&id| self.entries.stays(id)) {
             return;
         }
-        for &id in &old {
-            if !stays(&self.entries, id)
-                && let Side::Paired(partner, _) = std::mem::replace(&mut self.entries[id].old, Side::Tied)
-            {
+        for &id in old {
+            if self.entries.stays(id) {
+                continue;
+            }
+            if let Side::Paired(partner, _) = self.entries[id].old {
                 new.push(partner);
             }
+            self.entries[id].old = Side::Tied;
         }
-        new.iter().for_each(|&id| self.entries[id].new = Side::Tied);
-        let changes = |ids: Vec<usize>| ids.into_iter().map(|id| self.entries[id].change).collect();
-        let tie = Tie { old: changes(old), new: changes(new) };
-        self.ties.push(tie);
+        for &id in &new {
+            self.entries[id].new = Side::Tied;
+        }
+        self.ties.push(Tie { old: self.entries.changes(old), new: self.entries.changes(&new) });
+    }
+}
+
+impl<'p> Entries<'p> {
+    fn ids(&self) -> impl Iterator<Item = EntryId> + use<> {
+        (0..self.0.len()).map(EntryId)
+    }
+
+    fn has_waiting(&self) -> bool {
+        self.0.iter().any(Entry::is_waiting)
+    }
+
+    /// Whether the stored object is the one that its own address asks for.
+    fn stays(&self, id: EntryId) -> bool {
+        matches!(self[id].old, Side::Paired(partner, _) if partner == id)
+    }
+
+    fn changes(&self, ids: &[EntryId]) -> Vec<&'p Change> {
+        ids.iter().map(|&id| self[id].change).collect()
+    }
+
+    fn addrs(&self, ids: &[EntryId]) -> Vec<&'p InstanceAddr> {
+        ids.iter().map(|&id| &self[id].change.addr.instance).collect()
+    }
+}
+
+impl<'p> Index<EntryId> for Entries<'p> {
+    type Output = Entry<'p>;
+
+    fn index(&self, id: EntryId) -> &Entry<'p> {
+        &self.0[id.0]
+    }
+}
+
+impl<'p> IndexMut<EntryId> for Entries<'p> {
+    fn index_mut(&mut self, id: EntryId) -> &mut Entry<'p> {
+        &mut self.0[id.0]
     }
 }
 
 impl Entry<'_> {
+    /// Whether it has no partner yet, and asks for an object whose arguments are not all known.
     fn is_waiting(&self) -> bool {
-        self.new == Side::Open && self.wanted.as_ref().is_some_and(|(_, wanted)| !wanted.is_known())
+        self.new == Side::Unpaired && self.wanted.as_ref().is_some_and(|(_, wanted)| !wanted.is_known())
     }
 
+    /// What is compared on this ground. Nothing if the entry seeks no partner, or those parts are not known.
     fn mask(&self, schema: &Block, ground: Ground, key_arguments: KeyArguments<'_>) -> Option<Mask> {
-        let (block, wanted) = self.wanted.as_ref().filter(|_| self.new == Side::Open)?;
+        if self.new != Side::Unpaired {
+            return None;
+        }
+        let (block, wanted) = self.wanted.as_ref()?;
         let is_set = |name: &Name| wanted.value.get(name).is_some_and(|it| !it.is_null());
         match ground {
-            Ground::Everything => wanted.is_known().then(|| wanted.mask.clone()),
+            Ground::Everything if wanted.is_known() => Some(wanted.mask.clone()),
+            Ground::Everything => None,
             Ground::Arguments => {
                 let arguments = schema.attributes().keys().cloned();
-                wanted.only(likeness::heeded(block, arguments))
+                wanted.only(likeness::not_ignored(block, arguments))
             }
-            Ground::Written => wanted.only(likeness::heeded(block, []).into_iter().filter(is_set)),
+            Ground::Written => wanted.only(likeness::not_ignored(block, []).into_iter().filter(is_set)),
             Ground::Name => wanted.only(likeness::naming(block).into_iter().filter(is_set)),
             Ground::Key => wanted.only(key_arguments(block).into_iter().filter(is_set)),
         }
@@ -296,27 +423,32 @@ impl Entry<'_> {
 
 impl<'p> Casting<'p> for Pairing<'p> {
     fn object(&self, change: &'p Change) -> Option<Value> {
-        let entry = self.by_addr.get(&change.addr.instance).map(|&id| &self.entries[id]);
-        let is_forced = change.action.is_replace() && change.reason != Some(Reason::ReplaceBecauseCannotUpdate);
-        match entry.map(|it| (it, it.new)) {
-            Some((_, Side::Paired(old, ground))) if !is_forced => {
-                let pair = Pair { from: self.entries[old].change, to: change, ground };
-                Some(if (self.is_renewal)(self.engine, &pair) { &change.after } else { &pair.from.before }.clone())
-            }
-            Some((entry, _)) if entry.is_waiting() => None,
-            _ => Some(change.after.clone()),
+        let Some(&id) = self.by_addr.get(&change.addr.instance) else { return Some(change.after.clone()) };
+        let entry = &self.entries[id];
+        if entry.is_waiting() {
+            return None;
         }
+        let is_forced = change.action.is_replace() && change.reason != Some(Reason::ReplaceBecauseCannotUpdate);
+        if let Side::Paired(old, ground) = entry.new
+            && !is_forced
+        {
+            let pair = Pair { from: self.entries[old].change, to: change, ground };
+            if !(self.is_renewal)(self.engine, &pair) {
+                return Some(pair.from.before.clone());
+            }
+        }
+        Some(change.after.clone())
     }
 
     fn decide(&mut self, waiting: Vec<(&'p Change, Value)>) {
         let mut ids = Vec::new();
         for (change, arguments) in waiting {
             let Some(&id) = self.by_addr.get(&change.addr.instance) else { continue };
-            let Entry { kind, wanted: Some((block, wanted)), .. } = &mut self.entries[id] else { continue };
-            *wanted = Wanted::new(&self.kinds[*kind].schema.block, block, change, Some(&arguments));
+            let Entry { pool, wanted: Some((block, wanted)), .. } = &mut self.entries[id] else { continue };
+            *wanted = Wanted::new(&self.pools[pool.0].schema.block, block, change, Some(&arguments));
             ids.push(id);
         }
-        self.pair(ids, Ground::Everything, &|_| Vec::new());
+        self.pair(ids, Ground::Everything, NO_KEY_ARGUMENTS);
     }
 }
 

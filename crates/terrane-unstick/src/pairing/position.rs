@@ -19,14 +19,22 @@ pub(crate) enum Row {
     Call(ModuleInstance, terrane_base::Name),
 }
 
-impl Position {
+/// A change of position within one row.
+pub(crate) struct Shift {
+    pub from: Position,
+    pub new_index: i64,
+}
+
+impl Shift {
     /// The outermost count in which a pair's two addresses differ, if they are in one block and differ so.
-    pub fn of_pair(pair: &Pair<'_>) -> Option<(Self, i64)> {
-        let (from, to) = (&pair.from.addr.instance, &pair.to.addr.instance);
+    pub fn of(pair: &Pair<'_>) -> Option<Self> {
+        let from = &pair.from.addr.instance;
+        let to = &pair.to.addr.instance;
         if from.block() != to.block() {
             return None;
         }
-        let (old_steps, new_steps) = (from.module.steps(), to.module.steps());
+        let old_steps = from.module.steps();
+        let new_steps = to.module.steps();
         let (row, old, new) = match old_steps.iter().zip(new_steps).position(|(old, new)| old != new) {
             Some(depth) => {
                 let row = Row::Call(old_steps[..depth].iter().cloned().collect(), old_steps[depth].call.clone());
@@ -35,11 +43,15 @@ impl Position {
             None => (Row::Resource(from.module.clone(), from.resource.clone()), &from.key, &to.key),
         };
         match (old, new) {
-            (InstanceKey::Int(old), InstanceKey::Int(new)) => Some((Self { row, index: *old }, *new)),
+            (InstanceKey::Int(old), InstanceKey::Int(new)) => {
+                Some(Self { from: Position { row, index: *old }, new_index: *new })
+            }
             _ => None,
         }
     }
+}
 
+impl Position {
     /// Each position that an instance has, from the outermost in.
     pub fn all_of(addr: &InstanceAddr) -> Vec<Self> {
         let steps = addr.module.steps();

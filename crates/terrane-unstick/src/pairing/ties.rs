@@ -5,10 +5,22 @@ use std::collections::HashMap;
 use terrane_base::Name;
 use terrane_base::addr::{InstanceAddr, InstanceKey};
 
+use super::keys_of;
+
+/// Which names must stay the same, besides the keys.
+#[derive(Clone, Copy)]
+enum Names {
+    Neither,
+    Resource,
+    Call,
+    Both,
+}
+
+/// The parts of an address that are compared.
 #[derive(PartialEq, Eq, Hash)]
-struct Traits<'a> {
+struct Parts<'a> {
     keys: Vec<&'a InstanceKey>,
-    name: Option<&'a Name>,
+    resource: Option<&'a Name>,
     call: Option<&'a Name>,
 }
 
@@ -17,27 +29,35 @@ struct Traits<'a> {
 pub(super) fn untie(old: &[&InstanceAddr], new: &[&InstanceAddr]) -> Option<Vec<usize>> {
     if old.len() != new.len() {
         return None;
-    } else if old.len() == 1 {
+    }
+    if old.len() == 1 {
         return Some(vec![0]);
     }
+    let is_one_block = |addrs: &[&InstanceAddr]| addrs.iter().all(|addr| addr.block() == addrs[0].block());
+    let has_text_key = |addr: &&InstanceAddr| keys_of(addr).any(|key| matches!(key, InstanceKey::Str(_)));
+    let mut ways = vec![Names::Resource, Names::Call, Names::Both];
     // Between blocks, an equal position or the lack of any key is chance.
-    let is_one_block = |addrs: &[&InstanceAddr]| addrs.iter().all(|it| it.block() == addrs[0].block());
-    let has_text_key =
-        |addr: &&InstanceAddr| traits(addr, (false, false)).keys.iter().any(|it| matches!(it, InstanceKey::Str(_)));
-    let keys_suffice = (is_one_block(old) && is_one_block(new)) || old.iter().all(has_text_key);
-    let ways = [(true, false), (false, true), (true, true)].into_iter().chain(keys_suffice.then_some((false, false)));
-    let mut ways = ways.filter_map(|by| {
-        let mut positions: HashMap<_, _> = old.iter().enumerate().map(|(at, addr)| (traits(addr, by), at)).collect();
-        new.iter().map(|addr| positions.remove(&traits(addr, by))).collect::<Option<Vec<_>>>()
-    });
-    ways.next().filter(|first| ways.all(|other| other == *first))
+    if (is_one_block(old) && is_one_block(new)) || old.iter().all(has_text_key) {
+        ways.push(Names::Neither);
+    }
+    let mut results = ways.into_iter().filter_map(|names| pair_by(names, old, new));
+    let first = results.next()?;
+    if results.all(|other| other == first) { Some(first) } else { None }
 }
 
-fn traits(addr: &InstanceAddr, (by_name, by_call): (bool, bool)) -> Traits<'_> {
-    let steps = addr.module.steps();
-    Traits {
-        keys: super::keys_of(addr).collect(),
-        name: by_name.then_some(&addr.resource.name),
-        call: steps.last().filter(|_| by_call).map(|step| &step.call),
+fn pair_by(names: Names, old: &[&InstanceAddr], new: &[&InstanceAddr]) -> Option<Vec<usize>> {
+    let mut positions: HashMap<_, _> = old.iter().enumerate().map(|(at, addr)| (parts(addr, names), at)).collect();
+    new.iter().map(|addr| positions.remove(&parts(addr, names))).collect()
+}
+
+fn parts(addr: &InstanceAddr, names: Names) -> Parts<'_> {
+    let keys = keys_of(addr).collect();
+    let resource = Some(&addr.resource.name);
+    let call = addr.module.steps().last().map(|step| &step.call);
+    match names {
+        Names::Neither => Parts { keys, resource: None, call: None },
+        Names::Resource => Parts { keys, resource, call: None },
+        Names::Call => Parts { keys, resource: None, call },
+        Names::Both => Parts { keys, resource, call },
     }
 }

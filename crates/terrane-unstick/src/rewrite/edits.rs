@@ -16,11 +16,28 @@ use super::{FileChange, Rewrite, is_own};
 /// Edits may touch but not overlap. Insertions at one place stay in the order given.
 #[derive(Clone, Default)]
 pub struct Edits {
-    changed: BTreeMap<String, (Arc<SourceFile>, Vec<Edit>)>,
+    changed: BTreeMap<String, EditedFile>,
     appended: BTreeMap<String, Vec<String>>,
 }
 
-type Edit = (Range<usize>, String);
+#[derive(Clone)]
+struct EditedFile {
+    file: Arc<SourceFile>,
+    edits: Vec<Edit>,
+}
+
+/// Text to put in the place of a range of bytes.
+#[derive(Clone)]
+pub(crate) struct Edit {
+    pub range: Range<usize>,
+    pub text: String,
+}
+
+impl Edit {
+    pub fn new(range: Range<usize>, text: impl Into<String>) -> Self {
+        Self { range, text: text.into() }
+    }
+}
 
 impl Edits {
     pub fn is_empty(&self) -> bool {
@@ -41,8 +58,10 @@ impl Edits {
 
     /// Removes an argument or block with its lines and a blank line above, if no code or comment shares those lines.
     pub fn remove(&mut self, span: &Span) {
-        let (text, Range { start, end }) = (span.file().text(), span.range());
-        let (first, last) = (line_start(text, start), line_end(text, end));
+        let text = span.file().text();
+        let Range { start, end } = span.range();
+        let first = line_start(text, start);
+        let last = line_end(text, end);
         if !is_blank(&text[first..start]) || !is_blank(&text[end..last]) {
             return self.replace(span, "");
         }
@@ -54,8 +73,10 @@ impl Edits {
 
     /// Adds lines at the end of a block's body, which is opened up if it is on one line. Call it once for a body.
     pub fn add_to(&mut self, body: &Body, lines: &str) {
-        let (file, Range { start, end }) = (body.span().file(), body.span().range());
-        let (text, close) = (file.text(), end.saturating_sub(1));
+        let file = body.span().file();
+        let Range { start, end } = body.span().range();
+        let text = file.text();
+        let close = end.saturating_sub(1);
         let outer = indentation(text, start);
         let content = body.as_native();
         let arguments = content.into_iter().flat_map(|it| &it.attributes).map(|it| it.name_span.range().start);
@@ -68,7 +89,8 @@ impl Edits {
             code => format!("{inner}{}{code}\n", step.repeat((line.len() - code.len()) / 2)),
         };
         let lines: String = lines.lines().map(indent).collect();
-        let (line, inside) = (line_start(text, close), text.get(start + 1..close).unwrap_or_default());
+        let line = line_start(text, close);
+        let inside = text.get(start + 1..close).unwrap_or_default();
         let lines = if is_blank(inside) { lines.trim_start_matches('\n') } else { &lines };
         if line > start && is_blank(&text[line..close]) {
             self.push(file, line..line, lines.to_owned());
@@ -82,8 +104,10 @@ impl Edits {
 
     /// Adds an element to a list in brackets, on a line of its own if the closing bracket has one.
     pub fn add_to_list(&mut self, list: &Expr, element: &str) {
-        let (file, close) = (list.span().file(), list.span().range().end.saturating_sub(1));
-        let (text, line) = (file.text(), line_start(file.text(), close));
+        let file = list.span().file();
+        let close = list.span().range().end.saturating_sub(1);
+        let text = file.text();
+        let line = line_start(file.text(), close);
         let last = list.as_list().and_then(<[_]>::last).map(Expr::span);
         match (last, is_blank(&text[line..close])) {
             (None, false) => self.push(file, close..close, element.to_owned()),
@@ -112,14 +136,15 @@ impl Edits {
     }
 
     fn push(&mut self, file: &Arc<SourceFile>, range: Range<usize>, text: String) {
-        self.changed.entry(file.name().to_owned()).or_insert_with(|| (file.clone(), Vec::new())).1.push((range, text));
+        let unedited = || EditedFile { file: file.clone(), edits: Vec::new() };
+        self.changed.entry(file.name().to_owned()).or_insert_with(unedited).edits.push(Edit { range, text });
     }
 
     /// Refuses edits to JSON files and to downloaded modules.
     pub fn finish(&self, config: &Config) -> Result<Rewrite, Diagnostic> {
         let mut files = BTreeMap::new();
-        for (path, (file, edits)) in &self.changed {
-            Self::check_editable(config, &Span::new(file, edits[0].0.clone()))?;
+        for (path, EditedFile { file, edits }) in &self.changed {
+            Self::check_editable(config, &Span::new(file, edits[0].range.clone()))?;
             files
                 .insert(path.clone(), FileChange { before: Some(file.text().to_owned()), after: edited(file, edits)? });
         }
@@ -154,7 +179,8 @@ impl Edits {
                 .detail(format!("{name} belongs to {path}, which was downloaded: the next `init` could undo an edit."))
                 .at(span)
                 .help("Make the change where the module is kept, or call a copy of it by a local path."));
-        } else if name.ends_with(".json") {
+        }
+        if name.ends_with(".json") {
             return Err(Diagnostic::error("fix-json", "Cannot edit a JSON file")
                 .detail(format!("{name} would have to change, and terrane rewrites only the native syntax."))
                 .at(span)
@@ -166,42 +192,52 @@ impl Edits {
 
 /// The top-level blocks of a file in the native syntax. A JSON file has none.
 pub fn top_level(file: &Arc<SourceFile>) -> Vec<Block> {
-    let body = (!file.name().ends_with(".json")).then(|| parse_native(file, &mut Diagnostics::new()));
-    body.as_ref().and_then(Body::as_native).map(|content| content.blocks.clone()).unwrap_or_default()
+    if file.name().ends_with(".json") {
+        return Vec::new();
+    }
+    let body = parse_native(file, &mut Diagnostics::new());
+    body.as_native().map(|content| content.blocks.clone()).unwrap_or_default()
 }
 
 fn edited(file: &Arc<SourceFile>, edits: &[Edit]) -> Result<String, Diagnostic> {
-    let (text, ending) = (file.text(), line_ending(file.text()));
-    let mut edits: Vec<_> = edits.iter().map(|(range, new)| (range.clone(), with_ending(new, ending))).collect();
-    edits.sort_by_key(|(range, _)| (range.start, range.end));
-    if let Some(pair) = edits.windows(2).find(|pair| pair[0].0.end > pair[1].0.start) {
+    let text = file.text();
+    let ending = line_ending(file.text());
+    let mut edits: Vec<_> =
+        edits.iter().map(|edit| Edit::new(edit.range.clone(), with_ending(&edit.text, ending))).collect();
+    edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
+    if let Some(pair) = edits.windows(2).find(|pair| pair[0].range.end > pair[1].range.start) {
         return Err(Diagnostic::error("fix-overlap", "Cannot make two changes in one place")
             .detail("Two parts of the fix would rewrite the same text.")
-            .at(&Span::new(file, pair[1].0.clone()))
+            .at(&Span::new(file, pair[1].range.clone()))
             .help("Make this change by hand, and run the fix again."));
     }
     let blocks: Vec<_> = top_level(file).iter().map(|block| block.span().range()).collect();
-    let holder = |range: &Range<usize>| {
+    let block_around = |Edit { range, .. }: &Edit| {
         blocks.get(blocks.partition_point(|it| it.end <= range.end)).filter(|it| it.start < range.start)
     };
-    let by_block = edits.chunk_by(|a, b| holder(&a.0).is_some() && holder(&a.0) == holder(&b.0));
-    let wholes: Vec<Edit> = by_block
-        .map(|edits| match holder(&edits[0].0) {
-            None => edits[0].clone(),
-            Some(block) => {
-                let (old, new) = (&text[block.clone()], spliced(text, block.clone(), edits));
-                let was_tidy = formatted(old).is_some_and(|tidy| tidy == old);
-                (block.clone(), was_tidy.then(|| formatted(&new)).flatten().unwrap_or(new))
-            }
-        })
-        .collect();
-    Ok(spliced(text, 0..text.len(), &wholes))
+    // The edits inside a block become one edit of the whole block, which can then be laid out.
+    let mut merged = Vec::new();
+    for edits in edits.chunk_by(|a, b| block_around(a).is_some() && block_around(a) == block_around(b)) {
+        let Some(block) = block_around(&edits[0]) else {
+            merged.push(edits[0].clone());
+            continue;
+        };
+        let old = &text[block.clone()];
+        let mut new = spliced(text, block.clone(), edits);
+        let was_tidy = formatted(old).is_some_and(|tidy| tidy == old);
+        if was_tidy && let Some(tidy) = formatted(&new) {
+            new = tidy;
+        }
+        merged.push(Edit::new(block.clone(), new));
+    }
+    Ok(spliced(text, 0..text.len(), &merged))
 }
 
 /// The text `within` a range, with edits that are in order.
 pub(crate) fn spliced(text: &str, within: Range<usize>, edits: &[Edit]) -> String {
-    let (mut result, mut copied) = (String::new(), within.start);
-    for (range, new) in edits {
+    let mut result = String::new();
+    let mut copied = within.start;
+    for Edit { range, text: new } in edits {
         result.extend([&text[copied..range.start], new]);
         copied = range.end;
     }

@@ -5,7 +5,7 @@ mod save;
 
 use std::collections::BTreeMap;
 
-pub(crate) use edits::spliced;
+pub(crate) use edits::{Edit, spliced};
 pub use edits::{Edits, top_level};
 use terrane_base::Diagnostics;
 use terrane_base::addr::ModulePath;
@@ -34,7 +34,8 @@ impl Rewrite {
     pub fn load(&self, config: &Config) -> Result<Config, Diagnostics> {
         let mut snapshot = config.snapshot();
         snapshot.files.extend(self.files.iter().map(|(path, change)| (path.clone(), change.after.clone())));
-        let (config, mut diagnostics) = (snapshot.load()?, Diagnostics::new());
+        let config = snapshot.load()?;
+        let mut diagnostics = Diagnostics::new();
         config.check(&mut diagnostics);
         if diagnostics.has_errors() { Err(diagnostics) } else { Ok(config) }
     }

@@ -32,9 +32,11 @@ impl Rewrite {
     pub fn save_with(&self, alongside: impl FnOnce() -> Result<(), Diagnostic>) -> Result<(), Diagnostic> {
         let staged = self.files.iter().map(|(name, change)| stage(name, change)).collect::<Result<Vec<_>, _>>()?;
         let mut targets = BTreeSet::new();
-        if let Some(twin) = staged.iter().find(|it| !targets.insert(&it.target)) {
-            return Err(not_saved(format!("{} is a link to another file that would change too.", twin.name))
-                .help("Make the change by hand."));
+        for Staged { name, target, .. } in &staged {
+            if !targets.insert(target) {
+                return Err(not_saved(format!("{name} is a link to another file that would change too."))
+                    .help("Make the change by hand."));
+            }
         }
         let mut done = Vec::new();
         let renamed = staged.into_iter().try_for_each(|Staged { name, target, new, old }| {
@@ -45,8 +47,13 @@ impl Rewrite {
         });
         renamed.and_then(|()| alongside()).map_err(|mut error| {
             for (name, target, old) in done {
-                let undone = old.map_or_else(|| fs::remove_file(&target), |old| Ok(old.persist(&target)?));
-                error.help.extend(undone.err().map(|cause| format!("{name} was changed, and not put back: {cause}.")));
+                let undone = match old {
+                    Some(old) => old.persist(&target).map_err(io::Error::from),
+                    None => fs::remove_file(&target),
+                };
+                if let Err(cause) = undone {
+                    error.help.push(format!("{name} was changed, and not put back: {cause}."));
+                }
             }
             error
         })
@@ -64,8 +71,8 @@ fn stage<'r>(name: &'r str, FileChange { before, after }: &FileChange) -> Result
         return Ok(Staged { name, target: name.into(), new, old: None });
     };
     let target = fs::canonicalize(name).map_err(|_| changed())?;
-    let (bytes, permissions) =
-        (fs::read(&target).map_err(failed)?, fs::metadata(&target).map_err(failed)?.permissions());
+    let bytes = fs::read(&target).map_err(failed)?;
+    let permissions = fs::metadata(&target).map_err(failed)?.permissions();
     let mark = bytes.strip_suffix(before.as_bytes());
     let mark = mark.filter(|mark| mark.is_empty() || *mark == BYTE_ORDER_MARK.as_bytes()).ok_or_else(changed)?;
     if permissions.readonly() {
@@ -81,7 +88,9 @@ fn beside(path: &Path, parts: &[&[u8]], permissions: Option<&fs::Permissions>) -
     let directory = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // Made as any file is, so that a new one has the user's usual permissions.
     let mut file = Builder::new().prefix(".terrane-").make_in(directory, |path| fs::File::create_new(path))?;
-    permissions.map(|it| file.as_file().set_permissions(it.clone())).transpose()?;
+    if let Some(permissions) = permissions {
+        file.as_file().set_permissions(permissions.clone())?;
+    }
     parts.iter().try_for_each(|part| file.write_all(part))?;
     file.as_file().sync_all()?;
     Ok(file.into_temp_path())

@@ -15,6 +15,8 @@ pub use question::Question;
 /// The most objects and blocks that are explained for one address.
 pub const MAX_ANSWERS: usize = 20;
 
+const NO_INSTANCES: &str = "has no instances";
+
 #[derive(Default)]
 pub struct Explanation {
     pub answers: Vec<Answer>,
@@ -93,10 +95,10 @@ pub fn explain(
     question: &Question,
 ) -> Result<Explanation, Diagnostics> {
     engine.replay(plan, stored, variables, |replay| {
-        let asked = Asked { config: &engine.config, plan, replay };
+        let explainer = Explainer { config: &engine.config, plan, replay };
         match question {
-            Question::Objects(target) => Ok(asked.objects(target)?),
-            Question::Output(module, name) => Ok(asked.output(module, name)?.into()),
+            Question::Objects(target) => Ok(explainer.objects(target)?),
+            Question::Output(module, name) => Ok(explainer.output(module, name)?.into()),
             Question::Expression(expr) => {
                 let (value, chain) = replay.expression(expr)?;
                 Ok(Answer { outcome: if value.has_unknown() { Outcome::Unknown } else { Outcome::Known }, chain }
@@ -106,19 +108,19 @@ pub fn explain(
     })?
 }
 
-struct Asked<'r, 'a> {
+struct Explainer<'r, 'a> {
     config: &'r Config,
     plan: &'r Plan,
     replay: &'r Replay<'r, 'a>,
 }
 
-impl Asked<'_, '_> {
+impl Explainer<'_, '_> {
     fn output(&self, module: &ModuleInstance, name: &str) -> Result<Answer, Diagnostic> {
-        let found = self
+        let (action, chain) = self
             .replay
             .output(module, name)
             .ok_or_else(|| self.no_such(&format!("{}output.{name}", module.prefix())))?;
-        Ok(Answer { outcome: found.0.into(), chain: found.1 })
+        Ok(Answer { outcome: action.into(), chain })
     }
 
     fn objects(&self, target: &Target) -> Result<Explanation, Diagnostic> {
@@ -160,7 +162,8 @@ impl Asked<'_, '_> {
     }
 
     fn without_changes(&self, target: &Target, is_meant: impl Fn(&InstanceAddr) -> bool) -> Result<Answer, Diagnostic> {
-        let (plan, block) = (self.plan, target.block());
+        let plan = self.plan;
+        let block = target.block();
         let is_stored = plan.prior_state.instances().any(|(addr, _)| is_meant(&addr));
         let is_declared = block
             .as_ref()
@@ -179,13 +182,13 @@ impl Asked<'_, '_> {
             Some(resource) if resource.mode == terrane_base::addr::ResourceMode::Ephemeral => {
                 (Outcome::NotPlanned, "is ephemeral, so no plan holds it")
             }
-            Some(_) => (Outcome::NotPlanned, "has no instances"),
+            Some(_) => (Outcome::NotPlanned, NO_INSTANCES),
             None => (Outcome::NotPlanned, "has no objects"),
         };
         let headline = self.headline(target, statement.to_owned());
-        let chain = match block.filter(|_| statement == "has no instances") {
-            Some(block) => self.replay.keys(&block, headline),
-            None => Chain { hops: vec![headline], is_cut: false },
+        let chain = match block {
+            Some(block) if statement == NO_INSTANCES => self.replay.keys(&block, headline),
+            _ => Chain { hops: vec![headline], is_cut: false },
         };
         Ok(Answer { outcome, chain })
     }

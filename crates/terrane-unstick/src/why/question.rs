@@ -18,14 +18,17 @@ impl Question {
     pub fn parse(text: &str) -> Result<Self, Diagnostic> {
         // A plan writes keys that are not known as `[*]`.
         let target = text.trim().replace("[*].", ".").trim_end_matches("[*]").parse::<Target>().ok();
-        match (&target, target.as_ref().and_then(Target::resource).filter(|it| it.is_managed())) {
-            (Some(Target::Resource(addr)), Some(it)) if &*it.type_name == "output" => {
-                return Ok(Self::Output(addr.module.clone(), it.name.clone()));
+        if let Some(target) = target {
+            let managed = target.resource().filter(|resource| resource.is_managed());
+            let type_name = managed.map(|resource| &*resource.type_name);
+            if let Target::Resource(addr) = &target
+                && type_name == Some("output")
+            {
+                return Ok(Self::Output(addr.module.clone(), addr.resource.name.clone()));
             }
-            (Some(target), it) if it.is_none_or(|it| !VALUE_ROOTS.contains(&&*it.type_name)) => {
-                return Ok(Self::Objects(target.clone()));
+            if type_name.is_none_or(|name| !VALUE_ROOTS.contains(&name)) {
+                return Ok(Self::Objects(target));
             }
-            _ => {}
         }
         // A heredoc ends only with a line ending.
         let expr = terrane_syntax::parse_expression(&SourceFile::new("<expression>", format!("{text}\n")));

@@ -18,7 +18,8 @@ use crate::fix::{declined, listed};
 struct Permission<'p> {
     group: &'p str,
     protocol: &'p str,
-    ports: [i64; 2],
+    from_port: i64,
+    to_port: i64,
     source: &'p str,
 }
 
@@ -36,21 +37,19 @@ pub(super) fn check(
         let covered: HashSet<_> = rules.filter_map(|change| of_resource(&change.before)).collect();
         for group in kept().filter(|change| groups.contains(&change.addr.instance.block())) {
             let Some(inline) = group.before.get(direction.name()) else { continue };
-            let permissions = inline
-                .children()
-                .iter()
-                .flat_map(|rule| of_inline(text(&group.before, "id").unwrap_or_default(), rule));
-            left.extend(permissions.filter(|it| !covered.contains(it)).map(
-                |Permission { protocol, ports, source, .. }| {
-                    let what = format!("protocol {protocol}, ports {} to {}, for {source}", ports[0], ports[1]);
-                    format!(
-                        "{} {}: {}",
-                        group.addr,
-                        direction.name(),
-                        if inline.has_marks() { "(sensitive value)" } else { &what }
-                    )
-                },
-            ));
+            let id = text(&group.before, "id").unwrap_or_default();
+            for permission in inline.children().iter().flat_map(|rule| of_inline(id, rule)) {
+                if covered.contains(&permission) {
+                    continue;
+                }
+                let Permission { protocol, from_port, to_port, source, .. } = permission;
+                let what = if inline.has_marks() {
+                    "(sensitive value)".to_owned()
+                } else {
+                    format!("protocol {protocol}, ports {from_port} to {to_port}, for {source}")
+                };
+                left.push(format!("{} {}: {what}", group.addr, direction.name()));
+            }
         }
     }
     if left.is_empty() {
@@ -76,16 +75,16 @@ fn of_inline<'p>(group: &'p str, rule: &'p Value) -> impl Iterator<Item = Permis
     let lists = ["cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids", "security_groups"]
         .into_iter()
         .filter_map(|name| rule.get(name));
-    let own = rule.get("self").and_then(Value::as_bool).unwrap_or(false).then_some(group);
+    let own = if rule.get("self").and_then(Value::as_bool) == Some(true) { Some(group) } else { None };
     let sources = lists.flat_map(Value::children).filter_map(Value::as_str).chain(own);
     sources.map(move |source| permission(group, text(rule, "protocol").unwrap_or_default(), rule, source))
 }
 
 /// The two forms spell an absent port differently, and may put an account before a group's id.
 fn permission<'p>(group: &'p str, protocol: &'p str, rule: &Value, source: &'p str) -> Permission<'p> {
-    let ports = ["from_port", "to_port"].map(|name| rule.get(name).and_then(Value::as_i64).unwrap_or(0).max(0));
+    let port = |name| if protocol == "-1" { 0 } else { rule.get(name).and_then(Value::as_i64).unwrap_or(0).max(0) };
     let source = source.find("/sg-").map_or(source, |slash| &source[slash + 1..]);
-    Permission { group, protocol, ports: if protocol == "-1" { [0, 0] } else { ports }, source }
+    Permission { group, protocol, from_port: port("from_port"), to_port: port("to_port"), source }
 }
 
 fn text<'v>(object: &'v Value, name: &str) -> Option<&'v str> {

@@ -43,17 +43,24 @@ pub(super) struct Group<'c> {
 pub(super) struct Rule {
     /// None is a literal null, and the required ones are there.
     pub arguments: BTreeMap<Name, Expr>,
-    /// The iterator and `for_each` of a `dynamic` block.
-    pub dynamic: Option<(Name, Expr)>,
+    pub dynamic: Option<Dynamic>,
     /// Those above and inside it, each on lines of its own.
     pub comments: String,
+}
+
+/// How a `dynamic` block repeats.
+pub(super) struct Dynamic {
+    pub iterator: Name,
+    pub for_each: Expr,
 }
 
 impl<'c> Group<'c> {
     pub fn read(module: &'c Module, block: &'c ResourceBlock) -> Result<Self, Diagnostic> {
         let written = top_level(block.span.file()).into_iter().find(|it| it.header == block.span);
-        let content = written.and_then(|it| it.body.as_native().cloned()).filter(|_| block.body.as_native().is_some());
-        let content = content.ok_or_else(|| by_hand(&block.span, "An override file changes this group."))?;
+        let content = match written.as_ref().and_then(|it| it.body.as_native()) {
+            Some(content) if block.body.as_native().is_some() => content.clone(),
+            _ => return Err(by_hand(&block.span, "An override file changes this group.")),
+        };
         if let Repetition::Enabled(expr) = &block.repetition {
             return Err(by_hand(expr.span(), "Its rules would need `enabled` too, which Terraform does not have."));
         }
@@ -113,7 +120,9 @@ fn from_block(block: &Block) -> Result<Rule, Diagnostic> {
     let mut dynamic = None;
     if &*block.kind == "dynamic" {
         let iterator = content.expr("iterator").map_or(Some(&**block.made_kind()), Expr::as_keyword);
-        dynamic = Some(iterator.map(Name::from).zip(content.expr("for_each").cloned()).ok_or_else(malformed)?);
+        let iterator = Name::from(iterator.ok_or_else(malformed)?);
+        let for_each = content.expr("for_each").ok_or_else(malformed)?.clone();
+        dynamic = Some(Dynamic { iterator, for_each });
         content = content.blocks_of("content").next().and_then(|it| it.body.as_native()).ok_or_else(malformed)?;
     }
     if !content.blocks.is_empty() {
@@ -124,11 +133,7 @@ fn from_block(block: &Block) -> Result<Rule, Diagnostic> {
 }
 
 impl Rule {
-    fn new(
-        span: &Span,
-        mut arguments: BTreeMap<Name, Expr>,
-        dynamic: Option<(Name, Expr)>,
-    ) -> Result<Self, Diagnostic> {
+    fn new(span: &Span, mut arguments: BTreeMap<Name, Expr>, dynamic: Option<Dynamic>) -> Result<Self, Diagnostic> {
         arguments.retain(|_, expr| {
             !matches!(expr.kind(), ExprKind::Null) && expr.as_string().is_none_or(|it| !it.is_empty())
         });
@@ -148,7 +153,7 @@ impl Rule {
     /// The expressions that are copied as they are, with any comment inside them.
     fn copied(&self) -> impl Iterator<Item = &Span> {
         let arguments = self.arguments.values().flat_map(|expr| expr.as_list().unwrap_or(std::slice::from_ref(expr)));
-        arguments.chain(self.dynamic.iter().map(|(_, expr)| expr)).map(Expr::span)
+        arguments.chain(self.dynamic.iter().map(|dynamic| &dynamic.for_each)).map(Expr::span)
     }
 }
 
@@ -165,7 +170,8 @@ fn is_line_comment(text: &str) -> bool {
 
 /// With the comment lines straight above, and a comment that ends its last line.
 fn with_comments(span: &Span) -> Span {
-    let (text, mut range) = (span.file().text(), span.range());
+    let text = span.file().text();
+    let mut range = span.range();
     let mut above = text[..range.start].rsplit('\n');
     if let Some(indent) = above.next().filter(|indent| indent.trim().is_empty()) {
         let mut line_start = range.start - indent.len();
@@ -186,7 +192,8 @@ fn comments<'a>(whole: &Span, copied: impl Iterator<Item = &'a Span>) -> String 
     let mut holes: Vec<_> = copied.map(Span::range).collect();
     holes.sort_by_key(|range| range.start);
     holes.push(whole.range().end..whole.range().end);
-    let (mut from, mut found) = (whole.range().start, String::new());
+    let mut from = whole.range().start;
+    let mut found = String::new();
     for hole in holes {
         let mut gap = whole.file().text().get(from..hole.start).unwrap_or_default();
         while let Some(start) = gap.find(['#', '/']) {

@@ -24,20 +24,25 @@ use crate::rewrite::{Edits, Rewrite};
 
 const GROUP: &str = "aws_security_group";
 
-/// A group's block, and the directions whose rules move out of it.
-type Knot<'c> = (Group<'c>, Vec<Direction>);
+/// A security group whose inline rules are in a cycle.
+struct LoopedGroup<'c> {
+    group: Group<'c>,
+    /// Those whose rules move out of it.
+    directions: Vec<Direction>,
+}
 
 /// The configuration with the rules moved, and what exists of them.
-struct Untied {
+struct Extracted {
     rewrite: Rewrite,
     engine: Engine,
     searched: Searched,
 }
 
 pub fn cycle(bench: &Workbench<'_>, environment: &Environment) -> Result<Proposal, Diagnostics> {
-    let (config, looped) = (&*bench.engine.config, bench.engine.looped_references()?);
-    let knots = knots(config, &looped)?;
-    if knots.is_empty() {
+    let config = &*bench.engine.config;
+    let looped = bench.engine.looped_references()?;
+    let affected = looped_groups(config, &looped)?;
+    if affected.is_empty() {
         let loops = loops(bench.engine);
         return if loops.is_empty() { Ok(Proposal::default()) } else { Err(other_loops(loops)) };
     }
@@ -45,15 +50,18 @@ pub fn cycle(bench: &Workbench<'_>, environment: &Environment) -> Result<Proposa
         let reason = "Only a refresh shows whether a group has a live rule that no inline rule stands for.";
         return Err(declined("The fix cannot be proved", reason).help("Leave out -refresh=false.").into());
     }
-    let untied =
-        untie(bench, &knots, Keying::Content).or_else(|errors| untie(bench, &knots, Keying::Position).or(Err(errors)));
-    let Untied { rewrite, engine, searched: Searched { lookups, .. } } = untied?;
+    // Keys made from content are better, and their failure is the one to report.
+    let Extracted { rewrite, engine, searched: Searched { lookups, .. } } =
+        match extract_rules(bench, &affected, Keying::Content) {
+            Ok(extracted) => extracted,
+            Err(errors) => extract_rules(bench, &affected, Keying::Position).map_err(|_| errors)?,
+        };
     let doubts: Vec<_> =
         lookups.iter().filter_map(|(addr, lookup)| Some(format!("{addr}: {}", doubt(lookup)?))).collect();
     if !doubts.is_empty() {
         let reason = format!("It is not certain which object each of these new rules stands for:{}", listed(doubts));
         return Err(declined("The fix cannot be proved", reason)
-            .at(&knots[0].0.block.span)
+            .at(&affected[0].group.block.span)
             .help("Remove any rule that is written twice. If the provider failed, mend that and try again.")
             .into());
     }
@@ -61,7 +69,7 @@ pub fn cycle(bench: &Workbench<'_>, environment: &Environment) -> Result<Proposa
     let guard = Guard::new(&engine, &bench.options.variables, environment);
     let imports = adopt::with_imports(&engine, &lookups, &guard)?;
     let trial = bench.trial(rewrite.then(imports))?;
-    for (group, directions) in &knots {
+    for LoopedGroup { group, directions } in &affected {
         coverage::check(&trial.plan, &group.addresses(config), directions, &group.block.span)?;
     }
     let mut proposal = bench.prove(trial)?;
@@ -76,14 +84,19 @@ pub fn cycle(bench: &Workbench<'_>, environment: &Environment) -> Result<Proposa
 }
 
 /// Calls of one directory share their blocks, each of which is given once.
-fn knots<'c>(config: &'c Config, looped: &[Span]) -> Result<Vec<Knot<'c>>, Diagnostic> {
+fn looped_groups<'c>(config: &'c Config, looped: &[Span]) -> Result<Vec<LoopedGroup<'c>>, Diagnostic> {
     let looped: BTreeSet<_> = looped.iter().map(|span| (span.file().name(), span.range().start)).collect();
     let is_looped = |span: &Span| {
-        let (file, range) = (span.file().name(), span.range());
+        let file = span.file().name();
+        let range = span.range();
         looped.range((file, range.start)..(file, range.end)).next().is_some()
     };
-    let (mut knots, mut seen) = (Vec::new(), HashSet::new());
-    for module in config.modules().values().filter(|module| seen.insert(&module.dir)) {
+    let mut affected = Vec::new();
+    let mut seen = HashSet::new();
+    for module in config.modules().values() {
+        if !seen.insert(&module.dir) {
+            continue;
+        }
         let groups = module.resources.values().filter(|it| it.addr.is_managed() && &*it.addr.type_name == GROUP);
         for block in groups.filter(|block| is_looped(&block.extent)) {
             Edits::check_editable(config, &block.span)?;
@@ -91,17 +104,23 @@ fn knots<'c>(config: &'c Config, looped: &[Span]) -> Result<Vec<Knot<'c>>, Diagn
             let directions: Vec<_> =
                 Direction::BOTH.into_iter().filter(|it| group.spans(*it).iter().any(is_looped)).collect();
             if !directions.is_empty() {
-                knots.push((group, directions));
+                affected.push(LoopedGroup { group, directions });
             }
         }
     }
-    Ok(knots)
+    Ok(affected)
 }
 
-fn untie(bench: &Workbench<'_>, knots: &[Knot<'_>], keying: Keying) -> Result<Untied, Diagnostics> {
+fn extract_rules(
+    bench: &Workbench<'_>,
+    affected: &[LoopedGroup<'_>],
+    keying: Keying,
+) -> Result<Extracted, Diagnostics> {
     let config = &bench.engine.config;
-    let (mut edits, mut names, mut added) = (Edits::default(), names::Names::default(), HashSet::new());
-    for (group, directions) in knots {
+    let mut edits = Edits::default();
+    let mut names = names::Names::default();
+    let mut added = HashSet::new();
+    for LoopedGroup { group, directions } in affected {
         let mut blocks = Vec::new();
         for &direction in directions {
             for rule in group.rules(direction)? {
@@ -139,11 +158,11 @@ fn untie(bench: &Workbench<'_>, knots: &[Knot<'_>], keying: Keying) -> Result<Un
     if let Some(deferred) = searched.planned.plan.deferred.iter().find(is_new_and_unkeyed) {
         let reason = format!("How many rules {} would stand for is not known before an apply.", deferred.block);
         return Err(declined("The fix cannot be proved", reason)
-            .at(&knots[0].0.block.span)
+            .at(&affected[0].group.block.span)
             .help("Write the rule's sources as a list in brackets, or apply what they wait for without the rule first.")
             .into());
     }
-    Ok(Untied { rewrite, engine, searched })
+    Ok(Extracted { rewrite, engine, searched })
 }
 
 fn loops(engine: &Engine) -> Vec<Diagnostic> {

@@ -26,9 +26,11 @@ impl Names {
                 format!("{stem}_{number}")
             });
             let resource = Resource::new(ResourceMode::Managed, direction.rule_type(), name);
-            if !group.module.resources.contains_key(&resource)
-                && self.0.insert((group.module.dir.clone(), resource.clone()))
-            {
+            if group.module.resources.contains_key(&resource) {
+                continue;
+            }
+            let is_free = self.0.insert((group.module.dir.clone(), resource.clone()));
+            if is_free {
                 return resource;
             }
         }

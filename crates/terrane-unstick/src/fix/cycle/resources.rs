@@ -11,17 +11,27 @@ use terrane_config::Repetition;
 use terrane_eval::references;
 use terrane_syntax::{Expr, ExprKind};
 
-use super::inline::{Direction, Group, Rule};
+use super::inline::{Direction, Dynamic, Group, Rule};
 use super::names::{self, Names};
+use crate::rewrite::Edit;
 
 const REFERENCED: &str = "referenced_security_group_id";
 
-/// An inline rule's lists of sources, each with the argument that takes one of them and a word for them.
-const SOURCES: [(&str, &str, &str); 4] = [
-    ("security_groups", REFERENCED, "groups"),
-    ("cidr_blocks", "cidr_ipv4", "cidrs"),
-    ("ipv6_cidr_blocks", "cidr_ipv6", "ipv6_cidrs"),
-    ("prefix_list_ids", "prefix_list_id", "prefix_lists"),
+/// One kind of source that a rule can have.
+struct SourceKind {
+    /// The inline rule's list of them.
+    list: &'static str,
+    /// The rule resource's argument that takes one.
+    argument: &'static str,
+    /// What they are called in a resource's name, where nothing better is known.
+    word: &'static str,
+}
+
+const SOURCES: [SourceKind; 4] = [
+    SourceKind { list: "security_groups", argument: REFERENCED, word: "groups" },
+    SourceKind { list: "cidr_blocks", argument: "cidr_ipv4", word: "cidrs" },
+    SourceKind { list: "ipv6_cidr_blocks", argument: "cidr_ipv6", word: "ipv6_cidrs" },
+    SourceKind { list: "prefix_list_ids", argument: "prefix_list_id", word: "prefix_lists" },
 ];
 
 const PROTOCOLS_WITH_PORTS: [&str; 8] = ["tcp", "udp", "icmp", "icmpv6", "6", "17", "1", "58"];
@@ -70,33 +80,33 @@ struct Line {
 impl Writer<'_> {
     /// Each new resource and its text. The first has the rule's comments.
     pub fn resources(&self, names: &mut Names) -> Vec<(Resource, String)> {
-        let mut sources = Vec::new();
-        for (list, argument, word) in SOURCES {
-            let Some(list) = self.rule.arguments.get(list) else { continue };
-            let peer = |expr| names::peer(expr).unwrap_or_else(|| word.to_owned());
-            match list.as_list() {
-                Some(items) => sources.extend(items.iter().map(|item| (Source::One(item), argument, peer(item)))),
-                None => sources.push((Source::List(list), argument, peer(list))),
-            }
-        }
-        let own = self.rule.arguments.get("self").and_then(|expr| match expr.kind() {
-            ExprKind::Bool(is_set) => is_set.then_some(Source::Own),
-            _ => Some(Source::OwnIf(expr)),
-        });
-        sources.extend(own.map(|source| (source, REFERENCED, "self".to_owned())));
-
-        let mut comments = Some(&*self.rule.comments);
-        let write = |(source, argument, peer): (Source<'_>, _, String)| {
-            let resource = names.fresh(self.group, self.direction, &peer, &self.rule.arguments["from_port"]);
+        let mut resources = Vec::new();
+        let mut add = |source: Source<'_>, argument, peer: &str| {
+            let resource = names.fresh(self.group, self.direction, peer, &self.rule.arguments["from_port"]);
             let is_repeated = self.group.block.repetition.expr().is_some();
             let is_nested =
                 self.rule.dynamic.is_some() || (is_repeated && matches!(source, Source::List(_) | Source::OwnIf(_)));
             let body = Draft { writer: self, source, argument, is_nested }.body();
-            let above = comments.take().unwrap_or_default();
+            let above = if resources.is_empty() { &*self.rule.comments } else { "" };
             let text = format!("{above}resource \"{}\" \"{}\" {{\n{body}}}\n", resource.type_name, resource.name);
-            (resource, text.replace("\r\n", "\n"))
+            resources.push((resource, text.replace("\r\n", "\n")));
         };
-        sources.into_iter().map(write).collect()
+        for SourceKind { list, argument, word } in SOURCES {
+            let Some(list) = self.rule.arguments.get(list) else { continue };
+            let peer = |expr| names::peer(expr).unwrap_or_else(|| word.to_owned());
+            match list.as_list() {
+                Some(items) => items.iter().for_each(|item| add(Source::One(item), argument, &peer(item))),
+                None => add(Source::List(list), argument, &peer(list)),
+            }
+        }
+        if let Some(own) = self.rule.arguments.get("self") {
+            match own.kind() {
+                ExprKind::Bool(false) => {}
+                ExprKind::Bool(true) => add(Source::Own, REFERENCED, "self"),
+                _ => add(Source::OwnIf(own), REFERENCED, "self"),
+            }
+        }
+        resources
     }
 }
 
@@ -128,7 +138,9 @@ impl Draft<'_> {
             Some(name) => {
                 let value = terrane_base::quote(if name == "all" { "-1" } else { &name });
                 lines.push(Line { name: "ip_protocol", value, varies: false });
-                lines.extend(ports.into_iter().filter(|_| PROTOCOLS_WITH_PORTS.contains(&&*name)));
+                if PROTOCOLS_WITH_PORTS.contains(&&*name) {
+                    lines.extend(ports);
+                }
             }
             None => {
                 let protocol = copy("ip_protocol", protocol);
@@ -169,13 +181,13 @@ impl Draft<'_> {
             Source::One(expr) => (groups, line(self.text(expr))),
             Source::Own => (groups, self.own_id(self.argument)),
             Source::OwnIf(expr) => {
-                (Some(format!("count = {} ? 1 : 0", self.or(expr, "false"))), self.own_id(self.argument))
+                (Some(format!("count = {} ? 1 : 0", self.or_if_null(expr, "false"))), self.own_id(self.argument))
             }
             Source::List(expr) if self.is_keyed_by_source() => {
-                (Some(format!("for_each = toset({})", self.or(expr, "[]"))), line("each.value".to_owned()))
+                (Some(format!("for_each = toset({})", self.or_if_null(expr, "[]"))), line("each.value".to_owned()))
             }
             Source::List(expr) => {
-                let list = self.or(expr, "[]");
+                let list = self.or_if_null(expr, "[]");
                 (Some(format!("count = length({list})")), line(format!("tolist({list})[count.index]")))
             }
         }
@@ -203,7 +215,7 @@ impl Draft<'_> {
             _ = writeln!(object, "{} = {value}", line.name);
         }
         let filter = match self.source {
-            Source::OwnIf(expr) => format!(" if {}", self.or(expr, "false")),
+            Source::OwnIf(expr) => format!(" if {}", self.or_if_null(expr, "false")),
             _ => String::new(),
         };
         let innermost_first = loops.iter().rev();
@@ -223,8 +235,8 @@ impl Draft<'_> {
             Repetition::ForEach(groups) => Some(format!("{group_key}, {group_value} in {}", self.text(groups))),
             Repetition::Single | Repetition::Enabled(_) => None,
         });
-        let mut key = Vec::from_iter((!loops.is_empty()).then_some(group_key));
-        if let Some((iterator, rules)) = &rule.dynamic {
+        let mut key = if loops.is_empty() { Vec::new() } else { vec![group_key] };
+        if let Some(Dynamic { iterator, for_each: rules }) = &rule.dynamic {
             let uses = |expr: &Expr, part: Option<&str>| {
                 let mut used = references(expr).traversals.into_iter().filter(|it| it.root == *iterator);
                 used.any(|it| part.is_none_or(|part| it.attribute(0).is_some_and(|name| **name == *part)))
@@ -251,7 +263,7 @@ impl Draft<'_> {
             key.extend(if is_by_content { content } else { vec![rule_key] });
         }
         if let Source::List(list) = self.source {
-            let list = self.or(list, "[]");
+            let list = self.or_if_null(list, "[]");
             let is_keyed = self.is_keyed_by_source();
             loops.push(if is_keyed {
                 format!("{source} in toset({list})")
@@ -276,8 +288,12 @@ impl Draft<'_> {
     }
 
     /// The references that nested loops take over, each as its place in the text and the variable for it.
-    fn replacements(&self, expr: &Expr) -> Vec<(std::ops::Range<usize>, String)> {
-        let (iterator, start) = (self.writer.rule.dynamic.as_ref().map(|(name, _)| name), expr.span().range().start);
+    fn replacements(&self, expr: &Expr) -> Vec<Edit> {
+        if !self.is_nested {
+            return Vec::new();
+        }
+        let iterator = self.writer.rule.dynamic.as_ref().map(|dynamic| &dynamic.iterator);
+        let start = expr.span().range().start;
         let replacement = |reference: &terrane_eval::Reference| {
             let variable = match (&*reference.root, &**reference.attribute(0)?) {
                 (_, "key") if Some(&reference.root) == iterator => "rule_key",
@@ -287,11 +303,10 @@ impl Draft<'_> {
                 _ => return None,
             };
             let range = reference.span_through(1).range();
-            Some((range.start - start..range.end - start, self.variable(variable)))
+            Some(Edit::new(range.start - start..range.end - start, self.variable(variable)))
         };
-        let mut found: Vec<_> =
-            references(expr).traversals.iter().filter(|_| self.is_nested).filter_map(replacement).collect();
-        found.sort_by_key(|(range, _)| range.start);
+        let mut found: Vec<_> = references(expr).traversals.iter().filter_map(replacement).collect();
+        found.sort_by_key(|edit| edit.range.start);
         found
     }
 
@@ -301,14 +316,14 @@ impl Draft<'_> {
 
     fn text(&self, expr: &Expr) -> String {
         let mut text = expr.span().text().to_owned();
-        for (range, variable) in self.replacements(expr).into_iter().rev() {
-            text.replace_range(range, &variable);
+        for edit in self.replacements(expr).into_iter().rev() {
+            text.replace_range(edit.range, &edit.text);
         }
         text
     }
 
     /// The expression, with a fallback unless it plainly cannot be null. An inline rule takes null for "none".
-    fn or(&self, expr: &Expr, fallback: &str) -> String {
+    fn or_if_null(&self, expr: &Expr, fallback: &str) -> String {
         let text = self.text(expr);
         let is_safe = match expr.kind() {
             ExprKind::For(_) => true,

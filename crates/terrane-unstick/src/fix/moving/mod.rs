@@ -1,4 +1,7 @@
 //! Making moves, by `moved` blocks in the root module or in the state, and proving them.
+//!
+//! Every workspace sees `moved` blocks, though they were learnt from one state. So unless they only rename whole blocks,
+//! each other workspace is planned with them too. Moves in the state touch no other workspace.
 
 mod statements;
 mod workspaces;
@@ -11,6 +14,7 @@ use terrane_config::Config;
 use terrane_engine::{Change, Plan};
 use terrane_state::State;
 
+use self::statements::Statement;
 use super::proof::tally;
 use super::workbench::{plan_unguarded, stored_addr};
 use super::{Proposal, Trial, Workbench, declined};
@@ -39,7 +43,8 @@ pub(super) struct Move {
 
 impl Move {
     pub fn of(change: &Change, to: InstanceAddr) -> Self {
-        let (stored, now) = (stored_addr(change).instance, &change.addr.instance);
+        let stored = stored_addr(change).instance;
+        let now = &change.addr.instance;
         // The move that adding or removing `count` implies is not made once a `moved` block names the object.
         let from = if is_implied(&stored, now) { &stored } else { now }.clone();
         Self { stored, from, to }
@@ -64,7 +69,8 @@ pub(super) struct Moving<'a> {
 
 impl Moving<'_> {
     pub fn trial(&self, moves: &[Move]) -> Result<Trial, Diagnostics> {
-        let (bench, mut edits) = (self.bench, self.edits.clone());
+        let bench = self.bench;
+        let mut edits = self.edits.clone();
         if let Placing::InState = self.placing {
             let (state, options) = bench.starting_point();
             let state = moved(state, moves)?;
@@ -79,8 +85,10 @@ impl Moving<'_> {
             });
         }
         let statements = statements::fewest(self.config, self.plan, moves);
-        let blocks: String =
-            statements.iter().map(|(from, to)| format!("\nmoved {{\n  from = {from}\n  to   = {to}\n}}\n")).collect();
+        let blocks: String = statements
+            .iter()
+            .map(|Statement { from, to }| format!("\nmoved {{\n  from = {from}\n  to   = {to}\n}}\n"))
+            .collect();
         if !blocks.is_empty() {
             let workspace = quote(&bench.engine.workspace);
             edits.append(
@@ -109,7 +117,7 @@ impl Moving<'_> {
                 if !self.edits.is_empty() || !statements.iter().all(|it| statements::holds_anywhere(self.config, it)) {
                     let sources: BTreeSet<_> = moves.iter().map(|it| it.stored.block()).collect();
                     for (name, state) in others()? {
-                        workspaces::check(self.bench, &trial, (&name, &state), &sources, &is_rekeyed)?;
+                        workspaces::check(self.bench, &trial, &name, &state, &sources, &is_rekeyed)?;
                     }
                 }
             }
@@ -134,18 +142,27 @@ fn moved(state: &State, moves: &[Move]) -> Result<State, Diagnostic> {
         addr.resource.name = format!("{} aside", addr.resource.name).into();
         addr
     };
-    moves.iter().for_each(|it| _ = state.move_instance(&it.stored, &aside(&it.stored)));
+    for it in moves {
+        state.move_instance(&it.stored, &aside(&it.stored));
+    }
     for it in moves {
         let from = aside(&it.stored);
-        if !state.move_instance(&from, &it.to)
-            && !state.move_instance(&from, &it.stored)
-            && state.instance(&from).is_some()
-        {
+        let has_arrived = state.move_instance(&from, &it.to);
+        if has_arrived {
+            continue;
+        }
+        let has_gone_back = state.move_instance(&from, &it.stored);
+        if !has_gone_back && state.instance(&from).is_some() {
             let reason = format!("{} should move to {}, but another object stays there.", it.stored, it.to);
             return Err(declined("The moves collide", reason).help("Move or destroy that object first."));
         }
     }
-    // The order of a later destroy rests on these lists, so they learn the new names.
+    rename_dependencies(&mut state, moves);
+    Ok(state)
+}
+
+/// The order of a later destroy rests on the stored dependencies, so they learn the new names.
+fn rename_dependencies(state: &mut State, moves: &[Move]) {
     let mut renamed = HashMap::<BlockAddr, BTreeSet<BlockAddr>>::new();
     for (old, new) in moves.iter().map(|it| (it.stored.block(), it.to.block())).filter(|(old, new)| old != new) {
         renamed.entry(old).or_default().insert(new);
@@ -161,5 +178,4 @@ fn moved(state: &State, moves: &[Move]) -> Result<State, Diagnostic> {
             object.dependencies = all.into_iter().collect();
         });
     }
-    Ok(state)
 }

@@ -1,4 +1,7 @@
 //! The fewest `moved` blocks for a list of moves: one for a module or resource that moves whole, as a person writes it.
+//!
+//! A wider statement takes the place of a move only if it moves all that is stored at its source, it alone fills its
+//! target, and nothing is stored there.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -8,34 +11,45 @@ use terrane_engine::Plan;
 
 use super::Move;
 
-/// `from` and `to`.
-pub(super) type Statement = (Target, Target);
+/// One `moved` block.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Statement {
+    pub from: Target,
+    pub to: Target,
+}
 
 /// `plan` is that of `config` without the moves.
 pub(super) fn fewest(config: &Config, plan: &Plan, moves: &[Move]) -> Vec<Statement> {
-    let (mut stored, mut arriving) = (BTreeMap::<Target, usize>::new(), BTreeMap::<Target, usize>::new());
+    let mut stored = BTreeMap::<Target, usize>::new();
+    let mut arriving = BTreeMap::<Target, usize>::new();
     for (addr, resource) in plan.prior_state.resources().filter(|(addr, _)| addr.resource.is_managed()) {
-        wholes(&addr.instance(InstanceKey::None))
-            .for_each(|it| *stored.entry(it).or_default() += resource.instances.len());
+        for whole in wholes(&addr.instance(InstanceKey::None)) {
+            *stored.entry(whole).or_default() += resource.instances.len();
+        }
     }
-    moves.iter().flat_map(|it| wholes(&it.to)).for_each(|it| *arriving.entry(it).or_default() += 1);
+    for whole in moves.iter().flat_map(|it| wholes(&it.to)) {
+        *arriving.entry(whole).or_default() += 1;
+    }
     let instances: HashSet<_> = plan.modules.iter().collect();
     let choices: Vec<_> = moves.iter().map(|it| wider(config, &instances, it)).collect();
     let mut votes = BTreeMap::<&Statement, usize>::new();
-    choices.iter().flatten().for_each(|it| *votes.entry(it).or_default() += 1);
+    for statement in choices.iter().flatten() {
+        *votes.entry(statement).or_default() += 1;
+    }
     let is_whole = |statement: &&Statement| {
-        let (count, (from, to)) = (votes.get(statement), statement);
+        let Statement { from, to } = statement;
+        let count = votes.get(statement);
         stored.get(from) == count && arriving.get(to) == count && !stored.contains_key(to)
     };
     let statements = moves.iter().zip(&choices).map(|(it, wider)| {
-        let single = || (Target::Instance(it.from.clone()), Target::Instance(it.to.clone()));
+        let single = || Statement { from: Target::Instance(it.from.clone()), to: Target::Instance(it.to.clone()) };
         wider.iter().find(is_whole).cloned().unwrap_or_else(single)
     });
     statements.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// Whether it moves a whole block or call that is no longer declared, which is right whatever the keys are.
-pub(super) fn holds_anywhere(config: &Config, (from, to): &Statement) -> bool {
+pub(super) fn holds_anywhere(config: &Config, Statement { from, to }: &Statement) -> bool {
     let is_unkeyed = |target: &Target| target.module().steps().last().is_none_or(|step| step.key.is_none());
     match from {
         Target::Instance(_) => false,
@@ -56,7 +70,9 @@ fn wholes(addr: &InstanceAddr) -> impl Iterator<Item = Target> + use<> {
 
 fn without_key(steps: &[ModuleStep]) -> ModuleInstance {
     let mut steps = steps.to_vec();
-    steps.last_mut().into_iter().for_each(|last| last.key = InstanceKey::None);
+    if let Some(last) = steps.last_mut() {
+        last.key = InstanceKey::None;
+    }
     steps.into_iter().collect()
 }
 
@@ -65,23 +81,28 @@ fn wider(config: &Config, declared: &HashSet<&ModuleInstance>, Move { from, to, 
     if from.key != to.key {
         return Vec::new();
     }
-    let (old, new) = (from.module.steps(), to.module.steps());
+    let old = from.module.steps();
+    let new = to.module.steps();
     let shared = old.iter().rev().zip(new.iter().rev()).take_while(|(old, new)| old == new).count();
-    let (old, new) = (&old[..old.len() - shared], &new[..new.len() - shared]);
+    let old = &old[..old.len() - shared];
+    let new = &new[..new.len() - shared];
     let mut statements = Vec::new();
-    if let Some((old_last, new_last)) = old.last().zip(new.last()).filter(|_| from.resource == to.resource) {
+    if from.resource == to.resource
+        && let Some((old_last, new_last)) = old.last().zip(new.last())
+    {
         let (old_instance, new_instance): (ModuleInstance, _) =
             (old.iter().cloned().collect(), new.iter().cloned().collect());
         if old_last.key == new_last.key && config.call(&old_instance.path()).is_none() {
-            statements.push((Target::Module(without_key(old)), Target::Module(without_key(new))));
+            statements.push(Statement { from: Target::Module(without_key(old)), to: Target::Module(without_key(new)) });
         }
         if !(declared.contains(&old_instance) || (old_last.key.is_none() && new_last.key.is_none())) {
-            statements.push((Target::Module(old_instance), Target::Module(new_instance)));
+            statements.push(Statement { from: Target::Module(old_instance), to: Target::Module(new_instance) });
         }
     }
     let block: BlockAddr = from.block();
     if config.resource(&block).is_none() || !declared.contains(&from.module) {
-        statements.push((Target::Resource(from.resource_addr()), Target::Resource(to.resource_addr())));
+        statements
+            .push(Statement { from: Target::Resource(from.resource_addr()), to: Target::Resource(to.resource_addr()) });
     }
     statements
 }

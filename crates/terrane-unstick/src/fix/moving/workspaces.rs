@@ -19,13 +19,15 @@ use crate::pairing::likeness::Mask;
 pub(super) fn check(
     bench: &Workbench<'_>,
     trial: &Trial,
-    (name, state): (&Name, &State),
+    name: &Name,
+    state: &State,
     sources: &BTreeSet<BlockAddr>,
     is_rekeyed: &dyn Fn(&InstanceAddr) -> bool,
 ) -> Result<(), Diagnostic> {
     let options = PlanOptions { refresh: false, ..bench.options.clone() };
     let plan = |engine: &Engine| plan_unguarded(&Engine { workspace: name.clone(), ..engine.clone() }, state, &options);
-    let (without, with) = (plan(bench.engine), plan(&trial.engine));
+    let without = plan(bench.engine);
+    let with = plan(&trial.engine);
     let harm = |reason: String| {
         declined("The moves could harm another workspace", reason)
             .or_at(sources.iter().find_map(|it| bench.engine.config.resource(it)).map(|block| &block.span))
@@ -38,7 +40,8 @@ pub(super) fn check(
             format!("Every workspace sees `moved` blocks, and a plan of {name:?} fails with them: {}.", error.summary);
         return if is_harmless { Ok(()) } else { Err(harm(reason)) };
     }
-    let (earlier, here) = (by_stored_addr(&without.plan), by_stored_addr(&trial.plan));
+    let earlier = by_stored_addr(&without.plan);
+    let here = by_stored_addr(&trial.plan);
     let is_harmed = |change: &&Change| {
         let addr = stored_addr(change);
         let earlier = earlier.get(&addr);

@@ -30,43 +30,72 @@ impl Fields {
 
     /// The steps, if they alone give the key.
     pub fn plain(&self) -> Option<&str> {
-        self.steps.first().map(String::as_str).filter(|_| self.is_text && self.steps.len() == 1)
+        match &self.steps[..] {
+            [only] if self.is_text => Some(only),
+            _ => None,
+        }
+    }
+}
+
+/// A string or number in an element.
+struct Field {
+    path: Path,
+    is_text: bool,
+}
+
+impl Field {
+    fn steps(&self) -> String {
+        self.path.iter().filter_map(|step| step.name()).map(|name| format!(".{name}")).collect()
     }
 }
 
 /// The fields whose values differ within each collection, best first: names, then what `block` uses, then any text.
 /// A sensitive one is never offered. One that is not known yet is passed over in the elements where it is not.
-pub(super) fn telling_fields(collections: &[&[Value]], block: &str) -> Vec<Fields> {
+pub(super) fn distinguishing_fields(collections: &[&[Value]], block: &str) -> Vec<Fields> {
     let Some(first) = collections.iter().find_map(|it| it.first()) else { return Vec::new() };
-    let mut fields: Vec<(Path, bool)> = Vec::new();
+    let mut fields = Vec::new();
     first.walk(|path, part| {
         let is_writable = path.iter().all(|step| step.name().is_some_and(|name| is_identifier(name)));
         let is_key = is_writable && !path.is_empty() && matches!(part.kind(), Kind::String(_) | Kind::Number(_));
-        fields.extend(is_key.then(|| (path.clone(), part.as_str().is_some())));
+        if is_key {
+            fields.push(Field { path: path.clone(), is_text: part.as_str().is_some() });
+        }
         is_writable && path.len() < 2
     });
-    let steps = |path: &Path| path.iter().filter_map(|it| it.name()).map(|name| format!(".{name}")).collect::<String>();
-    fields.sort_by_cached_key(|(path, is_text)| {
-        let steps = steps(path);
+    fields.sort_by_cached_key(|field| {
+        let steps = field.steps();
         let is_name = ["name", ".key", ".id"].iter().any(|end| steps.to_lowercase().ends_with(end));
-        (!is_text, steps != ".name", !is_name, !block.contains(&steps), path.len())
+        (!field.is_text, steps != ".name", !is_name, !block.contains(&steps), field.path.len())
     });
-    let singles = fields.iter().map(|it| vec![it]);
+    let mut found = Vec::new();
+    let distinguishes = |chosen: &[&Field]| collections.iter().all(|items| are_distinct(items, chosen));
+    for field in fields.iter().filter(|field| distinguishes(&[field])).take(FIELDS) {
+        found.push(Fields { steps: vec![field.steps()], is_text: field.is_text });
+    }
     let best = &fields[..fields.len().min(PAIRED)];
-    let pairs = best.iter().enumerate().flat_map(|(at, one)| best[at + 1..].iter().map(move |other| vec![one, other]));
-    let tells = |chosen: &Vec<&(Path, bool)>| {
-        collections.iter().all(|items| {
-            let mut seen = HashSet::new();
-            items.iter().all(|item| {
-                match chosen.iter().map(|(path, _)| plain_at(item, path)).collect::<Option<Vec<_>>>() {
-                    Some(key) => key.iter().any(|it| it.is_unknown()) || seen.insert(key),
-                    None => false,
-                }
-            })
-        })
-    };
-    let chosen = singles.filter(tells).take(FIELDS).chain(pairs.filter(tells));
-    chosen.map(|it| Fields { steps: it.iter().map(|(path, _)| steps(path)).collect(), is_text: it[0].1 }).collect()
+    for (position, one) in best.iter().enumerate() {
+        for other in &best[position + 1..] {
+            if distinguishes(&[one, other]) {
+                found.push(Fields { steps: vec![one.steps(), other.steps()], is_text: one.is_text });
+            }
+        }
+    }
+    found
+}
+
+fn are_distinct(items: &[Value], fields: &[&Field]) -> bool {
+    let mut seen = HashSet::new();
+    for item in items {
+        let key: Option<Vec<_>> = fields.iter().map(|field| plain_at(item, &field.path)).collect();
+        let Some(key) = key else { return false };
+        if key.iter().any(|part| part.is_unknown()) {
+            continue;
+        }
+        if !seen.insert(key) {
+            return false;
+        }
+    }
+    true
 }
 
 /// The part at the path, unless it is null or it or anything around it is marked.

@@ -1,4 +1,8 @@
 //! What `fix for-each` and `fix keys` share: giving the instances of blocks other keys, and moving their objects along.
+//!
+//! Each fix picks new keys by evaluating candidates against the stored objects, and edits the block and every reference
+//! to it. [`Rekeying`] then plans the edits alone, to learn where the objects are, and once more with the moves. Every
+//! value is meant to stay as it was, so an object that the baseline leaves alone must still be left alone.
 
 mod elements;
 mod for_each;
@@ -26,30 +30,30 @@ use crate::rewrite::Edits;
 type KeyMap = HashMap<Slot, Name>;
 
 /// Every instance of the subject's module, with the objects as they are now.
-struct Places<'p, 'w, 'a>(Vec<(&'p ModuleInstance, Vantage<'w, 'a>)>);
+struct ModuleScopes<'p, 'w, 'a>(Vec<(&'p ModuleInstance, Vantage<'w, 'a>)>);
 
-impl Places<'_, '_, '_> {
+impl ModuleScopes<'_, '_, '_> {
     fn visit<T>(
         bench: &Workbench<'_>,
         subject: &Subject<'_>,
-        work: impl FnOnce(&Places<'_, '_, '_>) -> Result<T, Diagnostics>,
+        work: impl FnOnce(&ModuleScopes<'_, '_, '_>) -> Result<T, Diagnostics>,
     ) -> Result<T, Diagnostics> {
-        bench.engine.rehearse(bench.sound_baseline()?, &bench.options.variables, &mut AsTheyAre, |all| {
+        bench.engine.rehearse(bench.sound_baseline()?, &bench.options.variables, &mut StoredObjects, |all| {
             let own = all.iter().filter(|it| subject.paths.contains(it.path()));
-            work(&Places(own.filter_map(|it| Some((it.instance()?, *it))).collect()))
+            work(&ModuleScopes(own.filter_map(|it| Some((it.instance()?, *it))).collect()))
         })?
     }
 
-    /// The value of an expression in each place where it has one.
+    /// The value of an expression in each instance of the module where it has one.
     fn values(&self, text: &str) -> Vec<(&ModuleInstance, Value)> {
         let Ok(expr) = parse_expression(&SourceFile::new("", format!("(\n{text}\n)"))) else { return Vec::new() };
         self.0.iter().filter_map(|(addr, at)| Some((*addr, at.value(&expr)?))).collect()
     }
 }
 
-struct AsTheyAre;
+struct StoredObjects;
 
-impl Casting<'_> for AsTheyAre {
+impl Casting<'_> for StoredObjects {
     fn object(&self, change: &Change) -> Option<Value> {
         let is_stored = change.addr.instance.resource.is_managed() && !change.before.is_null();
         Some(if is_stored { &change.before } else { &change.after }.clone())
@@ -57,7 +61,7 @@ impl Casting<'_> for AsTheyAre {
 }
 
 /// Whether a first plan would know the subject's keys after these edits.
-fn is_plannable(bench: &Workbench<'_>, subject: &Subject<'_>, edits: &Edits) -> Result<bool, Diagnostics> {
+fn has_known_keys_after(bench: &Workbench<'_>, subject: &Subject<'_>, edits: &Edits) -> Result<bool, Diagnostics> {
     let config = edits.finish(&bench.engine.config)?.load(&bench.engine.config)?;
     subject.has_known_keys(&Engine { config: config.into(), ..bench.engine.clone() }, &bench.options.variables)
 }
@@ -67,8 +71,13 @@ struct Rekeying<'a> {
     bench: &'a Workbench<'a>,
     subjects: &'a [Subject<'a>],
     edits: Edits,
-    /// The edits without any move.
-    bare: Trial,
+    without_moves: Trial,
+}
+
+/// The edits with the moves that go with them.
+struct MovedTrial {
+    trial: Trial,
+    moves: Vec<Move>,
 }
 
 impl<'a> Rekeying<'a> {
@@ -85,8 +94,8 @@ impl<'a> Rekeying<'a> {
                 edits.replace(&import.to.span, to.to_string());
             }
         }
-        let bare = bench.trial(edits.finish(&bench.engine.config)?)?;
-        Ok(Self { bench, subjects, edits, bare })
+        let without_moves = bench.trial(edits.finish(&bench.engine.config)?)?;
+        Ok(Self { bench, subjects, edits, without_moves })
     }
 
     fn slot(&self, addr: &InstanceAddr) -> Option<Slot> {
@@ -94,27 +103,31 @@ impl<'a> Rekeying<'a> {
     }
 
     fn moving(&self, placing: Placing<'a>) -> Moving<'_> {
-        let Trial { engine, plan, .. } = &self.bare;
+        let Trial { engine, plan, .. } = &self.without_moves;
         Moving { bench: self.bench, placing, edits: &self.edits, config: &engine.config, plan }
     }
 
     /// Moves the stored objects to their new keys, and plans the result.
-    fn trial(&self, placing: Placing<'a>, keys: &KeyMap) -> Result<(Trial, Vec<Move>), Diagnostics> {
-        let plan = &self.bare.plan;
+    fn trial(&self, placing: Placing<'a>, keys: &KeyMap) -> Result<MovedTrial, Diagnostics> {
+        let plan = &self.without_moves.plan;
         let stored = plan.prior_state.instances().map(|(addr, _)| addr).filter(|addr| addr.resource.is_managed());
-        let moves = stored.filter_map(|from| {
-            let (to, change) = (rekeyed(self.subjects, keys, &from)?, plan.change(&from.current()));
+        let mut moves = Vec::new();
+        for from in stored {
+            let Some(to) = rekeyed(self.subjects, keys, &from) else { continue };
+            let change = plan.change(&from.current());
+            if to == from || change.is_some_and(|it| it.importing.is_some()) {
+                continue;
+            }
             let stored = change.map_or_else(|| from.clone(), |it| stored_addr(it).instance);
-            (to != from && change.is_none_or(|it| it.importing.is_none())).then_some(Move { stored, from, to })
-        });
-        let moves: Vec<_> = moves.collect();
-        Ok((self.moving(placing).trial(&moves)?, moves))
+            moves.push(Move { stored, from, to });
+        }
+        Ok(MovedTrial { trial: self.moving(placing).trial(&moves)?, moves })
     }
 
     fn prove(
         &self,
         placing: Placing<'a>,
-        (trial, moves): (Trial, Vec<Move>),
+        MovedTrial { trial, moves }: MovedTrial,
         is_meant: impl Fn(&Change) -> bool,
     ) -> Result<Proposal, Diagnostics> {
         self.moving(placing).prove(trial, &moves, is_meant, |addr| self.slot(addr).is_some())
@@ -140,11 +153,14 @@ impl<'a> Rekeying<'a> {
         }
         let is_quiet = |plan: &Plan, name: &Name| plan.outputs.get(name).is_some_and(|it| it.action == Action::NoOp);
         let lines = listed(plan.outputs.keys().filter(|name| is_quiet(baseline, name) && !is_quiet(plan, name)));
-        Ok((!lines.is_empty()).then(|| {
+        if lines.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(
             Diagnostic::warning("fix-outputs", "Outputs change with the keys")
                 .detail(format!("These show the keys, or follow their order:{lines}"))
-                .help("Check what reads them before you apply.")
-        }))
+                .help("Check what reads them before you apply."),
+        ))
     }
 }
 
@@ -154,6 +170,7 @@ fn rekeyed(subjects: &[Subject<'_>], keys: &KeyMap, addr: &InstanceAddr) -> Opti
 
 /// The new key for one that is written as a literal, if it is the same in every instance of the module.
 fn literal_key<'k>(keys: &'k KeyMap, old: &InstanceKey) -> Option<&'k Name> {
-    let mut found = keys.iter().filter(|((_, key), _)| key == old).map(|(_, new)| new);
-    found.next().filter(|first| found.all(|other| other == *first))
+    let mut found = keys.iter().filter(|(slot, _)| slot.key == *old).map(|(_, new)| new);
+    let first = found.next()?;
+    if found.all(|other| other == first) { Some(first) } else { None }
 }

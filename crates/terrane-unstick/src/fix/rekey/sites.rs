@@ -1,6 +1,8 @@
 //! The expressions of a module that may refer to the blocks being re-keyed.
 
-use terrane_base::Diagnostic;
+use std::sync::Arc;
+
+use terrane_base::{Diagnostic, SourceFile, Span};
 use terrane_config::Config;
 use terrane_syntax::{Attribute, Block, Expr, ExprKind, StepKind, Traversal};
 
@@ -34,13 +36,8 @@ pub(super) fn each_site(
     mut visit: impl FnMut(Site<'_>),
 ) -> Result<(), Diagnostic> {
     for file in &subjects[0].module.files {
-        for name in subjects.iter().map(Subject::name).filter(|_| file.name().ends_with(".json")) {
-            let goes_on = |at: usize| {
-                file.text()[at + name.len()..].starts_with(|c: char| c.is_alphanumeric() || "_-".contains(c))
-            };
-            if let Some((at, _)) = file.text().match_indices(&name).find(|(at, _)| !goes_on(*at)) {
-                Edits::check_editable(config, &terrane_base::Span::new(file, at..at + name.len()))?;
-            }
+        if file.name().ends_with(".json") {
+            refuse_if_named(config, subjects, file)?;
         }
         // `moved` blocks tell of the past, and the new ones go on from where they end.
         for block in top_level(file).iter().filter(|it| !matches!(&*it.kind, "moved" | "removed" | "terraform")) {
@@ -61,10 +58,22 @@ pub(super) fn each_site(
     Ok(())
 }
 
+fn refuse_if_named(config: &Config, subjects: &[Subject<'_>], file: &Arc<SourceFile>) -> Result<(), Diagnostic> {
+    for name in subjects.iter().map(Subject::name) {
+        let goes_on =
+            |at: usize| file.text()[at + name.len()..].starts_with(|c: char| c.is_alphanumeric() || "_-".contains(c));
+        if let Some((at, _)) = file.text().match_indices(&name).find(|(at, _)| !goes_on(*at)) {
+            Edits::check_editable(config, &Span::new(file, at..at + name.len()))?;
+        }
+    }
+    Ok(())
+}
+
 /// If the reference is to one of the subjects, how many of its steps name it.
 pub(super) fn naming_steps(subjects: &[Subject<'_>], reference: &Traversal) -> Option<usize> {
     let named = names::block(subjects[0].module, reference)?;
-    subjects.iter().any(|it| std::ptr::eq(it.repetition, named.repetition)).then_some(named.steps)
+    let is_subject = subjects.iter().any(|it| std::ptr::eq(it.repetition, named.repetition));
+    if is_subject { Some(named.steps) } else { None }
 }
 
 /// Whether the expression is one of the subjects as a whole.

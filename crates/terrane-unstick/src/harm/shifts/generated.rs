@@ -17,7 +17,8 @@ use crate::pairing::{keys_of, schema_of};
 /// A shorter text would be found in a name by chance.
 const SHORTEST_VALUE: usize = 3;
 
-pub(super) struct Evened {
+/// A copy of a plan in which all the instances of each generator have one and the same value.
+pub(super) struct UniformPlan {
     pub plan: Plan,
     /// For each stored object, the generators whose values it holds.
     holds: HashMap<InstanceAddr, Vec<InstanceAddr>>,
@@ -31,7 +32,7 @@ struct Generator {
     by_keys: HashMap<Vec<InstanceKey>, InstanceAddr>,
 }
 
-impl Evened {
+impl UniformPlan {
     /// Nothing if no object of `blocks` holds a generated value. The `random` provider's objects are generators. So are
     /// any others that are alike, such as disks, for a block that attaches them to objects which have `moved`.
     pub fn of(engine: &Engine, plan: &Plan, blocks: &HashSet<BlockAddr>, moved: &HashSet<BlockAddr>) -> Option<Self> {
@@ -51,7 +52,8 @@ impl Evened {
                 if !follows_a_move && &*changes[0].provider.config.source.type_name != "random" {
                     continue;
                 }
-                if generators.entry(used.clone()).or_insert_with(|| Generator::of(engine, changes)).is_some() {
+                let generator = generators.entry(used.clone()).or_insert_with(|| Generator::of(engine, changes));
+                if generator.is_some() {
                     sources.entry(block).or_default().push(used.clone());
                 }
             }
@@ -60,14 +62,15 @@ impl Evened {
             return None;
         }
         let generators = generators.into_iter().filter_map(|(block, it)| Some((block, it?))).collect();
-        let mut evened = Self { plan: plan.clone(), holds: HashMap::new(), generators };
-        evened.rewrite(plan, &sources);
-        if evened.holds.is_empty() { None } else { Some(evened) }
+        let mut uniform = Self { plan: plan.clone(), holds: HashMap::new(), generators };
+        uniform.rewrite(plan, &sources);
+        if uniform.holds.is_empty() { None } else { Some(uniform) }
     }
 
     fn rewrite(&mut self, original: &Plan, sources: &HashMap<&BlockAddr, Vec<BlockAddr>>) {
         for change in self.plan.changes.iter_mut().filter(|it| it.addr.deposed.is_none()) {
-            let (addr, block) = (&change.addr.instance, change.addr.instance.block());
+            let addr = &change.addr.instance;
+            let block = change.addr.instance.block();
             if let Some(generator) = self.generators.get(&block) {
                 if !change.after.is_null() {
                     change.after = generator.model.clone();
@@ -79,21 +82,28 @@ impl Evened {
                     continue;
                 };
                 let swaps = swaps(&own.before, &generator.model);
-                let (before, is_held) = with_swaps(&change.before, &swaps);
-                if is_held {
+                let before = with_swaps(&change.before, &swaps);
+                if before.found_any {
                     self.holds.entry(addr.clone()).or_default().push(own.addr.instance.clone());
                 }
-                change.before = before;
-                change.after = with_swaps(&change.after, &swaps).0;
+                change.before = before.object;
+                change.after = with_swaps(&change.after, &swaps).object;
             }
         }
     }
 
     /// The moves of the generators that go along with an object.
     pub fn moves_with(&self, from: &InstanceAddr, to: &InstanceAddr) -> Vec<(InstanceAddr, InstanceAddr)> {
-        let held = self.holds.get(from).into_iter().flatten();
-        let moves = held.filter_map(|own| Some((own.clone(), self.generators.get(&own.block())?.serving(to)?.clone())));
-        moves.filter(|(from, to)| from != to).collect()
+        let mut moves = Vec::new();
+        for held in self.holds.get(from).into_iter().flatten() {
+            if let Some(generator) = self.generators.get(&held.block())
+                && let Some(target) = generator.serving(to)
+                && target != held
+            {
+                moves.push((held.clone(), target.clone()));
+            }
+        }
+        moves
     }
 
     pub fn is_generator(&self, block: &BlockAddr) -> bool {
@@ -107,7 +117,8 @@ impl Generator {
         if changes.len() < 2 || !first.addr.instance.resource.is_managed() {
             return None;
         }
-        let (block, schema) = (engine.config.resource(&first.addr.instance.block())?, schema_of(engine, first)?);
+        let block = engine.config.resource(&first.addr.instance.block())?;
+        let schema = schema_of(engine, first)?;
         let written = Mask::of_written(block);
         let spell = |value: &Value| written.spell(&schema.block, value);
         let arguments = spell(&first.before);
@@ -149,14 +160,18 @@ fn swaps<'a>(own: &'a Value, model: &'a Value) -> Vec<Swap<'a>> {
     swaps
 }
 
-/// Also says whether any of the texts was found.
-fn with_swaps(object: &Value, swaps: &[Swap<'_>]) -> (Value, bool) {
-    let mut is_found = false;
+struct Swapped {
+    object: Value,
+    found_any: bool,
+}
+
+fn with_swaps(object: &Value, swaps: &[Swap<'_>]) -> Swapped {
+    let mut found_any = false;
     let swapped = object.unmarked_deep().transform(|_, part| {
         let Some(mut rest) = part.as_str().filter(|text| swaps.iter().any(|swap| text.contains(swap.own))) else {
             return part;
         };
-        is_found = true;
+        found_any = true;
         let mut text = String::new();
         while let Some(first) = rest.chars().next() {
             match swaps.iter().find(|swap| rest.starts_with(swap.own)) {
@@ -172,5 +187,5 @@ fn with_swaps(object: &Value, swaps: &[Swap<'_>]) -> (Value, bool) {
         }
         Value::string(text)
     });
-    (swapped, is_found)
+    Swapped { object: swapped, found_any }
 }

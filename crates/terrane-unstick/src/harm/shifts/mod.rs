@@ -4,6 +4,10 @@
 //! `c` at `[2]`. Pairing finds that the object at `[2]` is the one wanted at `[1]`. It moves there, `b` is *displaced* to
 //! the place that `c` left, and a second plan destroys `b` alone. Dependents pair in the same way, in that plan or the next.
 //!
+//! A *row* is the instances of one counted block or module call. *Companions* are objects that no argument can pair, such
+//! as the password in a module instance. They first go along with the rest of their instance, and if that is not proved,
+//! the search is made once more without them.
+//!
 //! A move is only a claim. It stands if the plan that follows destroys nothing that the first kept, but for what was
 //! displaced. Otherwise the first plan stands, and has the hazard `remade`.
 
@@ -18,17 +22,27 @@ use terrane_config::{Config, Repetition, ResourceBlock};
 use terrane_engine::{Action, Change, Engine, Plan, PlanOptions, Planned, given_name};
 use terrane_state::State;
 
-use self::generated::Evened;
+use self::generated::UniformPlan;
 use self::provisioners::{is_destroyed_by_position, is_made_by_position};
 use crate::fix::listed;
 use crate::pairing::likeness::Mask;
-use crate::pairing::{Pairing, Position, Row, keys_of, schema_of};
+use crate::pairing::{NO_KEY_ARGUMENTS, Pairing, Position, Row, Shift, keys_of, schema_of};
 
 /// Each plan settles one level of nested counts, or of dependents that show a difference only after a move.
 const MOST_PLANS: usize = 6;
 
 /// From where each instance moves, and to where.
 type Moves = BTreeMap<InstanceAddr, InstanceAddr>;
+
+/// An object that another position of its row asks for.
+struct IndexMove {
+    addr: InstanceAddr,
+    old_index: i64,
+    new_index: i64,
+}
+
+/// The new index for each old one in a row.
+type NewOrder = HashMap<i64, i64>;
 
 /// Whether an object with no arguments to pair it by goes along with those that it belongs with.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,14 +63,16 @@ struct Shifts {
     has_companions: bool,
 }
 
-pub(super) fn keep(engine: &Engine, state: &State, options: &PlanOptions, first: Planned) -> Planned {
+/// The plan with the shifted objects moved, or else `first`.
+pub(super) fn keep_shifted_objects(engine: &Engine, state: &State, options: &PlanOptions, first: Planned) -> Planned {
     for companions in [Companions::Follow, Companions::Stay] {
         let mut shifts = Shifts::default();
-        let Some(mut shifted) = shifts.settle(engine, state, options, &first.plan, companions) else { break };
+        let Some(mut shifted) = shifts.plan_with_moves(engine, state, options, &first.plan, companions) else { break };
         if shifts.is_proved(&first.plan, &shifted.plan) {
             shifted.diagnostics.extend(shifts.notices(&engine.config, &first.plan.prior_state));
             return shifted;
-        } else if !shifts.has_companions {
+        }
+        if !shifts.has_companions {
             break;
         }
     }
@@ -65,7 +81,7 @@ pub(super) fn keep(engine: &Engine, state: &State, options: &PlanOptions, first:
 
 impl Shifts {
     /// The plan with every move that can be found. Nothing if there is none.
-    fn settle(
+    fn plan_with_moves(
         &mut self,
         engine: &Engine,
         state: &State,
@@ -87,9 +103,10 @@ impl Shifts {
         latest
     }
 
+    /// The moves that this plan shows, between its own addresses.
     fn find(&mut self, engine: &Engine, plan: &Plan, options: &PlanOptions, companions: Companions) -> Moves {
         let moved_blocks: HashSet<_> = self.origins.keys().map(InstanceAddr::block).collect();
-        let upsets = |change: &Change| {
+        let is_disruptive = |change: &Change| {
             let follows_a_move = || {
                 let object = plan.prior_state.object(&change.addr);
                 object.is_some_and(|it| it.dependencies.iter().any(|block| moved_blocks.contains(block)))
@@ -100,26 +117,26 @@ impl Shifts {
                 || change.action.destroys()
                 || (change.action == Action::Update && (is_renamed() || (!moved_blocks.is_empty() && follows_a_move())))
         };
-        let blocks = blocks_at_stake(plan, upsets);
+        let blocks = blocks_that_may_shift(plan, is_disruptive);
         if blocks.is_empty() {
             return Moves::new();
         }
-        let mut rows = pairs_by_row(engine, plan, options, |block| blocks.contains(block), upsets);
-        let mut evened = None;
+        let mut rows = pairs_by_row(engine, plan, options, |block| blocks.contains(block), is_disruptive);
+        let mut uniform = None;
         if rows.is_empty() && companions == Companions::Follow {
-            evened = Evened::of(engine, plan, &blocks, &moved_blocks);
+            uniform = UniformPlan::of(engine, plan, &blocks, &moved_blocks);
         }
-        if let Some(evened) = &evened {
-            let is_user = |block: &BlockAddr| blocks.contains(block) && !evened.is_generator(block);
-            rows = pairs_by_row(engine, &evened.plan, options, is_user, upsets);
+        if let Some(uniform) = &uniform {
+            let is_user = |block: &BlockAddr| blocks.contains(block) && !uniform.is_generator(block);
+            rows = pairs_by_row(engine, &uniform.plan, options, is_user, is_disruptive);
         }
         self.rows.extend(rows.keys().cloned());
         let mut moves = Moves::new();
         for (row, pairs) in &rows {
-            moves.extend(pairs.iter().map(|(from, _, to)| (from.clone(), row.at(from, *to))));
+            moves.extend(pairs.iter().map(|pair| (pair.addr.clone(), row.at(&pair.addr, pair.new_index))));
         }
-        if let Some(evened) = &evened {
-            let generators: Vec<_> = moves.iter().flat_map(|(from, to)| evened.moves_with(from, to)).collect();
+        if let Some(uniform) = &uniform {
+            let generators: Vec<_> = moves.iter().flat_map(|(from, to)| uniform.moves_with(from, to)).collect();
             self.has_companions |= !generators.is_empty();
             moves.extend(generators);
         }
@@ -129,7 +146,7 @@ impl Shifts {
             self.has_companions |= !following.is_empty();
             moves.extend(following);
         }
-        without_contests(moves)
+        without_shared_targets(moves)
     }
 
     /// Adds moves between the addresses of the latest plan, and moves aside what is in their way.
@@ -156,8 +173,12 @@ impl Shifts {
     }
 
     fn is_proved(&self, first: &Plan, shifted: &Plan) -> bool {
-        if first.errored || shifted.errored {
-            return first.errored;
+        // A plan that failed keeps nothing, so no other can be worse.
+        if first.errored {
+            return true;
+        }
+        if shifted.errored {
+            return false;
         }
         let was_destroyed = |addr: &InstanceAddr| first.change(&addr.current()).is_some_and(|it| it.action.destroys());
         let mut destroyed = shifted.changes.iter().filter(|it| it.action.destroys() && it.addr.deposed.is_none());
@@ -179,9 +200,10 @@ impl Shifts {
         let depth = |(from, _): &(&InstanceAddr, _)| state.current(from).map(|object| object.dependencies.len());
         let mut moved: Vec<_> = moved.into_iter().collect();
         moved.sort_by_cached_key(|(_, moves)| moves.iter().map(depth).min());
-        let notice = |((owner, span), moves): ((String, _), Vec<_>)| {
+        let mut notices = Diagnostics::new();
+        for ((owner, span), moves) in moved {
             let lines = moves.iter().map(|(from, to)| format!("{from} moves to {to}"));
-            Diagnostic::warning("only-shifted", "Objects are moved, because only their position changed")
+            let notice = Diagnostic::warning("only-shifted", "Objects are moved, because only their position changed")
                 .detail(format!(
                     "The instances of {owner} are told apart by position, and their list has shifted. This plan keeps \
                      them, where Terraform and OpenTofu would change or replace them:{}",
@@ -189,44 +211,45 @@ impl Shifts {
                 ))
                 .at(span)
                 .help(format!("To key them by what they are:\n  terrane fix for-each {owner}"))
-                .about(owner)
-        };
-        moved.into_iter().map(notice).collect()
+                .about(owner);
+            notices.push(notice);
+        }
+        notices
     }
 }
 
-/// For each row, the objects that another position asks for: each with its index, and that position's.
 fn pairs_by_row(
     engine: &Engine,
     plan: &Plan,
     options: &PlanOptions,
-    is_at_stake: impl Fn(&BlockAddr) -> bool,
-    upsets: impl Fn(&Change) -> bool,
-) -> BTreeMap<Row, Vec<(InstanceAddr, i64, i64)>> {
+    may_shift: impl Fn(&BlockAddr) -> bool,
+    is_disruptive: impl Fn(&Change) -> bool,
+) -> BTreeMap<Row, Vec<IndexMove>> {
     let family = |change: &Change| {
         let addr = &change.addr.instance;
-        is_at_stake(&addr.block()).then(|| without_indexes(addr))
+        if may_shift(&addr.block()) { Some(without_indexes(addr)) } else { None }
     };
     let mut rows = BTreeMap::<_, Vec<_>>::new();
-    let mut pairing = Pairing::among(engine, plan, family, upsets);
+    let mut pairing = Pairing::among(engine, plan, family, is_disruptive);
     // A rehearsal fails only for faults that the plan has reported.
-    if pairing.solve(&options.variables, &|_| Vec::new()).is_err() {
+    if pairing.solve(&options.variables, NO_KEY_ARGUMENTS).is_err() {
         return rows;
     }
     for pair in pairing.likely_pairs() {
-        let Some((position, to)) = Position::of_pair(&pair) else { continue };
+        let Some(shift) = Shift::of(&pair) else { continue };
         let from = &pair.from.addr.instance;
         let is_tied_to_position = engine.config.resource(&from.block()).is_some_and(is_destroyed_by_position)
             || is_made_by_position(&engine.config, pair.to);
         if !is_tied_to_position {
-            rows.entry(position.row).or_default().push((from.clone(), position.index, to));
+            let found = IndexMove { addr: from.clone(), old_index: shift.from.index, new_index: shift.new_index };
+            rows.entry(shift.from.row).or_default().push(found);
         }
     }
     rows
 }
 
 /// The counted blocks in which one change gives up an object and another asks for one.
-fn blocks_at_stake(plan: &Plan, upsets: impl Fn(&Change) -> bool) -> HashSet<BlockAddr> {
+fn blocks_that_may_shift(plan: &Plan, is_disruptive: impl Fn(&Change) -> bool) -> HashSet<BlockAddr> {
     let has_index = |addr: &InstanceAddr| keys_of(addr).any(|key| matches!(key, InstanceKey::Int(_)));
     let is_counted = |it: &&Change| {
         it.action != Action::NoOp && it.addr.instance.resource.is_managed() && has_index(&it.addr.instance)
@@ -242,7 +265,7 @@ fn blocks_at_stake(plan: &Plan, upsets: impl Fn(&Change) -> bool) -> HashSet<Blo
         changes.len() > 1
             && changes.iter().any(|it| !it.before.is_null())
             && changes.iter().any(|it| !it.after.is_null())
-            && changes.iter().any(|it| upsets(it))
+            && changes.iter().any(|it| is_disruptive(it))
     });
     blocks.into_keys().collect()
 }
@@ -253,16 +276,17 @@ fn without_indexes(addr: &InstanceAddr) -> InstanceAddr {
     InstanceAddr { module: steps.collect(), resource: addr.resource.clone(), key: erase(&addr.key) }
 }
 
-/// The new index for each old one, if all the pairs of a row agree on it.
-fn new_order(pairs: &[(InstanceAddr, i64, i64)]) -> Option<HashMap<i64, i64>> {
-    let order: HashMap<_, _> = pairs.iter().map(|(_, from, to)| (*from, *to)).collect();
+/// Nothing unless all the pairs of the row agree on one order.
+fn new_order(pairs: &[IndexMove]) -> Option<NewOrder> {
+    let order: NewOrder = pairs.iter().map(|pair| (pair.old_index, pair.new_index)).collect();
     let is_one_to_one = order.values().collect::<HashSet<_>>().len() == order.len();
-    (is_one_to_one && pairs.iter().all(|(_, from, to)| order[from] == *to)).then_some(order)
+    let all_agree = pairs.iter().all(|pair| order[&pair.old_index] == pair.new_index);
+    if is_one_to_one && all_agree { Some(order) } else { None }
 }
 
 /// The moves of what no argument could pair: the rest of a module instance, such as its password, and the instances
 /// that `replace_triggered_by` ties to a moved one. A block whose objects belong to their positions stays.
-fn companions_of(engine: &Engine, plan: &Plan, orders: &BTreeMap<Row, HashMap<i64, i64>>, paired: &Moves) -> Moves {
+fn companions_of(engine: &Engine, plan: &Plan, orders: &BTreeMap<Row, NewOrder>, paired: &Moves) -> Moves {
     let mut by_block = BTreeMap::<(Row, BlockAddr), Moves>::new();
     for (addr, _) in plan.prior_state.instances().filter(|(addr, _)| addr.resource.is_managed()) {
         if paired.contains_key(&addr) {
@@ -278,7 +302,9 @@ fn companions_of(engine: &Engine, plan: &Plan, orders: &BTreeMap<Row, HashMap<i6
             };
             Some((position.row.at(&addr, *order.get(&position.index)?), position.row))
         });
-        if let Some((to, row)) = found.filter(|_| !block.is_some_and(is_destroyed_by_position)) {
+        if let Some((to, row)) = found
+            && !block.is_some_and(is_destroyed_by_position)
+        {
             by_block.entry((row, addr.block())).or_default().insert(addr, to);
         }
     }
@@ -286,10 +312,11 @@ fn companions_of(engine: &Engine, plan: &Plan, orders: &BTreeMap<Row, HashMap<i6
     by_block.into_values().filter(can_follow).flatten().collect()
 }
 
+/// The resources that a counted block names as `RESOURCE[count.index]` in `replace_triggered_by`.
 fn watched_by_index(block: &ResourceBlock) -> impl Iterator<Item = terrane_base::addr::Resource> {
     let is_counted = matches!(block.repetition, Repetition::Count(_));
-    let triggers = block.lifecycle.replace_triggered_by.iter().filter(move |_| is_counted);
-    let by_index = triggers.filter(|it| it.key.as_ref().is_some_and(|key| key.span().text() == "count.index"));
+    let triggers = if is_counted { &block.lifecycle.replace_triggered_by[..] } else { &[] };
+    let by_index = triggers.iter().filter(|it| it.key.as_ref().is_some_and(|key| key.span().text() == "count.index"));
     by_index.map(|trigger| trigger.resource.clone())
 }
 
@@ -307,7 +334,7 @@ fn belongs_to_position(engine: &Engine, plan: &Plan, from: &InstanceAddr, to: &I
 }
 
 /// Leaves out the moves that lead to one address.
-fn without_contests(mut moves: Moves) -> Moves {
+fn without_shared_targets(mut moves: Moves) -> Moves {
     let mut arrivals = HashMap::<InstanceAddr, usize>::new();
     for to in moves.values() {
         *arrivals.entry(to.clone()).or_default() += 1;

@@ -4,6 +4,7 @@
 //! goes from the first host to the second, the object has not changed position: its provisioner has to run there.
 //! What a provisioner was given is not stored, so this goes by what is written.
 
+use terrane_base::addr::ModulePath;
 use terrane_config::{Config, ModuleCall, ProvisionerWhen, Repetition, ResourceBlock};
 use terrane_engine::Change;
 use terrane_engine::decode::expressions;
@@ -36,7 +37,7 @@ pub(in crate::harm) fn is_made_by_position(config: &Config, change: &Change) -> 
     }
     // A real object is what its arguments say. One that lives in the state is nothing but its provisioners.
     let is_strict = lives_in_state(&change.provider.config.source);
-    let call = config.call(&addr.module).filter(|call| is_strict && matches!(call.repetition, Repetition::Count(_)));
+    let call = if is_strict { counted_call(config, &addr.module) } else { None };
     let arguments = expressions(&block.body);
     let by_arguments = picks(&arguments, call);
     if by_arguments.iter().any(|pick| pick.is_object) {
@@ -47,6 +48,10 @@ pub(in crate::harm) fn is_made_by_position(config: &Config, change: &Change) -> 
         by_arguments.iter().any(covers)
     };
     !picks(&provisioned, call).iter().all(is_covered)
+}
+
+fn counted_call<'c>(config: &'c Config, module: &ModulePath) -> Option<&'c ModuleCall> {
+    config.call(module).filter(|call| matches!(call.repetition, Repetition::Count(_)))
 }
 
 fn provisioner_expressions(block: &ResourceBlock, when: ProvisionerWhen) -> Vec<Expr> {

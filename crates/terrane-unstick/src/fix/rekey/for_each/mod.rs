@@ -1,4 +1,8 @@
 //! `fix for-each`: turning `count = length(LIST)` into `for_each`, with moves from what the state holds at each index.
+//!
+//! With `["a", "b"]`, the block gets `for_each = toset(LIST)`, `LIST[count.index]` becomes `each.key`, and `[0]` moves to
+//! `["a"]`. `keying` offers the keys, `references` rewrites the expressions, and `positions` says which object gets which
+//! key. Keys must be distinct, not sensitive, and known in a new environment.
 
 mod keying;
 mod positions;
@@ -14,12 +18,13 @@ use terrane_base::{Diagnostic, Diagnostics, quote};
 use terrane_config::Repetition;
 use terrane_engine::{Action, Change, Reason};
 use terrane_syntax::Expr;
+use terrane_value::Value;
 
 use super::sites::is_whole;
-use super::{KeyMap, Places, Rekeying, is_plannable};
+use super::{KeyMap, ModuleScopes, Rekeying, has_known_keys_after};
 use crate::fix::moving::Placing;
 use crate::fix::proof::fate;
-use crate::fix::subject::Subject;
+use crate::fix::subject::{Slot, Subject};
 use crate::fix::{Proposal, Workbench, declined, listed};
 use crate::names::{self, Counted, spelling};
 
@@ -42,17 +47,27 @@ pub fn for_each(bench: &Workbench<'_>, target: &Target, placing: Placing<'_>) ->
         .at(count.span())
         .help("Write it as `length(LIST)`, or `CONDITION ? length(LIST) : 0`, and run this again.")
     })?;
-    let (keying, declared) = Places::visit(bench, &subject, |places| choose(bench, &subject, &counted, places))?;
+    let (keying, declared) = ModuleScopes::visit(bench, &subject, |scopes| choose(bench, &subject, &counted, scopes))?;
     let convert = |subjects: &[Subject<'_>]| convert(bench, subjects, &keying, &declared, placing);
     let all = with_followers(&subject, &counted);
     // Blocks that count the same list beside this one shift with it. They are left alone unless that hurts them.
-    match convert(&all[..1]) {
-        Ok((proposal, upset)) if !upset.iter().any(|addr| all[1..].iter().any(|it| it.slot(addr).is_some())) => {
-            Ok(proposal)
-        }
-        alone if all.len() > 1 => convert(&all).or(alone).map(|(proposal, _)| proposal),
-        alone => alone.map(|(proposal, _)| proposal),
+    let alone = convert(&all[..1]);
+    let followers = &all[1..];
+    let is_follower = |addr: &InstanceAddr| followers.iter().any(|it| it.slot(addr).is_some());
+    let leaves_followers_alone = alone.as_ref().is_ok_and(|conversion| !conversion.changed.iter().any(is_follower));
+    if !followers.is_empty()
+        && !leaves_followers_alone
+        && let Ok(together) = convert(&all)
+    {
+        return Ok(together.proposal);
     }
+    Ok(alone?.proposal)
+}
+
+struct Conversion {
+    proposal: Proposal,
+    /// The instances that the plan updates or replaces afterwards.
+    changed: Vec<InstanceAddr>,
 }
 
 /// The best keying that gives each element a key of its own, which a new environment knows too.
@@ -60,7 +75,7 @@ fn choose(
     bench: &Workbench<'_>,
     subject: &Subject<'_>,
     counted: &Counted<'_>,
-    places: &Places<'_, '_, '_>,
+    scopes: &ModuleScopes<'_, '_, '_>,
 ) -> Result<(Keying, KeyMap), Diagnostics> {
     let refusal = |summary, reason: &str, help| declined(summary, reason).at(counted.list.span()).help(help);
     let by_hand = "Write the `for_each` by hand with keys of your choice, and then run:\n  terrane fix moves";
@@ -71,15 +86,15 @@ fn choose(
             by_hand,
         )
     };
-    if places.values(counted.list.span().text()).iter().any(|(_, it)| !it.marks().is_empty()) {
+    if scopes.values(counted.list.span().text()).iter().any(|(_, it)| !it.marks().is_empty()) {
         return Err(secret().into());
     }
-    let mut first = None;
-    'keyings: for keying in keyings(subject.module, counted, places, subject.extent.text()) {
-        let (mut declared, lists) = (KeyMap::new(), places.values(&keying.guarded_keys));
+    let mut first_refusal = None;
+    'keyings: for keying in keyings(subject.module, counted, scopes, subject.extent.text()) {
+        let mut declared = KeyMap::new();
+        let lists = scopes.values(&keying.guarded_keys);
         for (parent, keys) in &lists {
-            let mut seen = HashSet::new();
-            let fault = match keys.children().iter().find(|key| key.as_name().is_none_or(|name| !seen.insert(name))) {
+            let fault = match first_null_or_repeated(keys.children()) {
                 _ if keys.has_marks() => Some(secret()),
                 _ if keys.has_unknown() => Some(refusal(
                     "The elements are not known",
@@ -99,18 +114,19 @@ fn choose(
                 None => None,
             };
             if let Some(fault) = fault {
-                first.get_or_insert(fault);
+                first_refusal.get_or_insert(fault);
                 continue 'keyings;
             }
             let names = keys.children().iter().filter_map(|it| it.as_name().cloned());
-            declared
-                .extend((0..).zip(names).map(|(position, key)| (((*parent).clone(), InstanceKey::Int(position)), key)));
+            for (position, key) in (0..).zip(names) {
+                declared.insert(Slot { module: (*parent).clone(), key: InstanceKey::Int(position) }, key);
+            }
         }
         let edits = Rewriter::run(&bench.engine.config, std::slice::from_ref(subject), &keying, &declared)?.edits;
-        if !lists.is_empty() && is_plannable(bench, subject, &edits).unwrap_or(true) {
+        if !lists.is_empty() && has_known_keys_after(bench, subject, &edits).unwrap_or(true) {
             return Ok((keying, declared));
         }
-        first.get_or_insert_with(|| {
+        first_refusal.get_or_insert_with(|| {
             refusal(
                 "The keys would not be known",
                 "In a new environment, only an apply gives what tells these elements apart.",
@@ -125,19 +141,27 @@ fn choose(
             by_hand,
         )
     };
-    Err(first.unwrap_or_else(none).into())
+    Err(first_refusal.unwrap_or_else(none).into())
+}
+
+fn first_null_or_repeated(keys: &[Value]) -> Option<&Value> {
+    let mut seen = HashSet::new();
+    for key in keys {
+        let Some(name) = key.as_name() else { return Some(key) };
+        if !seen.insert(name) {
+            return Some(key);
+        }
+    }
+    None
 }
 
 /// The subject, then the blocks that count the same collection and refer to it or to each other.
 fn with_followers<'c>(subject: &Subject<'c>, counted: &Counted<'_>) -> Vec<Subject<'c>> {
     let form = |it: &Counted<'_>| {
-        (
-            spelling(it.list),
-            it.conditions.iter().map(|(condition, holds)| (spelling(condition), *holds)).collect::<Vec<_>>(),
-        )
+        (spelling(it.list), it.conditions.iter().map(|it| (spelling(it.expr), it.required)).collect::<Vec<_>>())
     };
     let (mut all, mut others) = (vec![subject.clone()], Subject::all(subject.module, &subject.paths));
-    others.retain(|it| it.what != subject.what && matches!(it.repetition, Repetition::Count(_)));
+    others.retain(|it| it.id != subject.id && matches!(it.repetition, Repetition::Count(_)));
     loop {
         let follows = |other: &Subject<'_>| {
             let theirs = other.repetition.expr().and_then(|count: &Expr| names::counted(other.module, count));
@@ -150,23 +174,23 @@ fn with_followers<'c>(subject: &Subject<'c>, counted: &Counted<'_>) -> Vec<Subje
     }
 }
 
-/// Also gives the instances that the plan changes or replaces afterwards.
 fn convert(
     bench: &Workbench<'_>,
     subjects: &[Subject<'_>],
     keying: &Keying,
     declared: &KeyMap,
     placing: Placing<'_>,
-) -> Result<(Proposal, Vec<InstanceAddr>), Diagnostics> {
+) -> Result<Conversion, Diagnostics> {
     let Rewriter { edits, positional, .. } = Rewriter::run(&bench.engine.config, subjects, keying, declared)?;
     let rekeying = Rekeying::new(bench, subjects, edits, declared)?;
-    let positions = positions(&rekeying, keying, declared, positional.is_some())?;
-    let (trial, moves) = rekeying.trial(placing, &positions.keys)?;
+    let positions = positions(&rekeying, keying, declared, positional.as_ref())?;
+    let moved = rekeying.trial(placing, &positions.keys)?;
+    let plan = &moved.trial.plan;
     let mut notes = Diagnostics::new();
     let slot = |change: &Change| rekeying.slot(&change.addr.instance);
     if positions.has_shifted {
         // The plan as it is replaces these too, but for the very reason that the fix is there to remove.
-        let replaced = trial.plan.changes.iter().filter(|it| it.action.is_replace() && slot(it).is_some());
+        let replaced = plan.changes.iter().filter(|it| it.action.is_replace() && slot(it).is_some());
         let lines = listed(replaced.filter(|it| it.reason != Some(Reason::ReplaceBecauseTainted)).map(fate));
         if !lines.is_empty() {
             let error =
@@ -177,14 +201,16 @@ fn convert(
             }
             .into());
         }
-        let lines = listed(trial.plan.changes.iter().filter(|it| it.action.is_replace()).map(fate));
-        notes.extend((!lines.is_empty()).then(|| {
-            Diagnostic::warning("fix-still-replaced", "Other objects are still replaced")
-                .detail(format!("With or without the fix, a plan would do this:{lines}"))
-                .help("If they pick these instances by position, key them in the same way before you apply.")
-        }));
+        let lines = listed(plan.changes.iter().filter(|it| it.action.is_replace()).map(fate));
+        if !lines.is_empty() {
+            notes.push(
+                Diagnostic::warning("fix-still-replaced", "Other objects are still replaced")
+                    .detail(format!("With or without the fix, a plan would do this:{lines}"))
+                    .help("If they pick these instances by position, key them in the same way before you apply."),
+            );
+        }
     } else {
-        notes.extend(rekeying.check_unchanged(&trial.plan)?);
+        notes.extend(rekeying.check_unchanged(plan)?);
     }
     notes.extend(positional.map(|span| {
         Diagnostic::warning("fix-positional", "A value still comes from the position")
@@ -192,10 +218,10 @@ fn convert(
             .at(&span)
             .help("Put it in the list's elements, and use `each.value`.")
     }));
-    let upset = trial.plan.changes.iter().filter(|it| it.action == Action::Update || it.action.is_replace());
-    let upset = upset.map(|it| it.addr.instance.clone()).collect();
+    let changed = plan.changes.iter().filter(|it| it.action == Action::Update || it.action.is_replace());
+    let changed = changed.map(|it| it.addr.instance.clone()).collect();
     let is_removed = |change: &Change| slot(change).is_some_and(|it| positions.removed.contains(&it));
-    let mut proposal = rekeying.prove(placing, (trial, moves), is_removed)?;
+    let mut proposal = rekeying.prove(placing, moved, is_removed)?;
     proposal.notes.extend(notes);
-    Ok((proposal, upset))
+    Ok(Conversion { proposal, changed })
 }

@@ -1,9 +1,13 @@
 //! Which element each stored instance was made from. The list may have been edited since, so the state decides.
+//!
+//! The stored objects are paired with the keyed instances by their arguments. If nothing shows that the list has changed,
+//! each takes the key at its index. If it has, an object with no partner counts as removed, unless it might be an element
+//! that was edited. Then the fix is declined.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use terrane_base::addr::{InstanceKey, ModuleInstance};
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Diagnostic, Diagnostics, Name, Span};
 use terrane_config::ResourceBlock;
 use terrane_engine::{Action, Change};
 
@@ -26,37 +30,43 @@ pub(super) struct Positions {
 struct Row {
     stored: BTreeSet<InstanceKey>,
     /// Those of which the plan destroys something, as things stand.
-    doomed: BTreeSet<InstanceKey>,
+    destroyed: BTreeSet<InstanceKey>,
     declared: BTreeMap<InstanceKey, Name>,
     found: BTreeMap<InstanceKey, Name>,
 }
 
-/// `uses_position`: an argument comes from the position itself, so an element that stayed may look like another.
+/// `positional` is where an argument comes from the position itself, so that an element may look like another.
 pub(super) fn positions(
     rekeying: &Rekeying<'_>,
     keying: &Keying,
     declared: &KeyMap,
-    uses_position: bool,
+    positional: Option<&Span>,
 ) -> Result<Positions, Diagnostics> {
-    let Rekeying { bench, subjects, bare, .. } = rekeying;
+    let Rekeying { bench, subjects, without_moves, .. } = rekeying;
     let family = |change: &Change| {
         let addr = &change.addr.instance;
         Some(subjects.iter().find(|it| it.slot(addr).is_some()).map(|it| it.with_key(addr, InstanceKey::None)))
     };
-    let mut pairing = Pairing::new(&bare.engine, &bare.plan, family);
+    let mut pairing = Pairing::by_family(&without_moves.engine, &without_moves.plan, family);
     pairing.solve(&bench.options.variables, &|block| key_arguments(block, keying))?;
 
     let mut rows = HashMap::<ModuleInstance, Row>::new();
-    let slot_of =
-        |change: &Change| rekeying.slot(&change.addr.instance).filter(|_| change.addr.instance.resource.is_managed());
-    for (parent, key) in bare.plan.changes.iter().filter(|it| it.action == Action::Delete).filter_map(slot_of) {
-        rows.entry(parent).or_default().stored.insert(key);
+    let slot_of = |change: &Change| {
+        let addr = &change.addr.instance;
+        if addr.resource.is_managed() { rekeying.slot(addr) } else { None }
+    };
+    for Slot { module, key } in
+        without_moves.plan.changes.iter().filter(|it| it.action == Action::Delete).filter_map(slot_of)
+    {
+        rows.entry(module).or_default().stored.insert(key);
     }
-    for (parent, key) in bench.baseline().plan.changes.iter().filter(|it| it.action.destroys()).filter_map(slot_of) {
-        rows.entry(parent).or_default().doomed.insert(key);
+    for Slot { module, key } in
+        bench.baseline().plan.changes.iter().filter(|it| it.action.destroys()).filter_map(slot_of)
+    {
+        rows.entry(module).or_default().destroyed.insert(key);
     }
-    for ((parent, position), key) in declared {
-        rows.entry(parent.clone()).or_default().declared.insert(position.clone(), key.clone());
+    for (slot, key) in declared {
+        rows.entry(slot.module.clone()).or_default().declared.insert(slot.key.clone(), key.clone());
     }
     let unsure = |parent: &ModuleInstance, row: &Row, reason: &str| -> Diagnostic {
         let left = row.stored.iter().filter(|key| !row.found.contains_key(key));
@@ -66,11 +76,11 @@ pub(super) fn positions(
             .help("Put the list back as it was last applied, run this again and apply. Then edit the list.")
     };
     for pair in pairing.pairs() {
-        let Some(((parent, old), (_, InstanceKey::Str(new)))) = slot_of(pair.from).zip(slot_of(pair.to)) else {
-            continue;
-        };
+        let Some(Slot { module: parent, key: old }) = slot_of(pair.from) else { continue };
+        let Some(Slot { key: InstanceKey::Str(new), .. }) = slot_of(pair.to) else { continue };
         let row = rows.entry(parent.clone()).or_default();
-        if row.found.insert(old, new.clone()).is_some_and(|other| other != new) {
+        let earlier = row.found.insert(old, new.clone());
+        if earlier.is_some_and(|other| other != new) {
             return Err(unsure(&parent, row, "The objects at one position come from different elements.").into());
         }
     }
@@ -81,17 +91,18 @@ pub(super) fn positions(
         let at = |key: &InstanceKey| row.declared.get(if key.is_none() { &InstanceKey::Int(0) } else { key });
         let is_in_place = row.found.iter().all(|(old, new)| at(old) == Some(new));
         let is_as_applied = row.stored.len() == row.declared.len() || !row.found.is_empty();
-        if is_in_place && is_as_applied && row.doomed.is_empty() {
+        if is_in_place && is_as_applied && row.destroyed.is_empty() {
             row.found = row.stored.iter().filter_map(|old| Some((old.clone(), at(old)?.clone()))).collect();
         }
-        positions.has_shifted |= !is_in_place || !row.doomed.is_empty();
+        positions.has_shifted |= !is_in_place || !row.destroyed.is_empty();
         let left: Vec<_> = row.stored.iter().filter(|key| !row.found.contains_key(key)).collect();
         let taken: BTreeSet<_> = row.found.values().collect();
         if taken.len() < row.found.len() {
             return Err(unsure(&parent, &row, "The objects of one element are at different positions.").into());
         }
         // With an element that has no object too, one may be the other with an edit, unless it is lost in any case.
-        let is_lost_anyway = !uses_position && !taken.is_empty() && left.iter().all(|key| row.doomed.contains(key));
+        let is_lost_anyway =
+            positional.is_none() && !taken.is_empty() && left.iter().all(|key| row.destroyed.contains(key));
         if !left.is_empty() && taken.len() < row.declared.len() && !is_lost_anyway {
             return Err(unsure(
                 &parent,
@@ -100,8 +111,8 @@ pub(super) fn positions(
             )
             .into());
         }
-        positions.removed.extend(left.into_iter().map(|key| (parent.clone(), key.clone())));
-        positions.keys.extend(row.found.into_iter().map(|(old, new)| ((parent.clone(), old), new)));
+        positions.removed.extend(left.into_iter().map(|key| Slot { module: parent.clone(), key: key.clone() }));
+        positions.keys.extend(row.found.into_iter().map(|(old, new)| (Slot { module: parent.clone(), key: old }, new)));
     }
     Ok(positions)
 }

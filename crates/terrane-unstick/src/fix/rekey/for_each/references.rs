@@ -5,7 +5,7 @@ use terrane_base::{Diagnostic, Span, quote};
 use terrane_config::Config;
 use terrane_syntax::{Expr, ExprKind, Key, Step, StepKind, Traversal};
 
-use super::keying::Keying;
+use super::keying::{KeyAt, Keying};
 use crate::fix::rekey::sites::{Role, each_site, fresh_name, is_whole, naming_steps};
 use crate::fix::rekey::{KeyMap, literal_key};
 use crate::fix::subject::Subject;
@@ -30,12 +30,20 @@ impl<'a> Rewriter<'a> {
         keying: &'a Keying,
         declared: &'a KeyMap,
     ) -> Result<Self, Diagnostic> {
-        let (edits, positional) = Default::default();
-        let mut this = Self { subjects, keying, declared, is_inside: false, role: Role::Value, edits, positional };
+        let mut this = Self {
+            subjects,
+            keying,
+            declared,
+            is_inside: false,
+            role: Role::Value,
+            edits: Edits::default(),
+            positional: None,
+        };
         let count = subjects[0].repetition.expr().map(|it| it.span().text()).unwrap_or_default();
         each_site(config, subjects, |site| {
             let value = &site.argument.value;
-            (this.is_inside, this.role) = (site.is_inside, site.role);
+            this.is_inside = site.is_inside;
+            this.role = site.role;
             match site.role {
                 Role::Repetition if site.is_inside => {
                     this.edits.replace(&site.argument.name_span, "for_each");
@@ -58,7 +66,7 @@ impl<'a> Rewriter<'a> {
     }
 
     fn each_for(&self, spelt: &str) -> Option<&'static str> {
-        self.keying.sequences.iter().find(|(sequence, _)| sequence == spelt).map(|(_, each)| *each)
+        self.keying.sequences.iter().find(|it| it.spelling == spelt).map(|it| it.element)
     }
 
     fn expr(&mut self, expr: &Expr) {
@@ -77,13 +85,20 @@ impl<'a> Rewriter<'a> {
                 self.positional.get_or_insert_with(|| expr.span().clone());
                 return self.edits.replace(expr.span(), format!("index({}, each.key)", self.keying.keys));
             }
-            ExprKind::Reference(it) => match naming_steps(self.subjects, it) {
-                Some(named) => return self.block(it, named),
-                None if self.element(it.root.to_string(), &it.root_span, &it.steps) => return,
-                None => {}
-            },
-            ExprKind::Access(base, steps) if self.is_inside && self.element(spelling(base), base.span(), steps) => {
-                return;
+            ExprKind::Reference(reference) => {
+                if let Some(named) = naming_steps(self.subjects, reference) {
+                    return self.block(reference, named);
+                }
+                let is_rewritten = self.element(reference.root.to_string(), &reference.root_span, &reference.steps);
+                if is_rewritten {
+                    return;
+                }
+            }
+            ExprKind::Access(base, steps) if self.is_inside => {
+                let is_rewritten = self.element(spelling(base), base.span(), steps);
+                if is_rewritten {
+                    return;
+                }
             }
             _ => {}
         }
@@ -115,12 +130,17 @@ impl<'a> Rewriter<'a> {
             [Step { kind: StepKind::Splat { reach }, .. }, rest @ ..] if *reach == rest.len() => rest,
             _ => return None,
         };
-        let rest: String = rest.iter().map(|step| step.is_static().then(|| step.to_string())).collect::<Option<_>>()?;
+        if !rest.iter().all(Step::is_static) {
+            return None;
+        }
+        let rest: String = rest.iter().map(Step::to_string).collect();
         Some(format!("{}[each.key]{rest}", reference.span_through(named).text()))
     }
 
+    /// Rewrites a reference to a converted block, which its first `named` steps name.
     fn block(&mut self, reference: &Traversal, named: usize) {
-        let (name, steps) = (reference.span_through(named), &reference.steps[named..]);
+        let name = reference.span_through(named);
+        let steps = &reference.steps[named..];
         let Some((step, rest)) = steps.split_first() else {
             if !matches!(self.role, Role::DependsOn | Role::Trigger) {
                 self.in_order(&name, None, &name);
@@ -143,8 +163,9 @@ impl<'a> Rewriter<'a> {
         self.indexes(rest);
     }
 
+    /// Rewrites `[POSITION]` as the key at that position.
     fn position(&mut self, step: &Step, index: &Expr, rest: &[Step]) {
-        let (before, after) = &self.keying.key_at;
+        let KeyAt { before, after } = &self.keying.key_at;
         let literal = if let Some(Key::Integer(position)) = step.key() { Some(position) } else { None };
         let key = literal.and_then(|position| literal_key(self.declared, &InstanceKey::Int(position)));
         match (self.role, literal, key) {

@@ -8,10 +8,11 @@ use terrane_eval::references;
 use terrane_syntax::{Expr, ExprKind, For, Key, StepKind, parse_expression};
 use terrane_value::Kind;
 
-use crate::fix::rekey::Places;
-use crate::fix::rekey::elements::telling_fields;
+use crate::fix::rekey::ModuleScopes;
+use crate::fix::rekey::elements::distinguishing_fields;
 use crate::fix::rekey::sites::{fresh_name, operand};
 use crate::names::{self, bare, spelling};
+use crate::rewrite::Edit;
 
 pub(super) struct Candidate {
     pub for_each: String,
@@ -40,15 +41,21 @@ pub(super) enum Source {
 }
 
 /// Best first. `block` is the text of the block.
-pub(super) fn candidates(module: &Module, expr: &Expr, places: &Places<'_, '_, '_>, block: &str) -> Vec<Candidate> {
+pub(super) fn candidates(
+    module: &Module,
+    expr: &Expr,
+    scopes: &ModuleScopes<'_, '_, '_>,
+    block: &str,
+) -> Vec<Candidate> {
     let inner = unwrapped(module, expr);
     let item = fresh_name("item", inner.span().text());
     let text = match inner.kind() {
         ExprKind::Tuple(items) => return by_names(items).into_iter().collect(),
         ExprKind::For(For { key: Some(_), .. }) => inner.span().text().to_owned(),
         ExprKind::For(it) => {
-            let (text, value) = (inner.span().text(), it.value.span());
-            let keyed = spliced(inner.span(), vec![(value.range(), format!("{0} => {0}", value.text()))]);
+            let text = inner.span().text();
+            let value = it.value.span();
+            let keyed = spliced(inner.span(), vec![Edit::new(value.range(), format!("{0} => {0}", value.text()))]);
             format!("{{ {} }}", keyed[1..keyed.len() - usize::from(text.ends_with(']'))].trim_matches(' '))
         }
         _ => {
@@ -59,7 +66,7 @@ pub(super) fn candidates(module: &Module, expr: &Expr, places: &Places<'_, '_, '
     let parsed = parse_expression(&SourceFile::new("", text)).ok();
     match parsed.as_ref().map(|it| (it.span(), it.kind())) {
         Some((span, ExprKind::For(each @ For { key: Some(key), group: false, .. }))) => {
-            Loop { span, each, key }.candidates(places, block)
+            Loop { span, each, key }.candidates(scopes, block)
         }
         _ => Vec::new(),
     }
@@ -82,9 +89,14 @@ fn splat(expr: &Expr) -> Option<(&str, &str)> {
         _ => return None,
     };
     let at = steps.iter().position(|step| matches!(step.kind, StepKind::Splat { .. }))?;
-    let (text, start, splat) = (expr.span().text(), expr.span().range().start, steps[at].span.range());
-    matches!(steps[at].kind, StepKind::Splat { reach } if at + 1 + reach == steps.len())
-        .then(|| (&text[..splat.start - start], &text[splat.end - start..]))
+    let text = expr.span().text();
+    let start = expr.span().range().start;
+    let splat = steps[at].span.range();
+    let reaches_end = matches!(steps[at].kind, StepKind::Splat { reach } if at + 1 + reach == steps.len());
+    if !reaches_end {
+        return None;
+    }
+    Some((&text[..splat.start - start], &text[splat.end - start..]))
 }
 
 /// `[aws_vpc.main.id, "vpc-1"]` is keyed `main` and `vpc-1`.
@@ -124,13 +136,13 @@ struct Loop<'e> {
 }
 
 impl Loop<'_> {
-    fn candidates(&self, places: &Places<'_, '_, '_>, block: &str) -> Vec<Candidate> {
+    fn candidates(&self, scopes: &ModuleScopes<'_, '_, '_>, block: &str) -> Vec<Candidate> {
         let For { key_name, value_name, collection, .. } = self.each;
         let collection = match names::call(collection, &["values"]) {
             Some([map]) if key_name.is_none() => map,
             _ => collection,
         };
-        let wholes = places.values(collection.span().text());
+        let wholes = scopes.values(collection.span().text());
         let is = |test: fn(Kind<'_>) -> bool| wholes.iter().any(|(_, it)| test(it.kind()));
         let is_map = is(|kind| matches!(kind, Kind::Map(_) | Kind::Object(_)));
         let own = key_name
@@ -140,17 +152,20 @@ impl Loop<'_> {
         let old = old.map(|it| it.steps.iter().map(ToString::to_string).collect::<String>());
         let by_own = |source| self.candidate(collection, Some(&own), &own, source);
 
-        let elements = places.values(&format!("[{} : {value_name}{}]", self.head(collection, None), self.filter()));
+        let elements = scopes.values(&format!("[{} : {value_name}{}]", self.head(collection, None), self.filter()));
         let elements: Vec<_> = elements.iter().map(|(_, it)| it.children()).collect();
-        let by_fields = telling_fields(&elements, block).into_iter().filter_map(|fields| {
+        let mut found = Vec::new();
+        if is_map {
+            found.extend(by_own(Source::OwnKeys { collection: spelling(collection), old: old.clone() }));
+        }
+        for fields in distinguishing_fields(&elements, block) {
             let source = Source::Field { old: old.clone(), new: fields.plain().map(str::to_owned) };
-            self.candidate(collection, None, &fields.key_of(value_name), source)
-        });
-        let first =
-            is_map.then(|| by_own(Source::OwnKeys { collection: spelling(collection), old: old.clone() })).flatten();
-        let last =
-            is(|kind| matches!(kind, Kind::List(_) | Kind::Tuple(_))).then(|| by_own(Source::Position)).flatten();
-        first.into_iter().chain(by_fields).chain(last).collect()
+            found.extend(self.candidate(collection, None, &fields.key_of(value_name), source));
+        }
+        if is(|kind| matches!(kind, Kind::List(_) | Kind::Tuple(_))) {
+            found.extend(by_own(Source::Position));
+        }
+        found
     }
 
     /// `own` names the collection's own key, if that is the new key.
@@ -160,32 +175,38 @@ impl Loop<'_> {
             let mut edits = Vec::new();
             for reference in references(expr).traversals {
                 if reference.root == *value_name {
-                    edits.push((reference.root_span.range(), "each.value".to_owned()));
+                    edits.push(Edit::new(reference.root_span.range(), "each.value".to_owned()));
                 } else if key_name.as_ref() == Some(&reference.root) {
-                    edits.push((reference.root_span.range(), own.map(|_| "each.key".to_owned())?));
+                    // The block can still see the collection's key only if that becomes its own.
+                    own?;
+                    edits.push(Edit::new(reference.root_span.range(), "each.key"));
                 }
             }
             let text = spliced(expr.span(), edits);
             Some(if operand(expr) == expr.span().text() { text } else { format!("({text})") })
         };
         let mut edits = vec![
-            (self.each.collection.span().range(), collection.span().text().to_owned()),
-            (self.key.span().range(), new_key.to_owned()),
+            Edit::new(self.each.collection.span().range(), collection.span().text().to_owned()),
+            Edit::new(self.key.span().range(), new_key.to_owned()),
         ];
         let (old_key, old_value) = match spelling(value) {
             spelt if spelt == spelling(self.key) => ("each.value".to_owned(), None),
             spelt if spelt == **value_name => (in_block(self.key)?, None),
             _ => {
-                edits.push((value.span().range(), value_name.to_string()));
+                edits.push(Edit::new(value.span().range(), value_name.to_string()));
                 (in_block(self.key)?, Some(in_block(value)?))
             }
         };
-        if let Some(own) = own.filter(|_| key_name.is_none()) {
+        if key_name.is_none()
+            && let Some(own) = own
+        {
             let head = &self.span.file().text()[..self.each.collection.span().range().start];
             let at = head.trim_end().strip_suffix("in")?.trim_end().strip_suffix(&**value_name)?.len();
-            edits.push((at..at, format!("{own}, ")));
+            edits.push(Edit::new(at..at, format!("{own}, ")));
         }
-        let (head, old, filter) = (self.head(collection, own), self.key.span().text(), self.filter());
+        let head = self.head(collection, own);
+        let old = self.key.span().text();
+        let filter = self.filter();
         Some(Candidate {
             for_each: spliced(self.span, edits),
             pairs: format!("[{head} : [{old}, {new_key}]{filter}]"),
@@ -206,7 +227,7 @@ impl Loop<'_> {
     }
 }
 
-fn spliced(span: &Span, mut edits: Vec<(std::ops::Range<usize>, String)>) -> String {
-    edits.sort_by_key(|(range, _)| range.start);
+fn spliced(span: &Span, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|edit| edit.range.start);
     crate::rewrite::spliced(span.file().text(), span.range(), &edits)
 }

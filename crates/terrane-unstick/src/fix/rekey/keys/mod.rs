@@ -1,4 +1,8 @@
 //! `fix keys`: keying a block by what a first plan knows, with moves from the old keys to the new.
+//!
+//! `toset([for s in aws_subnet.all : s.id])` has keys that only an apply gives. Keyed by the subnets' own keys, it has the
+//! same instances. The first candidate wins whose keys a new environment knows, and pair one to one with the old keys.
+//! Uses of `each.key` and indexes into the block are rewritten so that they keep their values.
 
 mod candidates;
 
@@ -14,9 +18,9 @@ use terrane_syntax::{Expr, ExprKind, For, Key, Traversal};
 use terrane_value::{Type, Value, convert};
 
 use super::sites::{Role, Site, each_site, is_whole, naming_steps};
-use super::{KeyMap, Places, Rekeying, for_each, is_plannable, literal_key};
+use super::{KeyMap, ModuleScopes, Rekeying, for_each, has_known_keys_after, literal_key};
 use crate::fix::moving::Placing;
-use crate::fix::subject::Subject;
+use crate::fix::subject::{Slot, Subject};
 use crate::fix::workbench::stored_addr;
 use crate::fix::{Proposal, Workbench, declined};
 use crate::names::{self, spelling};
@@ -44,13 +48,14 @@ pub fn keys(bench: &Workbench<'_>, target: &Target, placing: Placing<'_>) -> Res
     };
     subject.syntax()?;
     let subjects = with_followers(&subject);
-    let (candidate, keys, edits) = Places::visit(bench, &subject, |places| choose(bench, &subjects, expr, places))?;
+    let Choice { candidate, keys, edits } =
+        ModuleScopes::visit(bench, &subject, |scopes| choose(bench, &subjects, expr, scopes))?;
     if let Source::OwnKeys { collection, .. } = &candidate.source {
         check_upstream(bench, &subject, collection)?;
     }
     let rekeying = Rekeying::new(bench, &subjects, edits, &keys)?;
-    let (trial, moves) = rekeying.trial(placing, &keys)?;
-    let mut notes: Diagnostics = rekeying.check_unchanged(&trial.plan)?.into_iter().collect();
+    let moved = rekeying.trial(placing, &keys)?;
+    let mut notes: Diagnostics = rekeying.check_unchanged(&moved.trial.plan)?.into_iter().collect();
     if let Source::Position = candidate.source {
         notes.push(
             Diagnostic::warning("fix-positional", "The new keys are positions")
@@ -68,7 +73,7 @@ pub fn keys(bench: &Workbench<'_>, target: &Target, placing: Placing<'_>) -> Res
             && baseline.defers(&addr.instance.block())
             && bench.state.object(&addr).is_some_and(|it| it.dependencies.iter().any(|block| replaced.contains(block)))
     };
-    let mut proposal = rekeying.prove(placing, (trial, moves), is_meant)?;
+    let mut proposal = rekeying.prove(placing, moved, is_meant)?;
     proposal.notes.extend(notes);
     Ok(proposal)
 }
@@ -91,8 +96,13 @@ fn check_upstream(bench: &Workbench<'_>, subject: &Subject<'_>, collection: &str
 }
 
 /// Maps that have the elements of a collection of text as their values, under other keys.
-pub(super) fn keyed_values(module: &Module, expr: &Expr, places: &Places<'_, '_, '_>, block: &str) -> Vec<String> {
-    let all = candidates(module, expr, places, block).into_iter();
+pub(super) fn keyed_values(
+    module: &Module,
+    expr: &Expr,
+    scopes: &ModuleScopes<'_, '_, '_>,
+    block: &str,
+) -> Vec<String> {
+    let all = candidates(module, expr, scopes, block).into_iter();
     all.filter(|it| it.old_key == "each.value" && !matches!(it.source, Source::Position))
         .map(|it| it.for_each)
         .collect()
@@ -109,20 +119,26 @@ fn with_followers<'c>(subject: &Subject<'c>) -> Vec<Subject<'c>> {
     all
 }
 
+struct Choice {
+    candidate: Candidate,
+    keys: KeyMap,
+    edits: Edits,
+}
+
 fn choose(
     bench: &Workbench<'_>,
     subjects: &[Subject<'_>],
     expr: &Expr,
-    places: &Places<'_, '_, '_>,
-) -> Result<(Candidate, KeyMap, Edits), Diagnostics> {
+    scopes: &ModuleScopes<'_, '_, '_>,
+) -> Result<Choice, Diagnostics> {
     let subject = &subjects[0];
     let mut clash = None;
-    for candidate in candidates(subject.module, expr, places, subject.extent.text()) {
-        let keys = key_map(places, &candidate, expr);
+    for candidate in candidates(subject.module, expr, scopes, subject.extent.text()) {
+        let keys = key_map(scopes, &candidate, expr);
         let edits = rewrite(&bench.engine.config, subjects, expr, &candidate, keys.as_ref().unwrap_or(&KeyMap::new()))?;
-        if is_plannable(bench, subject, &edits).unwrap_or(false) {
+        if has_known_keys_after(bench, subject, &edits).unwrap_or(false) {
             match keys {
-                Ok(keys) => return Ok((candidate, keys, edits)),
+                Ok(keys) => return Ok(Choice { candidate, keys, edits }),
                 Err(reason) => _ = clash.get_or_insert(reason),
             }
         }
@@ -139,10 +155,11 @@ fn choose(
 }
 
 /// An instance whose old key is not known has no object yet.
-fn key_map(places: &Places<'_, '_, '_>, candidate: &Candidate, for_each: &Expr) -> Result<KeyMap, String> {
+fn key_map(scopes: &ModuleScopes<'_, '_, '_>, candidate: &Candidate, for_each: &Expr) -> Result<KeyMap, String> {
     let mut keys = KeyMap::new();
     let text = |value: &Value| convert(value, &Type::String).ok()?.as_name().cloned();
-    for (parent, pairs) in places.values(&candidate.pairs) {
+    let pairs_by_module = scopes.values(&candidate.pairs);
+    for &(parent, ref pairs) in &pairs_by_module {
         if pairs.has_marks() {
             return Err("The new keys would be sensitive, and keys are written in `moved` blocks.".to_owned());
         }
@@ -152,24 +169,22 @@ fn key_map(places: &Places<'_, '_, '_>, candidate: &Candidate, for_each: &Expr) 
             let Some((old, new)) = text(old).zip(text(new)) else { continue };
             if !taken.insert(new.clone()) {
                 return Err(format!("Two instances would have the key {}.", quote(&new)));
-            } else if keys.insert((parent.clone(), InstanceKey::Str(old.clone())), new).is_some() {
+            }
+            let earlier = keys.insert(Slot { module: parent.clone(), key: InstanceKey::Str(old.clone()) }, new);
+            if earlier.is_some() {
                 return Err(format!("The instance with the key {} would become two.", quote(&old)));
             }
         }
     }
-    let counts = |text: &str| -> Vec<_> {
-        places.values(text).iter().map(|(_, it)| it.is_wholly_known().then(|| it.children().len())).collect()
-    };
-    match counts(for_each.span().text())
-        .into_iter()
-        .zip(counts(&candidate.pairs))
-        .find(|(old, new)| old.is_some() && new.is_some() && old != new)
-    {
-        Some(_) => {
-            Err("Elements that are now left out, as empty or repeated, would get instances of their own.".to_owned())
+    let old_collections = scopes.values(for_each.span().text());
+    for ((_, old), (_, new)) in old_collections.iter().zip(&pairs_by_module) {
+        if old.is_wholly_known() && new.is_wholly_known() && old.children().len() != new.children().len() {
+            return Err(
+                "Elements that are now left out, as empty or repeated, would get instances of their own.".to_owned()
+            );
         }
-        None => Ok(keys),
     }
+    Ok(keys)
 }
 
 fn rewrite(
@@ -179,7 +194,8 @@ fn rewrite(
     candidate: &Candidate,
     keys: &KeyMap,
 ) -> Result<Edits, Diagnostic> {
-    let (mut edits, mut local_uses) = (Edits::default(), 0);
+    let mut edits = Edits::default();
+    let mut local_uses = 0;
     let local = names::reference(for_each).filter(|it| it.steps.len() == 1);
     let local = local.and_then(|it| names::local(subjects[0].module, it));
     each_site(config, subjects, |site| {
@@ -190,7 +206,9 @@ fn rewrite(
             match (&*reference.root, reference.attribute(0).map(|it| &**it)) {
                 ("each", Some("key")) if is_own => edits.replace(&reference.span_through(1), &candidate.old_key),
                 ("each", Some("value")) if is_own => {
-                    candidate.old_value.iter().for_each(|text| edits.replace(&reference.span_through(1), text));
+                    if let Some(text) = &candidate.old_value {
+                        edits.replace(&reference.span_through(1), text);
+                    }
                 }
                 _ => index(&mut edits, subjects, &site, &reference, candidate, keys),
             }
@@ -221,9 +239,10 @@ fn index(
     let Some(step) = naming_steps(subjects, reference).and_then(|named| reference.steps.get(named)) else { return };
     let Some(index) = step.index() else { return };
     if let Some(Key::String(old)) = step.key() {
-        return literal_key(keys, &InstanceKey::Str(old.clone()))
-            .into_iter()
-            .for_each(|new| edits.replace(index.span(), quote(new)));
+        if let Some(new) = literal_key(keys, &InstanceKey::Str(old.clone())) {
+            edits.replace(index.span(), quote(new));
+        }
+        return;
     }
     let spelt = spelling(index);
     if site.role == Role::Trigger || (site.is_inside && spelt == "each.key") {
@@ -241,9 +260,9 @@ fn index(
         }),
         _ => None,
     };
-    match short.filter(|_| names::reference(index).is_some()) {
-        Some(short) => edits.replace(index.span(), short),
-        None => {
+    match short {
+        Some(short) if names::reference(index).is_some() => edits.replace(index.span(), short),
+        _ => {
             edits.insert_before(index.span(), format!("{}[", candidate.translation));
             edits.insert_after(index.span(), "]");
         }
