@@ -19,15 +19,22 @@ pub(crate) fn judge(at: &RootScope<'_>, rule: &Condition, summary: &str, diagnos
         diagnostics.extend(found);
         return Status::Error;
     }
-    let (verdict, message) = (at.verdict(rule, diagnostics), at.error_message(rule, diagnostics));
-    let (status, error) = match verdict {
-        None => return Status::Error,
-        Some(Some(true)) => return if message.is_some() { Status::Pass } else { Status::Error },
-        Some(Some(false)) => (
-            if message.is_some() { Status::Fail } else { Status::Error },
-            Diagnostic::error("test-assertion-failed", summary).detail(failure_text(message.as_ref()).1),
-        ),
-        Some(None) => (Status::Error, Diagnostic::error(UNKNOWN, "Unknown condition value")),
+    let verdict = at.verdict(rule, diagnostics);
+    let message = at.error_message(rule, diagnostics);
+    let Some(verdict) = verdict else { return Status::Error };
+    // A message that cannot be evaluated is an error even if the condition holds.
+    let status = match verdict {
+        Some(true) if message.is_some() => Status::Pass,
+        Some(false) if message.is_some() => Status::Fail,
+        _ => Status::Error,
+    };
+    let error = match verdict {
+        Some(true) => return status,
+        Some(false) => {
+            let (_, text) = failure_text(message.as_ref());
+            Diagnostic::error("test-assertion-failed", summary).detail(text)
+        }
+        None => Diagnostic::error(UNKNOWN, "Unknown condition value"),
     };
     diagnostics.push(at.with_values(error.at(rule.condition.span()), &rule.condition));
     status

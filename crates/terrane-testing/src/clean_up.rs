@@ -1,4 +1,10 @@
 //! Destroying what a file's runs made, at its end or later from a state that was kept.
+//!
+//! Each state is destroyed with the module and variables of the last run that applied to it, and the states go in the
+//! reverse order of those runs. `prevent_destroy` is ignored, imported objects are forgotten first, and a provider that
+//! the last run mocked is taken from the last run that had the real one.
+//!
+//! If objects are left, the host keeps the state. Its [`Origin`] lets [`Tester::finish`] set the runs up again and retry.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,10 +33,29 @@ const SET_UP_AGAIN: &str = "The clean-up needs the variables that the test had. 
 pub struct Origin {
     version: u32,
     pub file: String,
-    /// The position and name of each run that applied to the state.
-    pub(crate) runs: Vec<(usize, Name)>,
+    pub(crate) runs: Vec<AppliedRun>,
     #[serde(skip)]
     pub(crate) outputs: BTreeMap<usize, Value>,
+}
+
+/// A run that applied to the state. It is stored as `[position, name]`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "(usize, Name)", into = "(usize, Name)")]
+pub(crate) struct AppliedRun {
+    pub position: usize,
+    pub name: Name,
+}
+
+impl From<(usize, Name)> for AppliedRun {
+    fn from((position, name): (usize, Name)) -> Self {
+        Self { position, name }
+    }
+}
+
+impl From<AppliedRun> for (usize, Name) {
+    fn from(run: AppliedRun) -> Self {
+        (run.position, run.name)
+    }
 }
 
 impl Origin {
@@ -39,7 +64,8 @@ impl Origin {
     }
 
     pub(crate) fn write(&self, state: &mut State) {
-        (state.lineage, state.serial) = (HEADER.to_owned(), 1);
+        state.lineage = HEADER.to_owned();
+        state.serial = 1;
         let header = Value::string(serde_json::to_string(self).unwrap_or_default());
         state.outputs.insert(HEADER.into(), Output::new(header, false));
         for (position, outputs) in &self.outputs {
@@ -67,10 +93,9 @@ impl Origin {
                 continue;
             };
             let value = output.value.clone().with_marks(if output.sensitive { Marks::SENSITIVE } else { Marks::NONE });
-            position
-                .parse()
-                .into_iter()
-                .for_each(|position| outputs.entry(position).or_default().push((name, value.clone())));
+            if let Ok(position) = position.parse() {
+                outputs.entry(position).or_default().push((name, value));
+            }
         }
         origin.outputs = outputs.into_iter().map(|(position, all)| (position, Value::object(all))).collect();
         Ok(origin)
@@ -83,7 +108,7 @@ impl Tester<'_> {
         let session = Session::new(self, file);
         session.outputs.lock().clone_from(&origin.outputs);
         let mut recorder = None;
-        for (position, name) in &origin.runs {
+        for AppliedRun { position, name } in &origin.runs {
             if file.runs.get(*position).is_none_or(|run| run.name != *name) {
                 return Err(Diagnostic::error("test-changed", "The test file has changed")
                     .detail(format!(
@@ -100,7 +125,9 @@ impl Tester<'_> {
                 .ok_or_else(|| found.into_iter().map(|found| found.help(SET_UP_AGAIN)).collect::<Diagnostics>())?;
             recorder.get_or_insert_with(|| session.state_of(*position)).begin(name, *position, setup, &origin.outputs);
         }
-        recorder.map(|recorder| recorder.resume(state)).transpose()?;
+        if let Some(recorder) = recorder {
+            recorder.resume(state)?;
+        }
         Ok(session.clean_up())
     }
 }
@@ -108,32 +135,36 @@ impl Tester<'_> {
 impl Session<'_> {
     /// The state that was applied to last goes first.
     pub(crate) fn clean_up(&self) -> Vec<CleanUp> {
-        let by_last_run: BTreeMap<_, _> = self
-            .states
-            .values()
-            .filter_map(|state| Some((state.history.lock().origin.runs.last()?.0, state)))
-            .collect();
-        let clean_up = |(position, state): (usize, &TestState<'_>)| {
-            let run = &self.file.runs[position];
-            self.tester.host.cleaning_up(self.file, Some(run));
-            let (mut setups, mut diagnostics) = (state.history.lock().setups.clone(), Diagnostics::new());
-            while let Some(setup) = last_real(&setups) {
-                diagnostics = self.destroy(state, &setup);
-                if diagnostics.iter().all(|error| error.code != CANNOT_DESTROY) {
-                    break;
-                }
-                // Another module made real objects in this state, and only its runs have the real provider.
-                setups.retain(|other| other.config.root().dir != setup.config.root().dir);
+        let mut by_last_run = BTreeMap::new();
+        for state in self.states.values() {
+            if let Some(last) = state.history.lock().origin.runs.last() {
+                by_last_run.insert(last.position, state);
             }
-            CleanUp { state_key: state.key.to_owned(), run: run.name.clone(), diagnostics, left: state.left() }
-        };
-        by_last_run.into_iter().rev().map(clean_up).collect()
+        }
+        by_last_run.into_iter().rev().map(|(position, state)| self.clean_up_state(state, position)).collect()
+    }
+
+    fn clean_up_state(&self, state: &TestState<'_>, last_run: usize) -> CleanUp {
+        let run = &self.file.runs[last_run];
+        self.tester.host.cleaning_up(self.file, Some(run));
+        let mut setups = state.history.lock().setups.clone();
+        let mut diagnostics = Diagnostics::new();
+        while let Some(setup) = setup_for_destroy(&setups) {
+            diagnostics = self.destroy(state, &setup);
+            if diagnostics.iter().all(|error| error.code != CANNOT_DESTROY) {
+                break;
+            }
+            // Another module made real objects in this state, and only its runs have the real provider.
+            setups.retain(|other| other.config.root().dir != setup.config.root().dir);
+        }
+        CleanUp { state_key: state.key.to_owned(), run: run.name.clone(), diagnostics, left: state.left() }
     }
 
     /// Gives only errors: the runs have shown the warnings.
     fn destroy(&self, recorder: &TestState<'_>, setup: &Setup) -> Diagnostics {
         recorder.forget_imported();
-        let (state, mut diagnostics) = (recorder.state(), Diagnostics::new());
+        let state = recorder.state();
+        let mut diagnostics = Diagnostics::new();
         if state.resources().any(|(addr, _)| addr.resource.is_managed()) {
             let engine = Engine { stop: Arc::default(), ..setup.engine(self.tester.engine) };
             let options = PlanOptions {
@@ -143,10 +174,12 @@ impl Session<'_> {
                 guards: Guards::Ignore,
                 ..PlanOptions::default()
             };
-            // One object that cannot be read must not keep all the others alive.
-            let unrefreshed = || engine.plan(&state, &PlanOptions { refresh: false, ..options.clone() });
-            let Planned { plan, diagnostics: found } =
-                Some(engine.plan(&state, &options)).filter(|first| !first.plan.errored).unwrap_or_else(unrefreshed);
+            let mut planned = engine.plan(&state, &options);
+            if planned.plan.errored {
+                // One object that cannot be read must not keep all the others alive.
+                planned = engine.plan(&state, &PlanOptions { refresh: false, ..options.clone() });
+            }
+            let Planned { plan, diagnostics: found } = planned;
             diagnostics = found;
             if !plan.errored {
                 diagnostics = engine.inspect_apply(&plan, &options.variables, recorder, |_| {}).diagnostics;
@@ -159,7 +192,7 @@ impl Session<'_> {
 }
 
 /// The last run's setup, but with each provider that it mocks as the last run to have the real one configured it.
-fn last_real(setups: &[Setup]) -> Option<Setup> {
+fn setup_for_destroy(setups: &[Setup]) -> Option<Setup> {
     let mut last = setups.last()?.clone();
     last.stand_ins.cleaning_up = true;
     for earlier in setups.iter().rev().filter(|earlier| earlier.config.root().dir == last.config.root().dir) {

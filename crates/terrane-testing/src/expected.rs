@@ -13,47 +13,61 @@ pub(crate) const MISSING: &str = "missing-failure";
 
 pub(crate) struct Expected<'a> {
     config: &'a Config,
-    /// Each address, and whether it has failed.
-    wanted: Vec<(&'a Spanned<String>, bool)>,
+    wanted: Vec<Failure<'a>>,
+}
+
+struct Failure<'a> {
+    address: &'a Spanned<String>,
+    is_seen: bool,
 }
 
 impl<'a> Expected<'a> {
     pub fn new(config: &'a Config, addresses: &'a [Spanned<String>]) -> Self {
-        Self { config, wanted: addresses.iter().map(|address| (address, false)).collect() }
+        Self { config, wanted: addresses.iter().map(|address| Failure { address, is_seen: false }).collect() }
     }
 
     /// Drops the failures that are expected. Any other failure of a `check` block becomes an error.
-    pub fn sift(&mut self, found: Diagnostics, checks: &[CheckResult]) -> Diagnostics {
-        let unexpected = found.into_iter().filter_map(|mut found| {
+    pub fn drop_expected(&mut self, found: Diagnostics, checks: &[CheckResult]) -> Diagnostics {
+        let mut unexpected = Diagnostics::new();
+        for mut found in found {
             let check = self.failed_check(&found, checks);
             if check.is_some() {
                 found.severity = Severity::Error;
             }
-            let failed = check.or_else(|| failed_object(&found).map(str::to_owned));
             let mut is_expected = false;
-            for (_, seen) in self.wanted.iter_mut().filter(|it| failed.as_ref().is_some_and(|f| covers(&it.0.value, f)))
-            {
-                (*seen, is_expected) = (true, true);
+            if let Some(failed) = check.as_deref().or_else(|| failed_object(&found)) {
+                for wanted in self.wanted.iter_mut().filter(|it| covers(&it.address.value, failed)) {
+                    wanted.is_seen = true;
+                    is_expected = true;
+                }
             }
-            (!is_expected).then_some(found)
-        });
-        unexpected.collect()
+            if !is_expected {
+                unexpected.push(found);
+            }
+        }
+        unexpected
     }
 
     /// The diagnostics of a plan that is to be applied. Its `check` blocks are judged after the apply.
     pub fn before_apply(&self, found: Diagnostics, checks: &[CheckResult]) -> Diagnostics {
-        let kept = found.into_iter().filter(|found| found.is_error() || self.failed_check(found, checks).is_none());
-        kept.map(|found| match failed_object(&found).filter(|_| found.is_error()) {
-            Some(failed) if self.wanted.iter().any(|(address, _)| covers(&address.value, failed)) => found.help(
-                "This failure is expected, but it came in the plan, so nothing was applied. Use `command = plan`.",
-            ),
-            _ => found,
-        })
-        .collect()
+        let is_wanted = |failed: &str| self.wanted.iter().any(|it| covers(&it.address.value, failed));
+        let mut kept = Diagnostics::new();
+        for mut found in found {
+            if !found.is_error() && self.failed_check(&found, checks).is_some() {
+                continue;
+            }
+            if found.is_error() && failed_object(&found).is_some_and(is_wanted) {
+                found = found.help(
+                    "This failure is expected, but it came in the plan, so nothing was applied. Use `command = plan`.",
+                );
+            }
+            kept.push(found);
+        }
+        kept
     }
 
     pub fn missing(&self) -> Diagnostics {
-        let unseen = self.wanted.iter().filter(|(_, seen)| !seen).map(|(address, _)| {
+        let unseen = self.wanted.iter().filter(|it| !it.is_seen).map(|Failure { address, .. }| {
             Diagnostic::error(MISSING, "Missing expected failure")
                 .detail(format!("No condition of {} failed in this run.", address.value))
                 .at(&address.span)
@@ -71,15 +85,15 @@ impl<'a> Expected<'a> {
         let data: InstanceAddr = address.parse().ok()?;
         let check = format!("{}check.{}", data.module.prefix(), self.config.resource(&data.block())?.check.as_ref()?);
         let mut objects = checks.iter().flat_map(|result| &result.objects);
-        objects
-            .any(|it| it.object_addr == check && matches!(it.status, CheckStatus::Fail | CheckStatus::Error))
-            .then_some(check)
+        let has_failed =
+            objects.any(|it| it.object_addr == check && matches!(it.status, CheckStatus::Fail | CheckStatus::Error));
+        if has_failed { Some(check) } else { None }
     }
 }
 
 fn failed_object(found: &Diagnostic) -> Option<&str> {
     let rules = [Rule::Validation, Rule::Precondition, Rule::Postcondition];
-    found.address.as_deref().filter(|_| rules.iter().any(|rule| rule.code() == found.code))
+    if rules.iter().any(|rule| rule.code() == found.code) { found.address.as_deref() } else { None }
 }
 
 /// A resource stands for all its instances.

@@ -26,18 +26,16 @@ pub(crate) fn fill(
     what: Fill,
 ) -> Result<Value, Diagnostic> {
     let given = script.map(|script| script.values.unmarked_deep());
-    Filler { seed, what }.object(block, object, given.as_ref(), "").map_err(|(path, fault)| {
+    Filler { seed, what }.object(block, object, given.as_ref(), "").map_err(|Fault { path, reason }| {
         let mut error = Diagnostic::error("invalid-mock-value", "Failed to compute attribute")
             .detail(format!(
-                "The mock's value for `{}` does not suit the attribute: {fault}.",
+                "The mock's value for `{}` does not suit the attribute: {reason}.",
                 path.trim_start_matches('.')
             ))
             .help("Give a value of the type that the provider's documentation names.");
-        error.labels.extend(
-            script
-                .and_then(|script| script.span.clone())
-                .map(|span| Label { span, message: "the mock's values".into() }),
-        );
+        if let Some(span) = script.and_then(|script| script.span.clone()) {
+            error.labels.push(Label { span, message: "the mock's values".into() });
+        }
         error
     })
 }
@@ -47,18 +45,26 @@ struct Filler<'a> {
     what: Fill,
 }
 
-/// The attribute at fault, and why.
-type Fault = (String, String);
+/// A given value that does not suit its attribute.
+struct Fault {
+    path: String,
+    reason: String,
+}
+
 type Filled = Result<Value, Fault>;
 
 impl Filler<'_> {
     fn object(&self, block: &Block, object: &Value, given: Option<&Value>, path: &str) -> Filled {
-        let Some(members) = object.as_entries().filter(|_| block.has_computed()) else { return Ok(object.clone()) };
+        let Some(members) = object.as_entries() else { return Ok(object.clone()) };
+        if !block.has_computed() {
+            return Ok(object.clone());
+        }
         if given.is_some_and(|given| !given.is_null() && given.as_entries().is_none()) {
-            return Err((path.to_owned(), "an object is required".into()));
+            return Err(Fault { path: path.to_owned(), reason: "an object is required".into() });
         }
         let filled = members.iter().map(|(name, value)| {
-            let (given, path) = (given.and_then(|given| given.get(name)), format!("{path}.{name}"));
+            let given = given.and_then(|given| given.get(name));
+            let path = format!("{path}.{name}");
             let is_open = if self.what == Fill::Unknowns { value.is_unknown() } else { value.is_null() };
             match (block.attributes().get(name), block.nested(name)) {
                 (Some(attribute), _) if attribute.computed && is_open => {
@@ -119,7 +125,7 @@ impl Filler<'_> {
             (Type::Bool, None) => Value::bool(false),
             (_, None) => Value::empty(ty),
         };
-        convert(&whole, ty).map_err(|error| (path.to_owned(), error.message))
+        convert(&whole, ty).map_err(|error| Fault { path: path.to_owned(), reason: error.message })
     }
 
     /// The keys of a map may be secret, so its elements go by position too.

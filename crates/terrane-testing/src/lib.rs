@@ -2,6 +2,17 @@
 //!
 //! A run is an ordinary plan and apply on a state of its own, and its assertions read the finished evaluation. The
 //! engine learns of the test only through its [`terrane_engine::StandIns`] trait.
+//!
+//! [`Tester::run`] takes a file through these steps:
+//!
+//! 1. `order` says which runs wait for which. A run is known by its position in the file.
+//! 2. `setup` evaluates a run's variables, providers, mocks and overrides, with the names that `names` adds.
+//! 3. `run` plans, applies if it is asked to, and judges (`assertions`, `expected`). Runs with one `state_key` share a
+//!    state (`states`).
+//! 4. `clean_up` destroys what the runs made, however they ended.
+//!
+//! A test never destroys a real object that it did not make (`ownership`, `mock`). It never loses track of one that it
+//! did make: the [`Host`] has it on record from before its create starts until it is destroyed.
 
 mod assertions;
 mod clean_up;
@@ -43,7 +54,8 @@ pub struct Tester<'a> {
     pub host: &'a dyn Host,
     /// Whether unknown keys defer a block, or are an error.
     pub defer: bool,
-    /// When mocks that do not say give their values; without it, each file follows the peer that it is named for.
+    /// When mocks that do not say give their values; without it, each file follows
+    /// Terraform or OpenTofu, whichever it is named for.
     pub override_during: Option<TestStep>,
     pub validations: Arc<Validations>,
 }
@@ -126,8 +138,10 @@ struct Session<'a> {
     reports: Mutex<Reports>,
 }
 
+/// Holds outcomes back until all the runs before them are reported.
 #[derive(Default)]
 struct Reports {
+    /// The position of the first run that is not reported yet.
     next: usize,
     waiting: BTreeMap<usize, Outcome>,
     errored: bool,
@@ -135,10 +149,9 @@ struct Reports {
 
 impl<'a> Session<'a> {
     fn new(tester: &'a Tester<'a>, file: &'a TestFile) -> Self {
-        let (variables, outputs, reports) = Default::default();
         let keys = file.runs.iter().map(|run| &*run.state_key);
         let states = keys.map(|key| (key, TestState::new(tester.host, file, key))).collect();
-        Self { tester, file, variables, outputs, states, reports }
+        Self { tester, file, variables: Mutex::default(), outputs: Mutex::default(), states, reports: Mutex::default() }
     }
 
     fn state_of(&self, position: usize) -> &TestState<'a> {
@@ -150,7 +163,9 @@ impl Work for Session<'_> {
     type Batch = ();
 
     fn start(&self, position: usize) -> Progress<()> {
-        let (host, run, began) = (self.tester.host, &self.file.runs[position], Instant::now());
+        let host = self.tester.host;
+        let run = &self.file.runs[position];
+        let began = Instant::now();
         let mut outcome = Outcome::default();
         if !self.reports.lock().errored && !self.tester.engine.stop.is_requested() {
             host.started(self.file, run);

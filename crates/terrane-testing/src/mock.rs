@@ -186,6 +186,8 @@ impl Provider for MockProvider {
     }
 
     fn stop(&self) {
-        self.real.iter().for_each(|real| real.stop());
+        if let Some(real) = &self.real {
+            real.stop();
+        }
     }
 }

@@ -21,8 +21,14 @@ pub(crate) struct RunNames<'a> {
     pub own: Inputs,
     /// Whether the module has been planned, so that its objects have values.
     pub in_assertion: bool,
-    /// The file's variables that are being evaluated, each with its value once that is only to be validated.
-    pending: RefCell<Vec<(Name, Option<Value>)>>,
+    /// The file's variables that are being evaluated. Each waits for the next.
+    pending: RefCell<Vec<Pending>>,
+}
+
+struct Pending {
+    name: Name,
+    /// Set once the value is only to be validated, since a validation refers to its own variable.
+    value: Option<Value>,
 }
 
 /// The name in `.name` or `["name"]`.
@@ -43,32 +49,38 @@ impl<'a> RunNames<'a> {
     /// What the file sets a variable to: by its `variables`, by what is given from outside, or by its `variable` block.
     pub fn file_variable(&self, at: &RootScope<'_>, name: &Name) -> Result<Option<Input>, Diagnostics> {
         let file = self.session.file;
-        let (written, declared) = (file.variables.get(name), file.declarations.get(name));
+        let written = file.variables.get(name);
+        let declared = file.declarations.get(name);
         let given = || {
             let declared = declared.or(at.config().root().variables.get(name));
             self.session.tester.host.given(file, name, declared)
         };
         let span = written.map(|written| written.value.span().clone());
         let settled = |value| Ok(Some(Input { value, span: span.clone() }));
-        let (depth, earlier) = {
-            let pending = self.pending.borrow();
-            (pending.len(), pending.iter().enumerate().find(|(_, it)| it.0 == *name).map(|(at, it)| (at, it.1.clone())))
-        };
-        match (earlier, self.session.variables.lock().get(name).cloned()) {
-            (Some((_, Some(value))), _) | (None, Some(value)) => return settled(value),
-            (Some((position, None)), _) => {
-                // In OpenTofu, `name = "${var.name}-test"` builds on the value from outside.
-                let outer = if position + 1 == depth { given()? } else { None };
-                return outer.map(Some).ok_or_else(|| endless(name, "depends on itself").or_at(span.as_ref()).into());
+        let depth = self.pending.borrow().len();
+        let pending_at = self.pending.borrow().iter().position(|it| it.name == *name);
+        if let Some(position) = pending_at {
+            if let Some(value) = self.pending.borrow()[position].value.clone() {
+                return settled(value);
             }
-            _ if depth == MAX_CHAIN => {
-                let fault = format!("is at the end of a chain of more than {MAX_CHAIN} variables");
-                return Err(endless(name, &fault).or_at(span.as_ref()).into());
+            // In OpenTofu, `name = "${var.name}-test"` builds on the value from outside.
+            let names_itself = position + 1 == depth;
+            if names_itself && let Some(outer) = given()? {
+                return Ok(Some(outer));
             }
-            _ if written.is_none() && declared.is_none() => return given(),
-            (None, None) => {}
+            return Err(endless(name, "depends on itself").or_at(span.as_ref()).into());
         }
-        self.pending.borrow_mut().push((name.clone(), None));
+        if let Some(value) = self.session.variables.lock().get(name).cloned() {
+            return settled(value);
+        }
+        if depth == MAX_CHAIN {
+            let fault = format!("is at the end of a chain of more than {MAX_CHAIN} variables");
+            return Err(endless(name, &fault).or_at(span.as_ref()).into());
+        }
+        if written.is_none() && declared.is_none() {
+            return given();
+        }
+        self.pending.borrow_mut().push(Pending { name: name.clone(), value: None });
         let input = match written {
             Some(written) => evaluated(at, &written.value).map(|value| Some(Input { value, span: span.clone() })),
             None => given(),
@@ -95,7 +107,7 @@ impl<'a> RunNames<'a> {
             settle(variable, input.as_ref().map(|it| &it.value), input.as_ref().and_then(|it| it.span.as_ref()))?
                 .with_marks(declared_marks(variable.sensitive, variable.ephemeral));
         if let Some(pending) = self.pending.borrow_mut().last_mut() {
-            pending.1 = Some(value.clone());
+            pending.value = Some(value.clone());
         }
         let mut found = Diagnostics::new();
         for rule in &variable.validations {
@@ -107,7 +119,8 @@ impl<'a> RunNames<'a> {
     /// A variable that the module gives no value here. What a provider block lacks may come from the run, and then
     /// from the module's default, as in OpenTofu.
     fn variable(&self, at: &RootScope<'_>, name: &Name, span: &Span) -> Result<Value, Diagnostics> {
-        let own = self.own.get(name).filter(|_| self.pending.borrow().is_empty()).cloned();
+        // The file's variables do not see the run's.
+        let own = if self.pending.borrow().is_empty() { self.own.get(name).cloned() } else { None };
         let input = if self.in_assertion && own.is_some() { own } else { self.file_variable(at, name)?.or(own) };
         let in_module = at.config().root().variables.get(name);
         let value = input.map(|input| input.value).or_else(|| Some(in_module?.default.as_ref()?.value.clone()));
@@ -200,8 +213,14 @@ fn output(at: &RootScope<'_>, name: &Name, span: &Span) -> Result<Value, Diagnos
 
 /// `terraform_data` copies its `input` to its `output` without the marks, and a failed assertion would print it.
 fn with_copied_marks(block: &Value) -> Value {
-    block.transform(|path, part| match part.get("input").filter(|_| path.len() < 2).map(Value::deep_marks) {
-        Some(marks) if !marks.is_empty() => part.mark_paths(&[(Path::root().attribute("output"), marks)]),
-        _ => part,
+    block.transform(|path, part| {
+        // An object is the block's value itself, or one step into it under `count` or `for_each`.
+        if path.len() > 1 {
+            return part;
+        }
+        match part.get("input").map(Value::deep_marks) {
+            Some(marks) if !marks.is_empty() => part.mark_paths(&[(Path::root().attribute("output"), marks)]),
+            _ => part,
+        }
     })
 }

@@ -12,20 +12,26 @@ use terrane_engine::decode::expressions;
 /// A run that is not `parallel` waits for all before it, and all after it wait for it. One that is waits besides for
 /// the run before it on the same state, and for those whose outputs it or its file refers to.
 pub(crate) fn of(file: &TestFile) -> Dag {
-    let shared: FxHashSet<_> = runs_in(&file_exprs(file)).collect();
+    let named_by_file: FxHashSet<_> = runs_in(&file_exprs(file)).collect();
     let mut edges = Vec::new();
-    let (mut by_name, mut by_state) = (FxHashMap::default(), FxHashMap::default());
-    // What every later run waits for, and the first run that the next barrier must wait for.
-    let (mut awaited, mut group) = (Vec::new(), 0);
+    let mut by_name = FxHashMap::default();
+    let mut by_state = FxHashMap::default();
+    // What every later run waits for.
+    let mut awaited = Vec::new();
+    // The last run that is not parallel. The next such run waits for all from there on.
+    let mut barrier = 0;
     for (position, run) in file.runs.iter().enumerate() {
         let same_state = by_state.insert(&run.state_key, position);
         if run.parallel {
             let named = runs_in(&run_exprs(run)).filter_map(|name| by_name.get(&name).copied()).collect::<Vec<_>>();
             edges.extend(awaited.iter().copied().chain(same_state).chain(named).map(|first| (first, position)));
-            awaited.extend(shared.contains(&run.name).then_some(position));
+            if named_by_file.contains(&run.name) {
+                awaited.push(position);
+            }
         } else {
-            edges.extend((group..position).map(|first| (first, position)));
-            (awaited, group) = (vec![position], position);
+            edges.extend((barrier..position).map(|first| (first, position)));
+            awaited = vec![position];
+            barrier = position;
         }
         by_name.insert(run.name.clone(), position);
     }

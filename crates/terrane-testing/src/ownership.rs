@@ -1,4 +1,8 @@
 //! Which objects of a state are the test's to destroy: the real ones that it made.
+//!
+//! Three things are in a test's state and not its to destroy: what a mock made, what an `import` block brought in, and
+//! what a mock did to a real object. The first is marked in the object. The others are noted here, from each plan before
+//! it is applied, and a plan that would destroy someone else's imported object is refused.
 
 use std::collections::BTreeMap;
 
@@ -11,12 +15,17 @@ use crate::mock::is_mocked;
 use crate::stand_ins::Substitutes;
 use terrane_engine::{Action, Change, Plan};
 
-/// A real object, whichever state holds it: its provider, type and id.
-pub(crate) type Identity = (ProviderConfigAddr, Name, String);
+/// A real object, whichever state holds it.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Identity {
+    provider: ProviderConfigAddr,
+    type_name: Name,
+    id: String,
+}
 
 pub(crate) fn identity(state: &State, addr: &ObjectAddr) -> Option<Identity> {
     let provider = state.provider(&addr.instance)?.config.clone();
-    Some((provider, addr.instance.resource.type_name.clone(), state.object(addr)?.id()?))
+    Some(Identity { provider, type_name: addr.instance.resource.type_name.clone(), id: state.object(addr)?.id()? })
 }
 
 /// Where a state is no guide to what the test must destroy.
@@ -26,8 +35,15 @@ pub(crate) struct Ownership {
     mocked: FxHashSet<ObjectAddr>,
     /// The real objects among those, as they really are.
     unchanged: BTreeMap<ObjectAddr, Record>,
-    /// What `import` blocks brought in, each with whether the test made it, in another of its states.
-    imported: FxHashMap<ObjectAddr, bool>,
+    /// What `import` blocks brought in.
+    imported: FxHashMap<ObjectAddr, MadeBy>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum MadeBy {
+    /// In another of its states.
+    ThisTest,
+    SomeoneElse,
 }
 
 impl Ownership {
@@ -43,21 +59,32 @@ impl Ownership {
         let moves = plan.changes.iter().chain(&plan.drift).filter(|change| change.addr.deposed.is_none());
         let moves: FxHashMap<_, _> = moves.filter_map(|it| Some((it.moved_from.as_ref()?, &it.addr))).collect();
         let moved = |addr: &ObjectAddr| moves.get(&addr.instance).map_or(addr, |to| *to).clone();
-        let mut imported: FxHashMap<_, _> = self.imported.iter().map(|(addr, own)| (moved(addr), *own)).collect();
-        let (mut strangers, mut doomed) = (Vec::new(), Vec::new());
+        let mut imported: FxHashMap<_, _> = self.imported.iter().map(|(addr, maker)| (moved(addr), *maker)).collect();
+        let mut foreign = Vec::new();
+        let mut foreign_destroyed = Vec::new();
         for Change { addr, provider, action, importing, .. } in &plan.changes {
             if importing.is_some() && real(addr).is_some() && !provider.config.source.is_builtin() {
                 let is_own = identity(&plan.prior_state, addr).is_some_and(|it| made_elsewhere.contains(&it));
-                imported.insert(addr.clone(), is_own);
-                strangers.extend((!is_own).then_some(addr));
+                if is_own {
+                    imported.insert(addr.clone(), MadeBy::ThisTest);
+                } else {
+                    imported.insert(addr.clone(), MadeBy::SomeoneElse);
+                    foreign.push(addr);
+                }
             }
             if action.creates() || action.destroys() {
-                doomed.extend((imported.remove(addr) == Some(false) && action.destroys()).then_some(addr));
+                let maker = imported.remove(addr);
+                if maker == Some(MadeBy::SomeoneElse) && action.destroys() {
+                    foreign_destroyed.push(addr);
+                }
             }
         }
-        if !doomed.is_empty() {
+        if !foreign_destroyed.is_empty() {
             return Diagnostic::error("test-destroys-import", "The test would destroy objects that it did not make")
-                .detail(format!("These were imported, and the run would destroy or replace them:{}", list(doomed)))
+                .detail(format!(
+                    "These were imported, and the run would destroy or replace them:{}",
+                    list(foreign_destroyed)
+                ))
                 .help("Give each an `override_resource` block, or use `command = plan`.")
                 .into();
         }
@@ -72,18 +99,26 @@ impl Ownership {
         for Change { addr, provider, action, .. } in &plan.changes {
             if stand_ins.script(&addr.instance, &provider.config).is_some() {
                 self.mocked.insert(addr.clone());
-                if let Some(object) = real(addr).filter(|_| *action == Action::Update) {
-                    let (addr, object, provider) = (addr.clone(), object.clone(), provider.clone());
+                if *action == Action::Update
+                    && let Some(object) = real(addr)
+                {
+                    let addr = addr.clone();
+                    let object = object.clone();
+                    let provider = provider.clone();
                     self.unchanged.entry(addr.clone()).or_insert(Record::Set { addr, object, provider, depose: None });
                 }
             }
         }
-        let imports = (!strangers.is_empty()).then(|| {
-            Diagnostic::warning("test-imports", "The test imports real objects")
-                .detail(format!("It did not make these, so it will not destroy them:{}", list(strangers)))
-                .help("To keep the test away from them, give each an `override_resource` block.")
-        });
-        let losses = (!lost.is_empty()).then(|| {
+        let mut warnings = Diagnostics::new();
+        if !foreign.is_empty() {
+            warnings.push(
+                Diagnostic::warning("test-imports", "The test imports real objects")
+                    .detail(format!("It did not make these, so it will not destroy them:{}", list(foreign)))
+                    .help("To keep the test away from them, give each an `override_resource` block."),
+            );
+        }
+        if !lost.is_empty() {
+            warnings.push(
             Diagnostic::warning("test-lost", "Objects of an earlier run were not found")
                 .detail(format!(
                     "If this run's provider looks in another account or region, these still exist, and the test will \
@@ -91,8 +126,9 @@ impl Ownership {
                     list(lost)
                 ))
                 .help("Give runs whose providers differ a `state_key` each.")
-        });
-        imports.into_iter().chain(losses).collect()
+);
+        }
+        warnings
     }
 
     pub fn owns(&self, addr: &ObjectAddr, object: &Object) -> bool {
@@ -119,9 +155,12 @@ impl Ownership {
         let mut own = State::default();
         self.unchanged.values().for_each(|record| all.apply(record));
         for (addr, object) in all.objects().filter(|(addr, object)| self.owns(addr, object)) {
-            all.provider(&addr.instance).iter().for_each(|provider| own.set_object(&addr, object.clone(), provider));
+            if let Some(provider) = all.provider(&addr.instance) {
+                own.set_object(&addr, object.clone(), &provider);
+            }
         }
-        (own.notes.in_flight, own.notes.in_doubt) = (all.notes.in_flight, all.notes.in_doubt);
+        own.notes.in_flight = all.notes.in_flight;
+        own.notes.in_doubt = all.notes.in_doubt;
         for open in [&mut own.notes.in_flight, &mut own.notes.in_doubt] {
             open.retain(|_, intent| intent.action == terrane_state::Action::Create);
         }

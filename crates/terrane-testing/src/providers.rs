@@ -39,7 +39,9 @@ impl Session<'_> {
         passed: &PassedProvider,
         config: &Config,
     ) -> Result<Option<(ProviderConfigAddr, &TestProvider)>, Diagnostic> {
-        let (all, name, span) = (&self.file.providers, &passed.in_parent.name, &passed.in_parent.span);
+        let all = &self.file.providers;
+        let name = &passed.in_parent.name;
+        let span = &passed.in_parent.span;
         let provider = all.get(name).ok_or_else(|| {
             Diagnostic::error("provider-absent", format!("Missing provider definition for {name}"))
                 .detail(format!("This file has no `provider` or `mock_provider` block named `{name}`."))
@@ -71,18 +73,22 @@ impl Session<'_> {
 
     /// A slip in a mock's name would let the run reach the real thing.
     fn unknown_mock(&self, block: &ProviderBlock) -> Option<Diagnostic> {
-        let (engine, name) = (self.tester.engine, &block.name.name);
-        let (root, helpers) =
-            (engine.config.root(), self.file.runs.iter().filter_map(|run| run.helper.as_ref()?.config.as_ref()));
+        let engine = self.tester.engine;
+        let name = &block.name.name;
+        let root = engine.config.root();
+        let helpers = self.file.runs.iter().filter_map(|run| run.helper.as_ref()?.config.as_ref());
         let is_known = engine.providers.version(&root.provider_source(name)).is_some()
             || helpers.chain([&engine.config]).any(|config| config.provider_named(name).is_some());
-        (!is_known).then(|| {
+        if is_known {
+            return None;
+        }
+        Some(
             Diagnostic::error("unknown-mock", "Unknown provider")
                 .detail(format!("No module under test uses a provider named \"{name}\"."))
                 .at(&block.span)
                 .suggest(name, engine.config.requirements().keys().map(|source| root.local_name(source)))
-                .help("Correct the name, or remove the block.")
-        })
+                .help("Correct the name, or remove the block."),
+        )
     }
 }
 
@@ -94,10 +100,12 @@ pub(crate) fn under_test<'b>(
 ) -> Config {
     let mut root = (**config.root()).clone();
     for (ProviderConfigAddr { source, alias, .. }, block) in blocks {
-        let (mut name, span) = (root.local_name(source).clone(), block.span.clone());
+        let mut name = root.local_name(source).clone();
+        let span = block.span.clone();
         if root.provider_source(&name) != *source {
             name = source.to_string().into();
-            let (source, span) = (source.clone(), span.clone());
+            let source = source.clone();
+            let span = span.clone();
             let entry =
                 RequiredProvider { name: name.clone(), source, version: None, configuration_aliases: Vec::new(), span };
             root.required_providers.insert(name.clone(), entry);
@@ -108,6 +116,8 @@ pub(crate) fn under_test<'b>(
         root.providers.insert(name.clone(), ProviderBlock { name, for_each, version: None, body, span });
     }
     // A test is the module's caller, so it may see ephemeral outputs. They must still be hidden.
-    root.outputs.values_mut().for_each(|output| output.sensitive |= output.ephemeral);
+    for output in root.outputs.values_mut() {
+        output.sensitive |= output.ephemeral;
+    }
     config.with_root(root)
 }

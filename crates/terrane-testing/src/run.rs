@@ -1,5 +1,6 @@
 //! One run: plan, perhaps apply, then judge.
 
+use rustc_hash::FxHashSet;
 use terrane_base::{Diagnostic, Diagnostics, Label};
 use terrane_config::TestStep;
 use terrane_state::{Recorder, State};
@@ -9,12 +10,11 @@ use crate::names::RunNames;
 use crate::ownership::identity;
 use crate::setup::Setup;
 use crate::stand_ins::Substitutes;
-use crate::states::TestState;
 use crate::{Outcome, Product, Session, Status, assertions, undecided};
 use terrane_engine::{Engine, Evaluation, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Rule};
 
-/// A run that is ready to plan.
-struct Trial<'a> {
+/// A run that is set up, and can be planned.
+struct ReadyRun<'a> {
     session: &'a Session<'a>,
     position: usize,
     engine: Engine,
@@ -23,21 +23,28 @@ struct Trial<'a> {
 }
 
 /// What a run's assertions came to.
-type Judgement = (Status, Diagnostics);
+struct Judgement {
+    status: Status,
+    diagnostics: Diagnostics,
+}
 
 impl Session<'_> {
     /// OpenTofu's mocks give their values in the plan, and Terraform's in the apply. Both read `.tftest` files, so a
     /// plan run in one that cannot be judged in Terraform's way is tried in OpenTofu's.
     pub(crate) fn run(&self, position: usize) -> Outcome {
-        let (file, run) = (self.file, &self.file.runs[position]);
+        let file = self.file;
+        let run = &self.file.runs[position];
         let attempt = |during| {
             let mut outcome = Outcome::default();
             outcome.status = self.attempt(position, during, &mut outcome).unwrap_or(Status::Error);
             outcome.diagnostics.tidy();
             outcome
         };
-        if let Some(during) = self.tester.override_during.or(file.is_opentofus().then_some(TestStep::Plan)) {
+        if let Some(during) = self.tester.override_during {
             return attempt(during);
+        }
+        if file.is_opentofus() {
+            return attempt(TestStep::Plan);
         }
         let first = attempt(TestStep::Apply);
         let mut errors = first.diagnostics.iter().filter(|found| found.is_error());
@@ -73,31 +80,34 @@ impl Session<'_> {
             classic: true,
             ..PlanOptions::default()
         };
-        let trial = Trial { session: self, position, engine: setup.engine(self.tester.engine), options, names };
+        let ready = ReadyRun { session: self, position, engine: setup.engine(self.tester.engine), options, names };
         let judgement = match run.command {
-            TestStep::Plan => trial.plan(outcome),
-            TestStep::Apply => trial.apply(setup, outcome),
+            TestStep::Plan => ready.plan(outcome),
+            TestStep::Apply => ready.apply(setup, outcome),
         };
         for found in outcome.diagnostics.iter_mut() {
-            trial.place_at_value(found);
+            ready.place_at_value(found);
             advise_for_test(found);
         }
-        let (status, found) = judgement?;
-        outcome.diagnostics.extend(found);
+        let Judgement { status, diagnostics } = judgement?;
+        outcome.diagnostics.extend(diagnostics);
         Some(status)
     }
 }
 
-impl Trial<'_> {
+impl ReadyRun<'_> {
     fn expected(&self) -> Expected<'_> {
         Expected::new(&self.engine.config, &self.session.file.runs[self.position].expect_failures)
     }
 
     /// Moves a failed validation from the variable's declaration to where the test sets it.
     fn place_at_value(&self, found: &mut Diagnostic) {
-        let name = found.address.as_ref().filter(|_| found.code == Rule::Validation.code());
-        let given = name.and_then(|name| self.options.variables.get(name.strip_prefix("var.")?)?.span.clone());
-        if let Some(declared) = given.and_then(|given| found.span.replace(given)) {
+        if found.code != Rule::Validation.code() {
+            return;
+        }
+        let Some(name) = found.address.as_ref().and_then(|address| address.strip_prefix("var.")) else { return };
+        let Some(given) = self.options.variables.get(name).and_then(|input| input.span.clone()) else { return };
+        if let Some(declared) = found.span.replace(given) {
             found.labels.insert(0, Label { span: declared, message: "declared here".into() });
         }
     }
@@ -112,7 +122,7 @@ impl Trial<'_> {
             {
                 found.extend(undecided::checks(evaluation));
             }
-            outcome.diagnostics.extend(expected.sift(found, &planned.plan.checks));
+            outcome.diagnostics.extend(expected.drop_expected(found, &planned.plan.checks));
             if !outcome.diagnostics.has_errors() {
                 outcome.diagnostics.extend(expected.missing());
                 outcome.product = Some(Product::Plan(Box::new(planned.plan)));
@@ -126,13 +136,14 @@ impl Trial<'_> {
     }
 
     fn apply(&self, setup: Setup, outcome: &mut Outcome) -> Option<Judgement> {
-        let (recorder, mut expected) = (self.session.state_of(self.position), self.expected());
+        let recorder = self.session.state_of(self.position);
+        let mut expected = self.expected();
         let Planned { plan, diagnostics } = self.engine.plan(&recorder.state(), &self.options);
         outcome.diagnostics.extend(expected.before_apply(diagnostics, &plan.checks));
         if plan.errored {
             return None;
         }
-        let mut gate = Gate { trial: self, stand_ins: &setup.stand_ins, diagnostics: &mut outcome.diagnostics };
+        let mut gate = Gate { ready: self, stand_ins: &setup.stand_ins, diagnostics: &mut outcome.diagnostics };
         if !gate.admits(&plan) {
             return None;
         }
@@ -151,16 +162,18 @@ impl Trial<'_> {
             self.engine.run(&plan, &self.options, Rounds::All, recorder, &mut gate).diagnostics
         };
         let state = recorder.end();
-        outcome.diagnostics.extend(expected.sift(found, &state.check_results));
+        outcome.diagnostics.extend(expected.drop_expected(found, &state.check_results));
         if outcome.diagnostics.has_errors() {
             return None;
         }
-        let (status, mut found) = judgement.or_else(|| self.judge_state(&state, outcome))?;
+        let mut judgement = judgement.or_else(|| self.judge_state(&state, outcome))?;
         outcome.product = Some(Product::State(Box::new(state)));
         let missing = expected.missing();
-        let status = if missing.is_empty() { status } else { status.max(Status::Fail) };
-        found.extend(missing);
-        Some((status, found))
+        if !missing.is_empty() {
+            judgement.status = judgement.status.max(Status::Fail);
+        }
+        judgement.diagnostics.extend(missing);
+        Some(judgement)
     }
 
     fn judge_state(&self, state: &State, outcome: &mut Outcome) -> Option<Judgement> {
@@ -171,8 +184,10 @@ impl Trial<'_> {
     /// Also keeps the outputs, for later runs.
     fn judge(&self, evaluation: Evaluation<'_>) -> Judgement {
         self.session.outputs.lock().insert(self.position, evaluation.outputs());
-        let (run, mut found) = (&self.session.file.runs[self.position], Diagnostics::new());
-        (assertions::judge_all(&self.names.at(evaluation), &run.asserts, run.command, &mut found), found)
+        let run = &self.session.file.runs[self.position];
+        let mut found = Diagnostics::new();
+        let status = assertions::judge_all(&self.names.at(evaluation), &run.asserts, run.command, &mut found);
+        Judgement { status, diagnostics: found }
     }
 }
 
@@ -187,7 +202,7 @@ fn advise_for_test(found: &mut Diagnostic) {
 
 /// Approves each plan of an apply run that destroys only what the test made.
 struct Gate<'a> {
-    trial: &'a Trial<'a>,
+    ready: &'a ReadyRun<'a>,
     stand_ins: &'a Substitutes,
     diagnostics: &'a mut Diagnostics,
 }
@@ -202,12 +217,15 @@ impl Reviewer for Gate<'_> {
 
 impl Gate<'_> {
     fn admits(&mut self, plan: &Plan) -> bool {
-        let Trial { session, position, .. } = self.trial;
-        let (own, imports) = (session.state_of(*position), plan.changes.iter().any(|it| it.importing.is_some()));
-        let others = session.states.values().filter(|other| imports && other.key != own.key).map(TestState::own_part);
-        let made_elsewhere = others
-            .flat_map(|other| other.objects().filter_map(|(addr, _)| identity(&other, &addr)).collect::<Vec<_>>())
-            .collect();
+        let ReadyRun { session, position, .. } = self.ready;
+        let own = session.state_of(*position);
+        let mut made_elsewhere = FxHashSet::default();
+        if plan.changes.iter().any(|change| change.importing.is_some()) {
+            for other in session.states.values().filter(|other| other.key != own.key) {
+                let other = other.own_part();
+                made_elsewhere.extend(other.objects().filter_map(|(addr, _)| identity(&other, &addr)));
+            }
+        }
         let found = own.ownership.lock().admit(plan, &own.state(), self.stand_ins, &made_elsewhere);
         let is_approved = !found.has_errors();
         self.diagnostics.extend(found.into_iter().map(|found| found.or_at(&session.file.runs[*position].span)));

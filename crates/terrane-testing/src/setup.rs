@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terrane_base::addr::{ProviderConfigAddr, Target};
+use terrane_base::addr::ProviderConfigAddr;
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Config, Mock, MockValues, Override, Repetition, TestProvider, TestRun, TestStep};
 use terrane_eval::references;
@@ -10,7 +10,7 @@ use terrane_eval::references;
 use crate::Session;
 use crate::names::{RunNames, evaluated, name_in, unknown};
 use crate::providers::under_test;
-use crate::stand_ins::{Mocked, Replacement, Script, Substitutes};
+use crate::stand_ins::{Mocked, Overridden, Replacement, Script, Substitutes};
 use terrane_engine::{Engine, Evaluation, Input, Inputs, RootScope};
 use terrane_provider::Providers;
 
@@ -49,7 +49,8 @@ impl Session<'_> {
         names: &mut RunNames<'_>,
         diagnostics: &mut Diagnostics,
     ) -> Option<Setup> {
-        let (run, base) = (&self.file.runs[position], self.tester.engine);
+        let run = &self.file.runs[position];
+        let base = self.tester.engine;
         let config =
             run.helper.as_ref().and_then(|helper| helper.config.clone()).unwrap_or_else(|| base.config.clone());
         // A provider starts while its schema is read.
@@ -67,12 +68,17 @@ impl Session<'_> {
         let read = |evaluation: Evaluation<'_>, diagnostics: &mut Diagnostics| {
             names.own = own_variables(&names.at(evaluation), run, diagnostics);
             let at = names.at(evaluation);
-            let inputs = config.root().variables.keys().filter_map(|name| {
-                let own = names.own.get(name).cloned();
-                let mut from_file = || diagnostics.keep(names.file_variable(&at, name)).flatten();
-                Some((name.clone(), if run.variables.contains_key(name) { own } else { from_file() }?))
-            });
-            let inputs = inputs.collect();
+            let mut inputs = Inputs::new();
+            for name in config.root().variables.keys() {
+                let input = if run.variables.contains_key(name) {
+                    names.own.get(name).cloned()
+                } else {
+                    diagnostics.keep(names.file_variable(&at, name)).flatten()
+                };
+                if let Some(input) = input {
+                    inputs.insert(name.clone(), input);
+                }
+            }
             let mut reader = Reader { at, providers: &*engine.providers, during, diagnostics };
             let stand_ins = Substitutes {
                 overrides: reader.overrides(run.overrides.iter().chain(&self.file.overrides), None),
@@ -98,17 +104,21 @@ fn own_variables(at: &RootScope<'_>, run: &TestRun, diagnostics: &mut Diagnostic
         let mut used = exprs.flat_map(|expr| references(expr).traversals);
         used.any(|used| &*used.root == "var" && used.steps.first().and_then(name_in) == Some(name))
     };
-    let inputs = run.variables.iter().filter_map(|(name, written)| {
-        diagnostics.extend((!declared.contains_key(name) && !is_asserted(name)).then(|| {
-            Diagnostic::warning("undeclared-variable", "Value for undeclared variable")
-                .detail(format!("The module under test does not declare \"{name}\", and no assertion uses it."))
-                .at(&written.name_span)
-                .suggest(name, declared.keys())
-        }));
-        let value = diagnostics.keep(evaluated(at, &written.value))?;
-        Some((name.clone(), Input { value, span: Some(written.value.span().clone()) }))
-    });
-    inputs.collect()
+    let mut inputs = Inputs::new();
+    for (name, written) in &run.variables {
+        if !declared.contains_key(name) && !is_asserted(name) {
+            diagnostics.push(
+                Diagnostic::warning("undeclared-variable", "Value for undeclared variable")
+                    .detail(format!("The module under test does not declare \"{name}\", and no assertion uses it."))
+                    .at(&written.name_span)
+                    .suggest(name, declared.keys()),
+            );
+        }
+        if let Some(value) = diagnostics.keep(evaluated(at, &written.value)) {
+            inputs.insert(name.clone(), Input { value, span: Some(written.value.span().clone()) });
+        }
+    }
+    inputs
 }
 
 /// Evaluates a test's providers, mocks and overrides.
@@ -147,8 +157,10 @@ impl Reader<'_> {
         &mut self,
         blocks: impl Iterator<Item = &'o Override>,
         during: Option<TestStep>,
-    ) -> Vec<(Target, Script)> {
-        blocks.map(|block| (block.target.value.clone(), self.script(&block.values, during))).collect()
+    ) -> Vec<Overridden> {
+        blocks
+            .map(|block| Overridden { target: block.target.value.clone(), script: self.script(&block.values, during) })
+            .collect()
     }
 
     fn script(&mut self, block: &MockValues, during: Option<TestStep>) -> Script {
@@ -162,7 +174,10 @@ impl Reader<'_> {
                     .at(expr.span())
                     .help("Write it like { id = \"example\" }."),
             ),
-            Some(values) => (script.values, script.span) = (values, Some(expr.span().clone())),
+            Some(values) => {
+                script.values = values;
+                script.span = Some(expr.span().clone());
+            }
             None => {}
         }
         script

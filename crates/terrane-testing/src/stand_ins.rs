@@ -1,4 +1,8 @@
 //! What a test puts in the place of providers, objects and modules.
+//!
+//! An object takes its values from the first of these that names it: an override of the run or the file, an override in
+//! its mock provider, the mock's block for its type, and the mock's defaults. Among overrides, the one that names the most
+//! keys wins, and then the run's over the file's.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +21,7 @@ use crate::mock::{MockProvider, is_mocked};
 pub(crate) struct Substitutes {
     pub(crate) providers: BTreeMap<ProviderConfigAddr, Replacement>,
     /// The run's, then its file's.
-    pub(crate) overrides: Vec<(Target, Script)>,
+    pub(crate) overrides: Vec<Overridden>,
     pub(crate) validations: Arc<Validations>,
     /// The run's position in its file.
     pub(crate) run: usize,
@@ -35,8 +39,15 @@ pub(crate) struct Replacement {
 
 pub(crate) struct Mocked {
     pub(crate) types: BTreeMap<(ResourceMode, Name), Script>,
-    pub(crate) overrides: Vec<(Target, Script)>,
+    pub(crate) overrides: Vec<Overridden>,
     pub(crate) otherwise: Script,
+}
+
+/// An `override_resource`, `override_data` or `override_module` block, evaluated.
+#[derive(Clone)]
+pub(crate) struct Overridden {
+    pub target: Target,
+    pub script: Script,
 }
 
 /// What a mock is to answer with.
@@ -55,17 +66,20 @@ impl Script {
 }
 
 /// The first of the overrides that name the most keys, among those that fit.
-fn closest(overrides: &[(Target, Script)], fits: impl Fn(&Target) -> bool) -> Option<&Script> {
+fn closest(overrides: &[Overridden], fits: impl Fn(&Target) -> bool) -> Option<&Script> {
     let keys = |target: &Target| {
         let in_modules = target.module().steps().iter().filter(|step| !step.key.is_none()).count();
         in_modules + usize::from(matches!(target, Target::Instance(_)))
     };
-    overrides.iter().filter(|(target, _)| fits(target)).rev().max_by_key(|(target, _)| keys(target)).map(|it| &it.1)
+    // Among equals, `max_by_key` gives the last.
+    let best = overrides.iter().filter(|it| fits(&it.target)).rev().max_by_key(|it| keys(&it.target))?;
+    Some(&best.script)
 }
 
 /// A call that a target names with no key stands for all its instances.
 fn is_instance_of(module: &ModuleInstance, target: &Target) -> bool {
-    let (steps, wanted) = (module.steps(), target.module().steps());
+    let steps = module.steps();
+    let wanted = target.module().steps();
     steps.len() == wanted.len()
         && steps.iter().zip(wanted).all(|(step, it)| step.call == it.call && (it.key.is_none() || step.key == it.key))
 }
@@ -109,7 +123,8 @@ impl StandIns for Substitutes {
         object: &ProvidedObject<'_>,
         real: &dyn Fn() -> Option<Arc<dyn Provider>>,
     ) -> Option<Arc<dyn Provider>> {
-        let (addr, source) = (object.addr, &object.provider.source);
+        let addr = object.addr;
+        let source = &object.provider.source;
         let stored = if addr.resource.is_managed() { object.state.instance(addr) } else { None };
         let stored_objects = || stored.iter().flat_map(|instance| instance.objects());
         let holds_mocked = stored_objects().any(|(_, it)| is_mocked(&it.private));

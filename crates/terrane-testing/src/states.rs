@@ -11,7 +11,7 @@ use terrane_state::{Action, MemoryRecorder, Record, Recorder, State, Ticket};
 use terrane_value::Value;
 
 use crate::Host;
-use crate::clean_up::Origin;
+use crate::clean_up::{AppliedRun, Origin};
 use crate::ownership::Ownership;
 use crate::setup::Setup;
 
@@ -45,32 +45,41 @@ pub(crate) struct History {
 impl<'a> TestState<'a> {
     pub fn new(host: &'a dyn Host, file: &TestFile, key: &'a str) -> Self {
         let history = Mutex::new(History { setups: Vec::new(), origin: Origin::new(&file.path) });
-        let (writing, copy, ownership, memory) = Default::default();
-        Self { host, key, writing, copy, ownership, history, memory }
+        Self {
+            host,
+            key,
+            writing: Mutex::default(),
+            copy: Mutex::default(),
+            ownership: Mutex::default(),
+            history,
+            memory: MemoryRecorder::default(),
+        }
     }
 
     /// Notes a run that is about to apply, and the outputs that it could see.
     pub fn begin(&self, name: &Name, position: usize, setup: Setup, outputs: &BTreeMap<usize, Value>) {
         let history = &mut *self.history.lock();
         history.setups.push(setup);
-        history.origin.runs.push((position, name.clone()));
+        history.origin.runs.push(AppliedRun { position, name: name.clone() });
         history.origin.outputs = outputs.clone();
     }
 
     /// Gives the state as the run left it, and takes back what mocks did to real objects.
     pub fn end(&self) -> State {
-        let (mut ownership, state) = (self.ownership.lock(), self.memory.state());
-        ownership.end_run().into_iter().for_each(|record| _ = self.memory.append(record));
+        let mut ownership = self.ownership.lock();
+        let state = self.memory.state();
+        for record in ownership.end_run() {
+            self.memory.append(record);
+        }
         state
     }
 
     /// Drops the imported objects, so that a destroy leaves them alone.
     pub fn forget_imported(&self) {
-        self.ownership
-            .lock()
-            .take_imported()
-            .into_iter()
-            .for_each(|addr| _ = self.memory.append(Record::Remove { addr }));
+        let mut ownership = self.ownership.lock();
+        for addr in ownership.take_imported() {
+            self.memory.append(Record::Remove { addr });
+        }
     }
 
     /// Takes up a state that the host has kept.
@@ -94,10 +103,13 @@ impl<'a> TestState<'a> {
         own.objects().map(|(addr, _)| addr).chain(doubtful).collect()
     }
 
+    /// Brings the host's copy up to date.
     fn store(&self) -> Result<(), Diagnostic> {
-        let (_writing, mut copy) = (self.writing.lock(), self.copy.lock());
+        let _writing = self.writing.lock();
+        let mut copy = self.copy.lock();
         let owed = std::mem::take(&mut copy.owed);
-        let stored = if std::mem::take(&mut copy.is_stale) || (!copy.exists && !owed.is_empty()) {
+        let was_stale = std::mem::take(&mut copy.is_stale);
+        let stored = if was_stale || (!copy.exists && !owed.is_empty()) {
             let mut own = self.own_part();
             let is_needed = !own.is_empty() || !own.notes.is_empty();
             let existed = std::mem::replace(&mut copy.exists, is_needed);
@@ -106,18 +118,23 @@ impl<'a> TestState<'a> {
                 return Ok(());
             }
             self.history.lock().origin.write(&mut own);
-            self.host.keep(self.key, is_needed.then_some(&own))
+            self.host.keep(self.key, if is_needed { Some(&own) } else { None })
         } else {
             drop(copy);
             if owed.is_empty() { Ok(()) } else { self.host.keep_records(self.key, &owed) }
         };
-        stored.inspect_err(|_| *self.copy.lock() = HostsCopy { exists: true, owed: Vec::new(), is_stale: true })
+        if stored.is_err() {
+            // There is no telling what the host has now.
+            *self.copy.lock() = HostsCopy { exists: true, owed: Vec::new(), is_stale: true };
+        }
+        stored
     }
 }
 
 impl Recorder for TestState<'_> {
     fn append(&self, record: Record) -> Ticket {
-        let (mut copy, ownership) = (self.copy.lock(), self.ownership.lock());
+        let mut copy = self.copy.lock();
+        let ownership = self.ownership.lock();
         let is_owed = match &record {
             Record::Intent { addr, .. } if ownership.is_mocked(addr) => return Ticket(0),
             Record::Intent { intent, .. } => intent.action == Action::Create,
@@ -130,7 +147,9 @@ impl Recorder for TestState<'_> {
             Record::Remove { .. } | Record::Failed { .. } => copy.exists,
             _ => false,
         };
-        copy.owed.extend(is_owed.then(|| record.clone()));
+        if is_owed {
+            copy.owed.push(record.clone());
+        }
         self.memory.append(record)
     }
 

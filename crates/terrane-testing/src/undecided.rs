@@ -1,4 +1,4 @@
-//! `check` blocks that a plan cannot decide. The peers count one as failed in a run that only plans.
+//! `check` blocks that a plan cannot decide. Terraform and OpenTofu fail one in a run that only plans.
 
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::Evaluation;

@@ -13,7 +13,13 @@ use terrane_engine::ProvidedObject;
 #[derive(Default)]
 pub struct Validations(Mutex<FxHashMap<Question, Reply<()>>>);
 
-type Question = (ProviderSource, ResourceMode, Name, Value);
+#[derive(PartialEq, Eq, Hash)]
+struct Question {
+    provider: ProviderSource,
+    mode: ResourceMode,
+    type_name: Name,
+    arguments: Value,
+}
 
 impl Validations {
     /// The reply that these arguments got before, or else that of `ask`.
@@ -24,7 +30,12 @@ impl Validations {
         ask: &dyn Fn() -> Reply<()>,
     ) -> Reply<()> {
         let resource = &object.addr.resource;
-        let question = (object.provider.source.clone(), resource.mode, resource.type_name.clone(), arguments.clone());
+        let question = Question {
+            provider: object.provider.source.clone(),
+            mode: resource.mode,
+            type_name: resource.type_name.clone(),
+            arguments: arguments.clone(),
+        };
         if let Some(reply) = self.0.lock().get(&question) {
             return reply.clone();
         }
