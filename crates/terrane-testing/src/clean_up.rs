@@ -4,7 +4,8 @@
 //! reverse order of those runs. `prevent_destroy` is ignored, imported objects are forgotten first, and a provider that
 //! the last run mocked is taken from the last run that had the real one.
 //!
-//! If objects are left, the host keeps the state. Its [`Origin`] lets [`Tester::finish`] set the runs up again and retry.
+//! If objects are left, the host keeps the state. Its [`Origin`] lets [`Tester::finish`] set the runs up again and
+//! retry.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

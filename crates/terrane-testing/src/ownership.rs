@@ -1,8 +1,8 @@
 //! Which objects of a state are the test's to destroy: the real ones that it made.
 //!
 //! Three things are in a test's state and not its to destroy: what a mock made, what an `import` block brought in, and
-//! what a mock did to a real object. The first is marked in the object. The others are noted here, from each plan before
-//! it is applied, and a plan that would destroy someone else's imported object is refused.
+//! what a mock did to a real object. The first is marked in the object. The others are noted here, from each plan
+//! before it is applied, and a plan that would destroy someone else's imported object is refused.
 
 use std::collections::BTreeMap;
 

@@ -1,8 +1,8 @@
 //! What a test puts in the place of providers, objects and modules.
 //!
 //! An object takes its values from the first of these that names it: an override of the run or the file, an override in
-//! its mock provider, the mock's block for its type, and the mock's defaults. Among overrides, the one that names the most
-//! keys wins, and then the run's over the file's.
+//! its mock provider, the mock's block for its type, and the mock's defaults. Among overrides, the one that names the
+//! most keys wins, and then the run's over the file's.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -71,7 +71,8 @@ impl Guard {
             } else {
                 format!("tostring(var.{}) == {}", variable.name, quote(&text))
             };
-            // Other variables are left out, since one that changed before the apply would turn the import into a create.
+            // Other variables are left out, since one that changed before the apply would turn the import into a
+            // create.
             if matches!(environment.place, StatePlace::Unseen) && input.is_some() {
                 guard.shared.push(condition);
                 guard.is_certain = true;

@@ -1,4 +1,5 @@
-//! `doctor`: the recovery checklist. Nothing here writes or locks, and a check that fails stops only those that need it.
+//! `doctor`: the recovery checklist. Nothing here writes or locks, and a check that fails stops only those that need
+//! it.
 
 mod plan;
 mod providers;

@@ -1,6 +1,7 @@
 //! Plain `fix`: the one-line repairs that `check` offers.
 //!
-//! It checks, makes the repairs that do not overlap, and checks the result, until none is left. One plan proves them all.
+//! It checks, makes the repairs that do not overlap, and checks the result, until none is left. One plan proves them
+//! all.
 
 use std::sync::Arc;
 

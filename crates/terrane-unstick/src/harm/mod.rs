@@ -7,9 +7,9 @@
 //!
 //! # Adding a hazard
 //!
-//! 1. In `crates/terrane-engine/src/plan/hazard.rs`, add a variant to [`HazardCode`], with its name and summary, and put
-//!    it in [`HazardCode::ALL`]. The name is the variant's in kebab case, since saved plans store that. Hazards are shown
-//!    in the order of the variants. `-accept`, the JSON output and saved plans need nothing more.
+//! 1. In `crates/terrane-engine/src/plan/hazard.rs`, add a variant to [`HazardCode`], with its name and summary, and
+//!    put it in [`HazardCode::ALL`]. The name is the variant's in kebab case, since saved plans store that. Hazards are
+//!    shown in the order of the variants. `-accept`, the JSON output and saved plans need nothing more.
 //! 2. Add a file here with a function `hazards` that reads the plan; `imported.rs` is the shortest to copy. Build each
 //!    with `hazard` and `place_of`, and give it ways out. Quote the addresses in a command with `shell::word`, and
 //!    show no value that may be sensitive. It runs for every plan, so keep it linear, and cheap when nothing is wrong.

@@ -153,8 +153,8 @@ fn is_remade(engine: &Engine, pair: &Pair<'_>) -> bool {
     to.action.creates() && (from.action == Action::Delete || is_in_one_block || has_name(engine, to))
 }
 
-/// Whether a key keeps its place and hands its arguments on, as when a version goes from `staging` to `prod`. That is an
-/// edit of both, unless a name says that it is the same object, or the keys are only positions.
+/// Whether a key keeps its place and hands its arguments on, as when a version goes from `staging` to `prod`. That is
+/// an edit of both, unless a name says that it is the same object, or the keys are only positions.
 fn is_promotion(engine: &Engine, pair: &Pair<'_>) -> bool {
     let Pair { from, to, .. } = pair;
     let are_positions = Shift::of(pair).is_some() || is_numbered(&from.addr.instance);

@@ -242,7 +242,8 @@ pub(crate) fn not_ignored(block: &ResourceBlock, more: impl IntoIterator<Item = 
     names
 }
 
-/// The arguments that give the object its own name, such as `name`, or `function_name` in a type that ends in `function`.
+/// The arguments that give the object its own name, such as `name`, or `function_name` in a type that ends in
+/// `function`.
 pub(crate) fn naming(block: &ResourceBlock) -> BTreeSet<Name> {
     let names_type = |name: &str| {
         let stem = name.strip_suffix("_name").or_else(|| name.strip_suffix("_identifier"));

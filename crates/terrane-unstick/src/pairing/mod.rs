@@ -1,8 +1,8 @@
 //! Pairing the objects that a plan gives up with the ones that it asks for.
 //!
 //! Say `aws_vpc.old` is renamed `aws_vpc.new`, and its subnet likewise. The plan destroys two objects and creates two.
-//! The stored VPC has the arguments that the new one asks for, so they pair. The new subnet's `vpc_id` is unknown, so it
-//! *waits*: the engine evaluates the configuration again with the stored VPC in the new one's place, and then the
+//! The stored VPC has the arguments that the new one asks for, so they pair. The new subnet's `vpc_id` is unknown, so
+//! it *waits*: the engine evaluates the configuration again with the stored VPC in the new one's place, and then the
 //! subnets pair too. What still has no partner is tried on weaker [`Ground`]s, such as an equal name.
 //!
 //! - An object is in at most one pair. Where several fit, and their addresses do not decide (`ties`), none is paired.

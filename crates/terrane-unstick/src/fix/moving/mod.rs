@@ -1,7 +1,7 @@
 //! Making moves, by `moved` blocks in the root module or in the state, and proving them.
 //!
-//! Every workspace sees `moved` blocks, though they were learnt from one state. So unless they only rename whole blocks,
-//! each other workspace is planned with them too. Moves in the state touch no other workspace.
+//! Every workspace sees `moved` blocks, though they were learnt from one state. So unless they only rename whole
+//! blocks, each other workspace is planned with them too. Moves in the state touch no other workspace.
 
 mod statements;
 mod workspaces;
@@ -99,7 +99,8 @@ impl Moving<'_> {
         bench.trial(edits.finish(&bench.engine.config)?)
     }
 
-    /// `is_meant` picks destroys that are the user's own doing, and `is_rekeyed` the instances whose keys the edits change.
+    /// `is_meant` picks destroys that are the user's own doing, and `is_rekeyed` the instances whose keys the edits
+    /// change.
     pub fn prove(
         &self,
         trial: Trial,

@@ -1,9 +1,9 @@
 //! Objects whose arguments hold a value that was generated for their position, such as a bucket named
 //! `"${var.names[count.index]}-${random_id.suffix[count.index].hex}"`.
 //!
-//! After a shift, no stored bucket has the arguments that any position asks for, since the suffixes stay where they are.
-//! The suffixes have equal arguments, so nothing but its bucket says where each belongs. Here the plan is rewritten as if
-//! every suffix were the first. The buckets then pair, and each takes its own suffix along.
+//! After a shift, no stored bucket has the arguments that any position asks for, since the suffixes stay where they
+//! are. The suffixes have equal arguments, so nothing but its bucket says where each belongs. Here the plan is
+//! rewritten as if every suffix were the first. The buckets then pair, and each takes its own suffix along.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

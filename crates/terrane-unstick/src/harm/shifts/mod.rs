@@ -1,12 +1,13 @@
 //! Keeping the objects of a `count` that only changed position.
 //!
-//! With `["a", "b", "c"]` edited to `["a", "c"]`, the first plan turns `b` at `[1]` into a new `c`, and destroys the real
-//! `c` at `[2]`. Pairing finds that the object at `[2]` is the one wanted at `[1]`. It moves there, `b` is *displaced* to
-//! the place that `c` left, and a second plan destroys `b` alone. Dependents pair in the same way, in that plan or the next.
+//! With `["a", "b", "c"]` edited to `["a", "c"]`, the first plan turns `b` at `[1]` into a new `c`, and destroys the
+//! real `c` at `[2]`. Pairing finds that the object at `[2]` is the one wanted at `[1]`. It moves there, `b` is
+//! *displaced* to the place that `c` left, and a second plan destroys `b` alone. Dependents pair in the same way, in
+//! that plan or the next.
 //!
-//! A *row* is the instances of one counted block or module call. *Companions* are objects that no argument can pair, such
-//! as the password in a module instance. They first go along with the rest of their instance, and if that is not proved,
-//! the search is made once more without them.
+//! A *row* is the instances of one counted block or module call. *Companions* are objects that no argument can pair,
+//! such as the password in a module instance. They first go along with the rest of their instance, and if that is not
+//! proved, the search is made once more without them.
 //!
 //! A move is only a claim. It stands if the plan that follows destroys nothing that the first kept, but for what was
 //! displaced. Otherwise the first plan stands, and has the hazard `remade`.

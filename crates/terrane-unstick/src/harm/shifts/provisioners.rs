@@ -1,4 +1,5 @@
-//! Provisioners that tie an object to its position, so that equal arguments at another position are no reason to move it.
+//! Provisioners that tie an object to its position, so that equal arguments at another position are no reason to move
+//! it.
 //!
 //! A deployment with `triggers_replace = var.versions[count.index]` may run on `var.hosts[count.index]`. When a version
 //! goes from the first host to the second, the object has not changed position: its provisioner has to run there.

@@ -1,8 +1,8 @@
 //! `fix for-each`: turning `count = length(LIST)` into `for_each`, with moves from what the state holds at each index.
 //!
-//! With `["a", "b"]`, the block gets `for_each = toset(LIST)`, `LIST[count.index]` becomes `each.key`, and `[0]` moves to
-//! `["a"]`. `keying` offers the keys, `references` rewrites the expressions, and `positions` says which object gets which
-//! key. Keys must be distinct, not sensitive, and known in a new environment.
+//! With `["a", "b"]`, the block gets `for_each = toset(LIST)`, `LIST[count.index]` becomes `each.key`, and `[0]` moves
+//! to `["a"]`. `keying` offers the keys, `references` rewrites the expressions, and `positions` says which object gets
+//! which key. Keys must be distinct, not sensitive, and known in a new environment.
 
 mod keying;
 mod positions;

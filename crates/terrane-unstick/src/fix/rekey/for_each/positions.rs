@@ -1,8 +1,8 @@
 //! Which element each stored instance was made from. The list may have been edited since, so the state decides.
 //!
-//! The stored objects are paired with the keyed instances by their arguments. If nothing shows that the list has changed,
-//! each takes the key at its index. If it has, an object with no partner counts as removed, unless it might be an element
-//! that was edited. Then the fix is declined.
+//! The stored objects are paired with the keyed instances by their arguments. If nothing shows that the list has
+//! changed, each takes the key at its index. If it has, an object with no partner counts as removed, unless it might be
+//! an element that was edited. Then the fix is declined.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -1,8 +1,8 @@
 //! `fix keys`: keying a block by what a first plan knows, with moves from the old keys to the new.
 //!
-//! `toset([for s in aws_subnet.all : s.id])` has keys that only an apply gives. Keyed by the subnets' own keys, it has the
-//! same instances. The first candidate wins whose keys a new environment knows, and pair one to one with the old keys.
-//! Uses of `each.key` and indexes into the block are rewritten so that they keep their values.
+//! `toset([for s in aws_subnet.all : s.id])` has keys that only an apply gives. Keyed by the subnets' own keys, it has
+//! the same instances. The first candidate wins whose keys a new environment knows, and pair one to one with the old
+//! keys. Uses of `each.key` and indexes into the block are rewritten so that they keep their values.
 
 mod candidates;
 
