@@ -44,6 +44,17 @@ impl RootDir {
         }
     }
 
+    /// What `join` puts before a relative path. It is empty for the process's directory.
+    pub fn prefix(&self) -> &Path {
+        self.absolute.as_deref().unwrap_or(Path::new(""))
+    }
+
+    /// A path from `join`, as it was written.
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        let Some(dir) = &self.absolute else { return path };
+        path.strip_prefix(dir).unwrap_or(path)
+    }
+
     /// Makes this the working directory of a child process.
     pub fn enter(&self, command: &mut Command) {
         if let Some(dir) = &self.absolute {

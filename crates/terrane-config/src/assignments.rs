@@ -1,8 +1,6 @@
 //! Values for root variables, from `.tfvars` files and from text.
 
-use std::path::Path;
-
-use terrane_base::{Diagnostics, Name, SourceFile, Span};
+use terrane_base::{Diagnostics, Name, RootDir, SourceFile, Span};
 use terrane_eval::evaluate_constant;
 use terrane_syntax::{parse_expression, parse_file, read_source};
 use terrane_value::Value;
@@ -18,10 +16,9 @@ pub struct Assignment {
 }
 
 /// Reads a `.tfvars` file, as JSON if its name ends in `.json`.
-pub fn read_variables_file(path: impl AsRef<Path>) -> Result<Vec<Assignment>, Diagnostics> {
-    let path = path.as_ref();
+pub fn read_variables_file(root_dir: &RootDir, path: &str) -> Result<Vec<Assignment>, Diagnostics> {
     let mut diagnostics = Diagnostics::new();
-    let body = parse_file(&read_source(path, &path.to_string_lossy())?, &mut diagnostics);
+    let body = parse_file(&read_source(&root_dir.join(path), path)?, &mut diagnostics);
     let assignments = body.just_attributes(&mut diagnostics).into_iter().map(|attribute| Assignment {
         value: evaluate_constant(&attribute.value, &mut diagnostics),
         span: attribute.span(),

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Diagnostic, Diagnostics, Name, RootDir, Span};
 use terrane_eval::{FunctionContext, Scope, evaluate};
 use terrane_syntax::{Expr, ExprKind, Step};
 use terrane_value::{Marks, Type, Value};
@@ -22,14 +22,15 @@ type Evaluated = Result<Value, Diagnostics>;
 /// What early evaluation takes from the command line and the environment.
 #[derive(Clone, Copy)]
 pub struct Inputs<'a> {
+    pub root_dir: &'a RootDir,
     pub workspace: &'a str,
     /// The value given for a root variable, if any, not yet converted. It is asked only for variables that are used.
     pub variables: &'a dyn Fn(&Variable) -> Result<Option<Value>, Diagnostics>,
 }
 
 impl Inputs<'static> {
-    /// The default workspace, and no values.
-    pub const NONE: Self = Self { workspace: "default", variables: &|_| Ok(None) };
+    /// The process's directory, the default workspace, and no values.
+    pub const NONE: Self = Self { root_dir: &RootDir::CURRENT, workspace: "default", variables: &|_| Ok(None) };
 }
 
 pub struct StaticScope<'a> {
@@ -143,8 +144,8 @@ impl<'a> StaticScope<'a> {
         Ok(value.with_marks(marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark)).collect()))
     }
 
-    fn root_dir(&self) -> &str {
-        self.caller.as_ref().map_or(&self.module.dir, |(caller, _)| caller.root_dir())
+    fn root_module_dir(&self) -> &str {
+        self.caller.as_ref().map_or(&self.module.dir, |(caller, _)| caller.root_module_dir())
     }
 }
 
@@ -169,8 +170,8 @@ impl Scope for StaticScope<'_> {
                 self.once(root, name, span, || self.evaluate(&local.expr))?
             }
             ("path", "module") => Value::string(&*self.module.dir),
-            ("path", "root") => Value::string(self.root_dir()),
-            ("path", "cwd") => Value::string(std::env::current_dir().unwrap_or_default().to_string_lossy()),
+            ("path", "root") => Value::string(self.root_module_dir()),
+            ("path", "cwd") => Value::string(self.inputs.root_dir.absolute().unwrap_or_default().to_string_lossy()),
             ("terraform" | "tofu", "workspace") => Value::string(self.inputs.workspace),
             _ => return Err(not_static(span).into()),
         };
@@ -178,7 +179,11 @@ impl Scope for StaticScope<'_> {
     }
 
     fn function_context(&self) -> Option<FunctionContext<'_>> {
-        Some(FunctionContext { impure_unknown: true, ..FunctionContext::default() })
+        Some(FunctionContext {
+            base_dir: self.inputs.root_dir.path(),
+            impure_unknown: true,
+            ..FunctionContext::default()
+        })
     }
 }
 

@@ -6,32 +6,40 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use tempfile::TempDir;
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, RootDir};
+
+use crate::Environment;
 
 pub(crate) const STAGING_PREFIX: &str = ".staging";
 
 #[derive(Clone, Debug)]
 pub struct Dirs {
-    /// `.terraform`, or what `TF_DATA_DIR` names.
-    pub data: PathBuf,
+    pub root: RootDir,
+    /// `.terraform`, or what `TF_DATA_DIR` names, from the root.
+    data: PathBuf,
     /// Shared by all of a user's directories. Anything in it can be made again.
     pub cache: PathBuf,
 }
 
 impl Dirs {
-    pub fn new(data: &Path) -> Self {
-        let cache = env_path("TERRANE_CACHE_DIR")
-            .or_else(|| env_path("XDG_CACHE_HOME").map(|dir| dir.join("terrane")))
+    pub fn new(root: &RootDir, data: &Path, environment: &Environment) -> Self {
+        let cache = (environment.path("TERRANE_CACHE_DIR"))
+            .or_else(|| environment.path("XDG_CACHE_HOME").map(|dir| dir.join("terrane")))
             .or_else(|| env::home_dir().map(|home| home.join(".cache/terrane")))
             .unwrap_or_else(|| data.join("cache"));
-        Self { data: data.to_owned(), cache }
+        Self { root: root.clone(), data: data.to_owned(), cache: root.join(cache) }
     }
 
     pub(crate) fn providers(&self) -> PathBuf {
-        self.data.join("providers")
+        self.root.join(self.data.join("providers"))
     }
 
     pub(crate) fn modules(&self) -> PathBuf {
+        self.root.join(self.modules_from_root())
+    }
+
+    /// As the list of modules and `path.module` give it.
+    pub(crate) fn modules_from_root(&self) -> PathBuf {
         self.data.join("modules")
     }
 }

@@ -5,6 +5,7 @@
 
 mod archive;
 mod dirs;
+mod environment;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod modules;
@@ -16,6 +17,7 @@ mod settings;
 mod workspace;
 
 pub use dirs::Dirs;
+pub use environment::Environment;
 pub use modules::{FetchObject, ModuleInstaller, StoredObject};
 pub use progress::Progress;
 pub use providers::{Installed, LOCK_FILE, Lock, LockedProvider, Platform, ProviderInstaller, Requirements};

@@ -1,16 +1,15 @@
-//! The working directory, as every command first meets it.
+//! A root's directory, as every command first meets it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use terrane_base::addr::{OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY};
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Diagnostic, Diagnostics, Name, RootDir};
 use terrane_config::{Config, Disk, Inputs, Loader, Module, Suite};
 
-use crate::dirs::env_text;
 use crate::modules::Manifest;
-use crate::{Dirs, Installed, Lock, Settings};
+use crate::{Dirs, Environment, Installed, Lock, Settings};
 
 pub struct Workspace {
     pub dirs: Dirs,
@@ -21,18 +20,28 @@ pub struct Workspace {
     /// `TERRANE_REGISTRY`.
     pub preferred: Option<Name>,
     pub(crate) manifest: Manifest,
+    /// `TF_REATTACH_PROVIDERS`.
+    pub(crate) reattach: Option<String>,
+    disk: Disk,
 }
 
 impl Workspace {
     /// Reads the CLI configuration, the lock file and the list of installed modules.
-    pub fn open(data_dir: &Path, warnings: &mut Diagnostics) -> Result<Self, Diagnostics> {
-        let dirs = Dirs::new(data_dir);
+    pub fn open(
+        root_dir: &RootDir,
+        data_dir: &Path,
+        environment: &Environment,
+        warnings: &mut Diagnostics,
+    ) -> Result<Self, Diagnostics> {
+        let dirs = Dirs::new(root_dir, data_dir, environment);
         let mut workspace = Self {
-            settings: Settings::load(warnings)?,
-            lock: Lock::read()?,
+            settings: Settings::load(root_dir, environment, warnings)?,
+            lock: Lock::read(root_dir)?,
             registry: OPENTOFU_REGISTRY.into(),
-            preferred: env_text("TERRANE_REGISTRY").map(|host| registry_host(&host)).transpose()?,
+            preferred: environment.text("TERRANE_REGISTRY").map(registry_host).transpose()?,
             manifest: Manifest::read(&dirs)?,
+            reattach: environment.text("TF_REATTACH_PROVIDERS").map(str::to_owned),
+            disk: Disk(root_dir.clone()),
             dirs,
         };
         workspace.choose_registry(&[]);
@@ -46,26 +55,28 @@ impl Workspace {
             let mut candidates = self.preferred.as_deref().into_iter().chain([OPENTOFU_REGISTRY, TERRAFORM_REGISTRY]);
             candidates.find(|host| named(host)).map(Name::from)
         };
+        let is_mirrored =
+            |host: &str| self.settings.mirror_dirs().iter().any(|dir| self.dirs.root.join(dir.join(host)).is_dir());
         let chosen = among(&|host| self.lock.providers.keys().any(|source| *source.host == *host))
             .or_else(|| among(&|host| in_state.iter().any(|source| *source.host == *host)))
             .or_else(|| self.preferred.clone())
             .or_else(|| among(&|host| self.manifest.names_registry(host)))
-            .or_else(|| among(&|host| self.settings.mirror_dirs().iter().any(|dir| dir.join(host).is_dir())));
+            .or_else(|| among(&is_mirrored));
         self.registry = chosen.unwrap_or_else(|| OPENTOFU_REGISTRY.into());
     }
 
-    pub fn loader(&self) -> Loader<'static> {
-        Loader::new(&Disk, &self.registry)
+    pub fn loader(&self) -> Loader<'_> {
+        Loader::new(&self.disk, &self.registry)
     }
 
-    /// The module in the working directory, which is enough to open the backend.
+    /// The module in the root's directory, which is enough to open the backend.
     pub fn load_root(&self, diagnostics: &mut Diagnostics) -> Arc<Module> {
         self.loader().module(".", diagnostics)
     }
 
     /// The root with the installed modules that it calls.
     pub fn load_calls(&self, root: Arc<Module>, inputs: &Inputs<'_>, diagnostics: &mut Diagnostics) -> Config {
-        self.loader().tree(root, inputs, &mut self.manifest.resolver(&self.registry), diagnostics)
+        self.loader().tree(root, inputs, &mut self.manifest.resolver(&self.dirs.root, &self.registry), diagnostics)
     }
 
     /// The same, fully checked.
@@ -79,7 +90,12 @@ impl Workspace {
 
     /// The test files here and in a directory, with the installed modules that their runs name.
     pub fn load_suite(&self, directory: &str, inputs: &Inputs<'_>, diagnostics: &mut Diagnostics) -> Suite {
-        self.loader().suite(directory, inputs, &mut self.manifest.resolver(&self.registry), diagnostics)
+        self.loader().suite(
+            directory,
+            inputs,
+            &mut self.manifest.resolver(&self.dirs.root, &self.registry),
+            diagnostics,
+        )
     }
 
     /// Every usable provider, each package checked against the lock file. It is an error if the configuration needs

@@ -1,14 +1,11 @@
 //! The `terrane` program: flags, prompts and views. It is the only crate that prints.
 
-mod backend;
 mod cli;
 mod commands;
-mod install;
 mod logging;
+mod operator;
 mod profile;
-mod project;
 mod run;
-mod secrets;
 mod signals;
 mod ui;
 mod view;

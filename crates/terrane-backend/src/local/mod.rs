@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use state_file::LockedFile;
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, RootDir};
 
 use crate::files::{found, io_error, parent, with_suffix};
 use crate::{
@@ -37,6 +37,12 @@ impl Local {
             path: settings.text("path").unwrap_or(STATE_FILE).into(),
             workspace_dir: settings.text("workspace_dir").unwrap_or(WORKSPACE_DIR).into(),
         }
+    }
+
+    /// The same backend, with relative paths that start at a root's directory.
+    #[must_use]
+    pub fn within(self, root_dir: &RootDir) -> Self {
+        Self { path: root_dir.join(self.path), workspace_dir: root_dir.join(self.workspace_dir) }
     }
 
     pub fn path(&self, workspace: &str) -> PathBuf {

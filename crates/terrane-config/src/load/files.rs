@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, SourceFile};
+use terrane_base::{Diagnostic, RootDir, SourceFile};
 use terrane_syntax::{decode_source, read_source};
 
 pub trait Files {
@@ -15,12 +14,13 @@ pub trait Files {
     fn read(&self, path: &str) -> Result<Arc<SourceFile>, Diagnostic>;
 }
 
-pub struct Disk;
+/// The files on disk, by their paths from a root's directory.
+pub struct Disk(pub RootDir);
 
 impl Files for Disk {
     fn list(&self, dir: &str) -> io::Result<Vec<String>> {
         let mut names = Vec::new();
-        for entry in std::fs::read_dir(dir)? {
+        for entry in std::fs::read_dir(self.0.join(dir))? {
             let entry = entry?;
             if !entry.file_type()?.is_dir() {
                 names.push(entry.file_name().to_string_lossy().into_owned());
@@ -30,7 +30,7 @@ impl Files for Disk {
     }
 
     fn read(&self, path: &str) -> Result<Arc<SourceFile>, Diagnostic> {
-        read_source(Path::new(path), path)
+        read_source(&self.0.join(path), path)
     }
 }
 

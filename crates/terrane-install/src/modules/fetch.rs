@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, RootDir};
 
 use super::source::{Package, invalid};
 use super::{FetchObject, git, not_fetched, objects};
@@ -17,6 +17,7 @@ use crate::remote::Remote;
 const MAX_POINTERS: usize = 5;
 
 pub(super) struct Fetcher<'a> {
+    pub root_dir: &'a RootDir,
     pub remote: Remote<'a>,
     pub fetch_object: FetchObject,
     pub progress: &'a dyn Progress,
@@ -31,7 +32,7 @@ impl Fetcher<'_> {
 
     fn prepare(&self, package: &Package, staging: &Path, pointers: usize) -> Result<PathBuf, Diagnostic> {
         let (dir, file) = (staging.join("package"), staging.join("archive"));
-        let local = || PathBuf::from(&*percent_decode_str(&package.url["file://".len()..]).decode_utf8_lossy());
+        let local = || self.root_dir.join(&*percent_decode_str(&package.url["file://".len()..]).decode_utf8_lossy());
         let url = package.url_without(&["archive", "checksum"]);
         let unpacked = |file: &Path, format| verify(package, file).and_then(|()| unpack(file, format, &dir));
         match (package.getter(), archive_format(package)?) {

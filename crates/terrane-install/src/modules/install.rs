@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::ModulePath;
+use terrane_base::{Diagnostic, RootDir};
 use terrane_config::{Constraints, ModuleRequest, ModuleResolver, Version, join_path};
 
 use super::FetchObject;
@@ -36,7 +36,12 @@ impl<'a> ModuleInstaller<'a> {
     pub fn new(workspace: &'a Workspace, fetch_object: FetchObject, progress: &'a dyn Progress, upgrade: bool) -> Self {
         Self {
             workspace,
-            fetcher: Fetcher { remote: Remote::new(&workspace.settings), fetch_object, progress },
+            fetcher: Fetcher {
+                root_dir: &workspace.dirs.root,
+                remote: Remote::new(&workspace.settings),
+                fetch_object,
+                progress,
+            },
             upgrade,
             manifest: workspace.manifest.clone(),
             renewed: HashSet::new(),
@@ -55,7 +60,7 @@ impl<'a> ModuleInstaller<'a> {
     /// Copies a module's files into a directory, to be a root module there.
     pub fn copy_into(&self, source: &str, dir: &Path) -> Result<(), Diagnostic> {
         let (package, subdir) = match Source::parse(source, &self.workspace.registry)? {
-            Source::Local(path) => return copy_tree(Path::new(&path), dir),
+            Source::Local(path) => return copy_tree(&self.workspace.dirs.root.join(path), dir),
             Source::Remote(package, subdir) => (package, subdir),
             Source::Registry(module, subdir) => self.locate(&module, &Constraints::default(), &subdir)?.1,
         };
@@ -69,13 +74,14 @@ impl<'a> ModuleInstaller<'a> {
     fn install(&self, request: &ModuleRequest) -> Result<(Record, bool, Option<String>), Diagnostic> {
         let source = Source::parse(&request.source.value, &self.workspace.registry)?;
         let (key, caller) = (key(&request.path), request.path.parent().map(|(caller, _)| caller).unwrap_or_default());
-        let top = join_path(&self.workspace.dirs.modules().to_string_lossy(), &key);
-        let current = self.manifest.current(request, &source).ok();
+        let root_dir = &self.workspace.dirs.root;
+        let top = join_path(&self.workspace.dirs.modules_from_root().to_string_lossy(), &key);
+        let current = self.manifest.current(root_dir, request, &source).ok();
         let mut record = Record { key, source: source.to_string(), ..Record::default() };
         let (package, subdir) = match (&source, &request.version) {
             (Source::Local(_), _) => {
                 let top = self.packages.get(&caller).cloned();
-                record.dir = local_dir(request, top.as_deref())?;
+                record.dir = local_dir(root_dir, request, top.as_deref())?;
                 if current != Some(&record) {
                     self.fetcher.progress.step(&format!("- {} in {}", record.key, record.dir));
                 }
@@ -100,8 +106,11 @@ impl<'a> ModuleInstaller<'a> {
                 place
             }
         };
-        self.place(&package, Path::new(&top))?;
-        record.dir = subdirectory(Path::new(&top), &subdir)?.to_string_lossy().into_owned();
+        let on_disk = root_dir.join(&top);
+        self.place(&package, &on_disk)?;
+        let dir = subdirectory(&on_disk, &subdir)?;
+        let dir = if Path::new(&top).is_absolute() { &dir } else { root_dir.relative(&dir) };
+        record.dir = dir.to_string_lossy().into_owned();
         self.fetcher.progress.step(&format!("- {} in {}", record.key, record.dir));
         Ok((record, true, Some(top)))
     }
@@ -166,10 +175,10 @@ impl ModuleResolver for ModuleInstaller<'_> {
     }
 }
 
-fn local_dir(request: &ModuleRequest, package: Option<&str>) -> Result<String, Diagnostic> {
+fn local_dir(root_dir: &RootDir, request: &ModuleRequest, package: Option<&str>) -> Result<String, Diagnostic> {
     let dir = request.local_dir().unwrap_or_default();
     match package {
-        None => Ok(without_links(&dir)),
+        None => Ok(without_links(root_dir, &dir)),
         Some(top) if Path::new(&dir).starts_with(top) => Ok(dir),
         Some(_) => Err(Diagnostic::error("invalid-module-source", "Local module path escapes module package")
             .detail("This path leaves the package that the calling module was fetched in.")
@@ -178,12 +187,13 @@ fn local_dir(request: &ModuleRequest, package: Option<&str>) -> Result<String, D
 }
 
 /// The path with each link in it replaced by its target, which is what the peers give as `path.module`.
-fn without_links(path: &str) -> String {
+fn without_links(root_dir: &RootDir, path: &str) -> String {
     const MAX_LINKS: usize = 40;
     let mut path = path.to_owned();
     for _ in 0..MAX_LINKS {
         let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
-        let Some((end, target)) = ends.filter_map(|end| Some((end, std::fs::read_link(&path[..end]).ok()?))).next()
+        let Some((end, target)) =
+            ends.filter_map(|end| Some((end, std::fs::read_link(root_dir.join(&path[..end])).ok()?))).next()
         else {
             break;
         };

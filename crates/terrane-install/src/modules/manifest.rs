@@ -1,11 +1,11 @@
 //! `.terraform/modules/modules.json`: where each module call was installed, and from what.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use terrane_base::Diagnostic;
 use terrane_base::addr::{ModulePath, OPENTOFU_REGISTRY, TERRAFORM_REGISTRY};
+use terrane_base::{Diagnostic, RootDir};
 use terrane_config::{ModuleRequest, ModuleResolver};
 
 use super::source::Source;
@@ -58,8 +58,13 @@ impl Manifest {
     }
 
     /// The record of a call, if what was installed is what the call now asks for.
-    pub(super) fn current(&self, request: &ModuleRequest, source: &Source) -> Result<&Record, Diagnostic> {
-        let record = self.records.get(&key(&request.path)).filter(|record| Path::new(&record.dir).is_dir());
+    pub(super) fn current(
+        &self,
+        root_dir: &RootDir,
+        request: &ModuleRequest,
+        source: &Source,
+    ) -> Result<&Record, Diagnostic> {
+        let record = self.records.get(&key(&request.path)).filter(|record| root_dir.join(&record.dir).is_dir());
         let record = record.ok_or_else(|| request.not_installed())?;
         let changed = |summary: &str, detail: String| {
             Diagnostic::error("module-changed", summary).detail(detail).help("Install it again:\n  terrane init")
@@ -82,8 +87,8 @@ impl Manifest {
     }
 
     /// Finds modules where they were installed.
-    pub(crate) fn resolver<'a>(&'a self, registry: &'a str) -> impl ModuleResolver {
-        Resolver { manifest: self, registry }
+    pub(crate) fn resolver<'a>(&'a self, root_dir: &'a RootDir, registry: &'a str) -> impl ModuleResolver {
+        Resolver { manifest: self, root_dir, registry }
     }
 }
 
@@ -93,6 +98,7 @@ fn path(dirs: &Dirs) -> PathBuf {
 
 struct Resolver<'a> {
     manifest: &'a Manifest,
+    root_dir: &'a RootDir,
     registry: &'a str,
 }
 
@@ -101,7 +107,7 @@ impl ModuleResolver for Resolver<'_> {
         let dir = |request: &ModuleRequest| {
             let source =
                 Source::parse(&request.source.value, self.registry).map_err(|error| error.at(&request.source.span))?;
-            self.manifest.current(request, &source).map(|record| record.dir.clone())
+            self.manifest.current(self.root_dir, request, &source).map(|record| record.dir.clone())
         };
         requests.iter().map(dir).collect()
     }

@@ -68,7 +68,7 @@ impl<'a> ProviderInstaller<'a> {
     }
 
     pub(super) fn search<'s>(&'s self, source: &'s ProviderSource) -> Result<Search<'s>, Diagnostic> {
-        Search::new(source, &self.workspace.settings, &self.remote)
+        Search::new(source, self.workspace, &self.remote)
     }
 
     /// The version to use, with the checksums that the lock file already has for it.

@@ -12,7 +12,6 @@ use super::checksum::Checksums;
 use super::origin::{Release, executable_in};
 use super::{LOCK_FILE, LockedProvider, Platform, Requirements, blame, combined};
 use crate::Workspace;
-use crate::dirs::env_text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Installed {
@@ -52,7 +51,8 @@ fn find(
         return Ok(running.clone());
     }
     if let Some(dir) = workspace.settings.dev_override(source) {
-        return executable_in(dir, source).map(|executable| Installed::DevOverride { executable });
+        return executable_in(&workspace.dirs.root.join(dir), source)
+            .map(|executable| Installed::DevOverride { executable });
     }
     let inconsistent = |detail: String, command: &str| {
         Diagnostic::error("lock-file-inconsistent", "Inconsistent dependency lock file")
@@ -112,9 +112,8 @@ impl Unmanaged {
                 .detail(format!("{reason}."))
                 .help("Copy the value that the provider printed when it started, or unset the variable.")
         };
-        let text = env_text("TF_REATTACH_PROVIDERS").unwrap_or_else(|| "{}".to_owned());
-        let all: BTreeMap<String, Reattach> =
-            serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?;
+        let text = workspace.reattach.as_deref().unwrap_or("{}");
+        let all: BTreeMap<String, Reattach> = serde_json::from_str(text).map_err(|error| invalid(error.to_string()))?;
         let running = all.into_iter().map(|(source, Reattach { protocol_version, addr })| {
             let source =
                 ProviderSource::parse(&source, &workspace.registry).map_err(|error| invalid(error.to_string()))?;

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, Diagnostics, SourceFile, Span, quote};
+use terrane_base::{Diagnostic, Diagnostics, RootDir, SourceFile, Span, quote};
 use terrane_config::{Constraints, Version};
 use terrane_syntax::{Block, Expr, Schema, decode_source, parse_native};
 
@@ -36,8 +35,8 @@ pub struct LockedProvider {
 }
 
 impl Lock {
-    pub(crate) fn read() -> Result<Self, Diagnostics> {
-        match read_optional(Path::new(LOCK_FILE))? {
+    pub(crate) fn read(root_dir: &RootDir) -> Result<Self, Diagnostics> {
+        match read_optional(&root_dir.join(LOCK_FILE))? {
             Some(bytes) => Self::parse(&decode_source(LOCK_FILE, bytes)?),
             None => Ok(Self::default()),
         }
@@ -51,9 +50,10 @@ impl Lock {
         selections(self).eq(selections(other))
     }
 
-    pub fn write(&self) -> Result<(), Diagnostic> {
+    pub fn write(&self, root_dir: &RootDir) -> Result<(), Diagnostic> {
+        let path = root_dir.join(LOCK_FILE);
         // The file may be a link to one that several directories share.
-        let path = std::fs::canonicalize(LOCK_FILE).unwrap_or_else(|_| LOCK_FILE.into());
+        let path = std::fs::canonicalize(&path).unwrap_or(path);
         write_whole(&path, self.to_string().as_bytes())
     }
 

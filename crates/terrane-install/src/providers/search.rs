@@ -8,7 +8,7 @@ use terrane_config::{Constraints, Version};
 
 use super::origin::{FilesystemMirror, Origin, Package, Release};
 use crate::remote::Remote;
-use crate::{MethodKind, Settings};
+use crate::{MethodKind, Workspace};
 
 /// The origins that may supply one provider, in order of preference.
 pub(super) struct Search<'a> {
@@ -19,20 +19,24 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     pub(super) fn new(
         source: &'a ProviderSource,
-        settings: &Settings,
+        workspace: &Workspace,
         remote: &'a Remote<'_>,
     ) -> Result<Self, Diagnostic> {
+        let (settings, root_dir) = (&workspace.settings, &workspace.dirs.root);
         let kinds: Vec<_> = match &settings.methods {
             Some(methods) => methods.iter().filter(|it| it.covers(source)).map(|it| it.kind.clone()).collect(),
             // A provider that is in one of the usual local directories is never looked for elsewhere.
             None => {
-                let local = settings.mirror_dirs().into_iter().filter(|dir| dir.join(source.to_string()).is_dir());
+                let local = settings
+                    .mirror_dirs()
+                    .into_iter()
+                    .filter(|dir| root_dir.join(dir.join(source.to_string())).is_dir());
                 let local: Vec<_> = local.map(MethodKind::FilesystemMirror).collect();
                 if local.is_empty() { vec![MethodKind::Direct] } else { local }
             }
         };
         let origins = kinds.into_iter().map(|kind| match kind {
-            MethodKind::FilesystemMirror(dir) => Ok(Box::new(FilesystemMirror(dir)) as _),
+            MethodKind::FilesystemMirror(dir) => Ok(Box::new(FilesystemMirror(root_dir.join(dir))) as _),
             MethodKind::NetworkMirror(url) => remote.network_mirror(&url),
             MethodKind::Direct => remote.provider_registry(&source.host),
         });

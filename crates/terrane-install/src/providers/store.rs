@@ -44,7 +44,11 @@ impl<'a> Store<'a> {
         Self {
             checksums,
             own: own.filter(|_| turn.is_some()),
-            shared: workspace.settings.plugin_cache_dir.as_ref().map(|dir| release.dir_in(dir)),
+            shared: workspace
+                .settings
+                .plugin_cache_dir
+                .as_ref()
+                .map(|dir| release.dir_in(&workspace.dirs.root.join(dir))),
             local: release.dir_in(&workspace.dirs.providers()),
             _turn: turn,
         }

@@ -11,9 +11,10 @@ pub(crate) use method::plugin_dirs;
 pub use method::{Method, MethodKind};
 use syntax::Node;
 use terrane_base::addr::{OPENTOFU_REGISTRY, ProviderSource};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Diagnostic, Diagnostics, RootDir};
 
-use crate::dirs::{env_path, env_text, names_in, read_optional};
+use crate::Environment;
+use crate::dirs::{env_path, names_in, read_optional};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -52,11 +53,11 @@ impl fmt::Debug for Secret {
 
 impl Settings {
     /// Reads the user's files. Where two set one thing, the first wins.
-    pub fn load(warnings: &mut Diagnostics) -> Result<Self, Diagnostic> {
-        let mut settings = Self { plugin_cache_dir: env_path("TF_PLUGIN_CACHE_DIR"), ..Self::default() };
-        let named = env_path("TF_CLI_CONFIG_FILE").or_else(|| env_path("TERRAFORM_CONFIG"));
+    pub fn load(root_dir: &RootDir, environment: &Environment, warnings: &mut Diagnostics) -> Result<Self, Diagnostic> {
+        let mut settings = Self { plugin_cache_dir: environment.path("TF_PLUGIN_CACHE_DIR"), ..Self::default() };
+        let named = environment.path("TF_CLI_CONFIG_FILE").or_else(|| environment.path("TERRAFORM_CONFIG"));
         for path in named.clone().map_or_else(usual_files, |path| vec![path]) {
-            match read_optional(&path)? {
+            match read_optional(&root_dir.join(&path))? {
                 Some(bytes) => settings.add(&path, &bytes)?,
                 None if named.is_some() => warnings.push(
                     Diagnostic::warning("cli-config-missing", "Unable to open CLI configuration file")
@@ -65,7 +66,7 @@ impl Settings {
                 None => {}
             }
         }
-        let trust = env_text("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE");
+        let trust = environment.text("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE");
         settings.trust_plugin_cache |= trust.is_some_and(|value| value != "0");
         Ok(settings)
     }

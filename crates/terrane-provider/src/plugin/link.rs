@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
-use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
+use terrane_base::{Diagnostic, RootDir};
 use tonic::{Code, Status};
 
 use super::grpc::{Address, Connection, root_cause};
@@ -71,10 +71,11 @@ impl Link {
     pub fn spawn(
         source: &ProviderSource,
         executable: &Path,
+        root_dir: &RootDir,
         steering: Steering,
         patience: Patience,
     ) -> Result<Self, Diagnostic> {
-        let process = Process::spawn(executable, &source.type_name, steering).map_err(|error| {
+        let process = Process::spawn(executable, root_dir, &source.type_name, steering).map_err(|error| {
             start_failure(source, &format!("could not be run from {}: {error}", executable.display()), "")
         })?;
         Ok(Self::new(source, Peer::Started(process, patience)))

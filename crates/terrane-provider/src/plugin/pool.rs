@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
-use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
+use terrane_base::{Diagnostic, RootDir};
 
 use super::cache::{PackageCache, RawSchema};
 use super::client::Client;
@@ -36,6 +36,8 @@ pub enum Plugin {
 
 #[derive(Clone, Default)]
 pub struct Options {
+    /// The working directory of each process.
+    pub root_dir: RootDir,
     /// The directory of cached schemas, if they are to be cached.
     pub schema_cache: Option<PathBuf>,
     pub patience: Patience,
@@ -49,6 +51,7 @@ pub struct PluginProviders {
 struct Pool {
     source: ProviderSource,
     plugin: Plugin,
+    root_dir: RootDir,
     patience: Patience,
     cache: Option<PackageCache>,
     steering: OnceLock<Steering>,
@@ -136,6 +139,7 @@ impl Pool {
         Self {
             source,
             plugin,
+            root_dir: options.root_dir.clone(),
             patience: options.patience.clone(),
             cache,
             steering: OnceLock::new(),
@@ -178,7 +182,7 @@ impl Pool {
             Plugin::Package { executable, .. } | Plugin::DevOverride { executable } => {
                 let marker = self.cache.as_ref().map(PackageCache::socket_marker);
                 let steering = *self.steering.get_or_init(|| Steering::of(executable, marker.as_deref()));
-                Link::spawn(&self.source, executable, steering, self.patience.clone())?
+                Link::spawn(&self.source, executable, &self.root_dir, steering, self.patience.clone())?
             }
             Plugin::Reattach { protocol, network, address } => {
                 let address = match network.as_str() {

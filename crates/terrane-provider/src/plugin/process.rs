@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{env, io, thread};
 
 use parking_lot::{Condvar, Mutex};
+use terrane_base::RootDir;
 
 use super::callers::Callers;
 use super::child::TiedChild;
@@ -54,9 +55,9 @@ pub enum Greeting {
 
 impl Process {
     /// Starts the process, and does not wait for it to be ready.
-    pub fn spawn(executable: &Path, name: &str, steering: Steering) -> io::Result<Self> {
+    pub fn spawn(executable: &Path, root_dir: &RootDir, name: &str, steering: Steering) -> io::Result<Self> {
         let socket_dir = SocketDir::new(steering)?;
-        let mut child = TiedChild::spawn(command(executable, name, &socket_dir))?;
+        let mut child = TiedChild::spawn(command(executable, root_dir, name, &socket_dir))?;
         tracing::debug!(pid = child.child.id(), "started {}", executable.display());
 
         let printed = Arc::new(Printed::default());
@@ -115,8 +116,9 @@ impl Process {
     }
 }
 
-fn command(executable: &Path, name: &str, socket_dir: &SocketDir) -> Command {
+fn command(executable: &Path, root_dir: &RootDir, name: &str, socket_dir: &SocketDir) -> Command {
     let mut command = Command::new(executable);
+    root_dir.enter(&mut command);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command.env("TF_PLUGIN_MAGIC_COOKIE", MAGIC_COOKIE).env("PLUGIN_PROTOCOL_VERSIONS", "6,5");
     socket_dir.steer(&mut command);

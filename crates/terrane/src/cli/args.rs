@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use terrane_base::Diagnostic;
 
-use super::Command;
+use super::command::Arity;
+use super::{Command, FlagSet};
 
-/// The flags and operands given to one command.
-#[derive(Debug)]
+/// The flags and operands given to one command. Commands get the flags as a [`FlagSet`], and never by name.
+#[derive(Debug, Default)]
 pub struct Args {
     /// In the order given. A switch holds `true` or `false`.
     flags: Vec<(&'static str, String)>,
@@ -22,7 +23,7 @@ impl Args {
             diagnostic.help(format!("For the flags and arguments, run:\n  terrane {} -help", command.name))
         };
         let args = Self::split(command, words).map_err(usage)?;
-        let (least, most) = command.arity();
+        let Arity { least, most } = command.arity();
         let summary = match args.operands.len() {
             count if count < least => "Too few command line arguments",
             count if count > most => "Too many command line arguments",
@@ -48,6 +49,7 @@ impl Args {
 
     fn split(command: &Command, words: Vec<String>) -> Result<Self, Diagnostic> {
         let mut args = Self { flags: Vec::new(), operands: Vec::new() };
+        let flags: Vec<_> = command.all_flags().collect();
         let mut words = words.into_iter();
         while let Some(word) = words.next() {
             if word == "--" {
@@ -60,9 +62,9 @@ impl Args {
                 continue;
             };
             let (name, attached) = option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
-            let Some(flag) = command.all_flags().find(|flag| flag.name == name) else {
+            let Some(flag) = flags.iter().find(|flag| flag.name == name) else {
                 // A required operand after the first may begin with a dash, as an import id can.
-                if (1..command.arity().0).contains(&args.operands.len()) {
+                if (1..command.arity().least).contains(&args.operands.len()) {
                     args.operands.push(word);
                     continue;
                 }
@@ -75,7 +77,7 @@ impl Args {
                 }
                 return Err(Diagnostic::error("unknown-flag", "Failed to parse command-line flags")
                     .detail(format!("flag provided but not defined: -{name}"))
-                    .suggest(&format!("-{name}"), command.all_flags().map(|flag| format!("-{}", flag.name))));
+                    .suggest(&format!("-{name}"), flags.iter().map(|flag| format!("-{}", flag.name))));
             };
             let value = match (flag.placeholder, attached) {
                 (None, None) => true.to_string(),
@@ -93,37 +95,44 @@ impl Args {
     }
 
     /// Whether a switch is on; it is off unless given.
-    pub fn flag(&self, name: &str) -> bool {
+    pub(super) fn flag(&self, name: &str) -> bool {
         self.flag_or(name, false)
     }
 
-    pub fn flag_or(&self, name: &str, default: bool) -> bool {
+    pub(super) fn flag_or(&self, name: &str, default: bool) -> bool {
         self.value(name).map_or(default, |value| value == "true")
     }
 
     /// The last value given.
-    pub fn value(&self, name: &str) -> Option<&str> {
+    pub(super) fn value(&self, name: &str) -> Option<&str> {
         self.values(name).last()
     }
 
-    pub fn values<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
+    pub(super) fn values<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
         self.all().filter(move |(given, _)| *given == name).map(|(_, value)| value)
     }
 
     /// Every flag in the order given, for those whose order matters, as with `-var` and `-var-file`.
-    pub fn all(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    pub(super) fn all(&self) -> impl Iterator<Item = (&'static str, &str)> {
         self.flags.iter().map(|(name, value)| (*name, value.as_str()))
+    }
+
+    /// The name of the first flag given that is one of a set.
+    pub fn first_of<F: FlagSet>(&self) -> Option<&'static str> {
+        let mut flags = Vec::new();
+        F::declare(&mut flags);
+        self.all().map(|(name, _)| name).find(|name| flags.iter().any(|flag| flag.name == *name))
     }
 
     pub fn operand(&self, index: usize) -> Option<&str> {
         self.operands.get(index).map(String::as_str)
     }
 
-    pub fn number(&self, name: &str) -> Result<Option<usize>, Diagnostic> {
+    pub(super) fn number(&self, name: &str) -> Result<Option<usize>, Diagnostic> {
         self.value(name).map(|text| text.parse().map_err(|_| invalid(name, text, "a whole number"))).transpose()
     }
 
-    pub fn duration(&self, name: &str) -> Result<Option<Duration>, Diagnostic> {
+    pub(super) fn duration(&self, name: &str) -> Result<Option<Duration>, Diagnostic> {
         let parse = |text: &str| match text {
             "0" => Some(Duration::ZERO),
             _ => text.parse::<jiff::SignedDuration>().ok()?.try_into().ok(),
@@ -155,7 +164,14 @@ fn invalid(name: &str, text: &str, expected: &str) -> Diagnostic {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::{Exit, flags};
+    use crate::cli::{Exit, Handler, declare_flags, flags};
+
+    declare_flags! {
+        struct Flags {
+            _variables: flags::Variables,
+            _locking: flags::Locking,
+        }
+    }
 
     const COMMAND: Command = Command {
         name: "try",
@@ -163,8 +179,7 @@ mod tests {
         operands: "ADDRESS ID [MORE]",
         about: "",
         example: "",
-        flags: &[flags::VARIABLES, flags::LOCKING],
-        run: |_| Ok(Exit::Success),
+        run: &Handler::<Flags>(|_, _| Ok(Exit::Success)),
     };
 
     fn parse(line: &str) -> Result<Args, Diagnostic> {

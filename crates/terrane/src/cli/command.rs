@@ -1,6 +1,6 @@
 //! The description of a command and its flags, from which parsing and help both come.
 
-use super::{Context, Outcome};
+use super::{Context, FlagSet, Outcome};
 
 pub struct Command {
     /// The words that select it: `plan`, `state list`.
@@ -13,9 +13,36 @@ pub struct Command {
     pub about: &'static str,
     /// Whole command lines, one a line.
     pub example: &'static str,
-    /// Groups of flags, so that commands can share them. Every command also takes `-no-color`.
-    pub flags: &'static [&'static [Flag]],
-    pub run: fn(&Context) -> Outcome,
+    /// A [`Handler`], whose type gives the flags. Every command also takes `-no-color`.
+    pub run: &'static dyn Run,
+}
+
+/// A command's work, as a function of its struct of flags.
+pub struct Handler<F>(pub fn(&Context, &F) -> Outcome);
+
+/// A [`Handler`] of any flags, so that all commands fit in one table.
+pub trait Run {
+    fn flags(&self) -> Vec<Flag>;
+
+    fn call(&self, cx: &Context) -> Outcome;
+}
+
+impl<F: FlagSet> Run for Handler<F> {
+    fn flags(&self) -> Vec<Flag> {
+        let mut flags = Vec::new();
+        F::declare(&mut flags);
+        flags
+    }
+
+    fn call(&self, cx: &Context) -> Outcome {
+        (self.0)(cx, &F::read(&cx.args))
+    }
+}
+
+/// How many operands a command takes.
+pub(super) struct Arity {
+    pub least: usize,
+    pub most: usize,
 }
 
 impl Command {
@@ -24,22 +51,22 @@ impl Command {
         self.name.split(' ').next().unwrap_or(self.name)
     }
 
-    pub fn all_flags(&self) -> impl Iterator<Item = &'static Flag> + Clone + use<> {
-        self.flags.iter().copied().flatten().chain([&super::flags::NO_COLOR])
+    pub fn all_flags(&self) -> impl Iterator<Item = Flag> + use<> {
+        self.run.flags().into_iter().chain([super::flags::NO_COLOR])
     }
 
-    pub(super) fn shown_flags(&self) -> impl Iterator<Item = &'static Flag> + use<> {
+    pub(super) fn shown_flags(&self) -> impl Iterator<Item = Flag> + use<> {
         self.all_flags().filter(|flag| !flag.help.is_empty())
     }
 
-    /// The least and the most operands.
-    pub(super) fn arity(&self) -> (usize, usize) {
+    pub(super) fn arity(&self) -> Arity {
         let names = self.operands.split_whitespace();
         let least = names.clone().take_while(|name| !name.starts_with('[')).count();
-        (least, if self.operands.contains("...") { usize::MAX } else { names.count() })
+        Arity { least, most: if self.operands.contains("...") { usize::MAX } else { names.count() } }
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Flag {
     /// Without its dash.
     pub name: &'static str,
@@ -47,6 +74,8 @@ pub struct Flag {
     pub placeholder: Option<&'static str>,
     /// Whether it may also be given alone, as a switch is.
     pub is_value_optional: bool,
+    /// Whether a switch that is not given counts as true.
+    pub is_on_by_default: bool,
     /// One or two sentences. A flag with none is left out of help.
     pub help: &'static str,
 }
@@ -54,12 +83,17 @@ pub struct Flag {
 impl Flag {
     /// `-name`, `-name=true` or `-name=false`.
     pub const fn switch(name: &'static str, help: &'static str) -> Self {
-        Self { name, placeholder: None, is_value_optional: false, help }
+        Self { name, placeholder: None, is_value_optional: false, is_on_by_default: false, help }
+    }
+
+    /// A switch that is true unless `-name=false` is given.
+    pub const fn on_by_default(name: &'static str, help: &'static str) -> Self {
+        Self { is_on_by_default: true, ..Self::switch(name, help) }
     }
 
     /// `-name=VALUE` or `-name VALUE`, any number of times.
     pub const fn value(name: &'static str, placeholder: &'static str, help: &'static str) -> Self {
-        Self { name, placeholder: Some(placeholder), is_value_optional: false, help }
+        Self { placeholder: Some(placeholder), ..Self::switch(name, help) }
     }
 
     /// `-name=VALUE`, or `-name` for the value `true`.

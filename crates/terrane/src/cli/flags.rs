@@ -1,6 +1,13 @@
 //! Flags that several commands share.
 
-use super::Flag;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use terrane_base::Diagnostic;
+use terrane_project::backend::{Backup, StateFiles};
+use terrane_project::{StateOptions, VariableSource};
+
+use super::{Flag, Parsed, Positioned, declare_flags};
 
 /// Those that go before the command's name.
 pub const GLOBAL: &[Flag] = &[
@@ -11,27 +18,136 @@ pub const GLOBAL: &[Flag] = &[
 
 pub const NO_COLOR: Flag = Flag::switch("no-color", "Print no colour.");
 
-pub const INPUT: Flag = Flag::switch("input", "With -input=false, fail rather than ask a question.");
+pub const INPUT: Flag = Flag::on_by_default("input", "With -input=false, fail rather than ask a question.");
 
 pub const COMPACT_WARNINGS: Flag = Flag::switch("compact-warnings", "Show only the summary of each warning.");
 
-pub const VARIABLES: &[Flag] = &[
-    Flag::value("var", "NAME=VALUE", "Set a variable of the root module. May be repeated."),
-    Flag::value("var-file", "FILE", "Set variables from a file. May be repeated."),
-];
+/// `-json`, which each command describes in its own words.
+pub const fn json(help: &'static str) -> Flag {
+    Flag::switch("json", help)
+}
 
-pub const LOCKING: &[Flag] = &[
-    Flag::switch("lock", "With -lock=false, do not lock the state. Unsafe if others may run at the same time."),
-    Flag::value("lock-timeout", "DURATION", "Wait this long for the state lock, as in 30s or 5m."),
-];
+declare_flags! {
+    /// What sets up the terminal for any command that takes them.
+    pub(super) struct Terminal {
+        no_color: bool = NO_COLOR,
+        input: bool = INPUT,
+        compact_warnings: bool = COMPACT_WARNINGS,
+        json: bool = json(""),
+    }
+}
 
 pub const STATE: Flag = Flag::value("state", "FILE", "Read the state from this file (local backend only).");
 
-pub const STATE_FILES: &[Flag] = &[
-    STATE,
-    Flag::value("state-out", "FILE", "Write the state to this file (local backend only)."),
-    Flag::value("backup", "FILE", "Keep the previous state in this file, or nowhere if `-` (local backend only)."),
-];
+pub const TEST_DIRECTORY: Flag = Flag::value("test-directory", "DIR", "Look for test files here, in place of tests/.");
+
+/// Scripts pass it for the peers' `remote` backend, and it means nothing to the others.
+pub const IGNORE_REMOTE_VERSION: Flag = Flag::switch("ignore-remote-version", "");
+
+declare_flags! {
+    pub struct Variables {
+        assignments: Vec<Positioned> =
+            Flag::value("var", "NAME=VALUE", "Set a variable of the root module. May be repeated."),
+        files: Vec<Positioned> = Flag::value("var-file", "FILE", "Set variables from a file. May be repeated."),
+    }
+}
+
+impl Variables {
+    /// In the order given.
+    pub fn sources(&self) -> Vec<VariableSource> {
+        let assignments = self.assignments.iter().map(|it| (it.position, VariableSource::Assignment(it.text.clone())));
+        let files = self.files.iter().map(|it| (it.position, VariableSource::File(it.text.clone())));
+        let mut sources: Vec<_> = assignments.chain(files).collect();
+        sources.sort_by_key(|(position, _)| *position);
+        sources.into_iter().map(|(_, source)| source).collect()
+    }
+}
+
+declare_flags! {
+    pub struct Locking {
+        lock: bool = Flag::on_by_default(
+            "lock",
+            "With -lock=false, do not lock the state. Unsafe if others may run at the same time.",
+        ),
+        timeout: Parsed<Duration> =
+            Flag::value("lock-timeout", "DURATION", "Wait this long for the state lock, as in 30s or 5m."),
+    }
+}
+
+impl Locking {
+    pub fn options(&self, files: StateFiles) -> Result<StateOptions, Diagnostic> {
+        Ok(StateOptions { lock: self.lock, lock_timeout: self.timeout.clone()?.unwrap_or_default(), files })
+    }
+}
+
+declare_flags! {
+    /// For a command that takes no lock. Wrappers pass the lock's flags to every command that reads the state.
+    pub struct NoLocking {
+        _lock: bool = Flag::switch("lock", ""),
+        timeout: Parsed<Duration> = Flag::value("lock-timeout", "DURATION", ""),
+    }
+}
+
+impl NoLocking {
+    pub fn options(&self, files: StateFiles) -> Result<StateOptions, Diagnostic> {
+        self.timeout.clone()?;
+        Ok(StateOptions { files, ..StateOptions::default() })
+    }
+}
+
+declare_flags! {
+    /// `-state` alone.
+    pub struct StateFile {
+        path: Option<String> = STATE,
+    }
+}
+
+impl StateFile {
+    pub fn files(&self) -> StateFiles {
+        StateFiles { state: non_empty(&self.path).map(PathBuf::from), ..StateFiles::default() }
+    }
+
+    /// For a command that has no flags for the lock.
+    pub fn options(&self) -> StateOptions {
+        StateOptions { files: self.files(), ..StateOptions::default() }
+    }
+}
+
+declare_flags! {
+    /// For a command that writes the state.
+    pub struct WrittenState {
+        locking: Locking,
+        state: StateFile,
+        state_out: Option<String> =
+            Flag::value("state-out", "FILE", "Write the state to this file (local backend only)."),
+        backup: Option<String> = Flag::value(
+            "backup",
+            "FILE",
+            "Keep the previous state in this file, or nowhere if `-` (local backend only).",
+        ),
+    }
+}
+
+impl WrittenState {
+    pub fn options(&self) -> Result<StateOptions, Diagnostic> {
+        let state_out = non_empty(&self.state_out).map(PathBuf::from);
+        self.locking.options(StateFiles { state_out, backup: backup(&self.backup), ..self.state.files() })
+    }
+}
+
+/// The meaning of a `-backup` flag.
+pub fn backup(value: &Option<String>) -> Backup {
+    match non_empty(value) {
+        None => Backup::Usual,
+        Some("-") => Backup::Nowhere,
+        Some(path) => Backup::File(path.into()),
+    }
+}
+
+/// The value of a flag for which an empty one means none, as scripts expect.
+pub fn non_empty(value: &Option<String>) -> Option<&str> {
+    value.as_deref().filter(|text| !text.is_empty())
+}
 
 /// The peers' flags that terrane lacks on some or all commands, each with what to do in its place.
 pub const REFUSED: &[(&str, &str)] = &[

@@ -34,7 +34,7 @@ pub fn page() -> String {
 fn command(command: &Command) -> String {
     let title = line(format!("{} {}", command.name, command.operands).trim_end());
     let example: String = command.example.lines().map(line).collect();
-    let flags: String = command.shown_flags().map(flag).collect();
+    let flags: String = command.shown_flags().map(|shown| flag(&shown)).collect();
     format!(".SS {title}{}.PP\n.RS\n.nf\n{example}.fi\n.RE\n{flags}", paragraphs(command.about))
 }
 

@@ -3,31 +3,25 @@
 mod args;
 mod command;
 pub mod completion;
+mod context;
+mod declare;
 pub mod flags;
 mod help;
 pub mod man;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use terrane_base::{Diagnostic, Diagnostics};
 
 pub use args::{Args, boolean};
-pub use command::{Command, Flag};
+pub use command::{Command, Flag, Handler};
+pub use context::Context;
+pub(crate) use declare::declare_flags;
+pub use declare::{FlagSet, FlagValue, Parsed, Positioned};
 
 use crate::commands::{self, COMMANDS};
 use crate::ui::Ui;
 use crate::view;
-
-/// What a running command is given. The process is already in the directory that `-chdir` names.
-pub struct Context {
-    pub ui: Ui,
-    pub args: Args,
-    /// `.terraform`, or what `TF_DATA_DIR` names.
-    pub data_dir: PathBuf,
-    /// Where terrane was started, before `-chdir`: the value of `path.cwd`.
-    pub original_dir: PathBuf,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -94,12 +88,12 @@ fn dispatch(ui: &mut Ui, words: Vec<OsString>) -> Outcome {
         return Ok(Exit::Success);
     }
     let args = Args::parse(command, given)?;
-    *ui = Ui::detect(args.flag("no-color") || !(ui.color || ui.error_color));
-    ui.input &= args.flag_or("input", true) && !args.flag("json");
-    ui.compact_warnings = args.flag("compact-warnings");
-    ui.events = args.flag("json") && matches!(command.name, "init" | "plan" | "apply" | "destroy" | "refresh");
-    let data_dir = std::env::var_os("TF_DATA_DIR").filter(|dir| !dir.is_empty()).unwrap_or_else(|| ".terraform".into());
-    (command.run)(&Context { ui: *ui, args, data_dir: data_dir.into(), original_dir })
+    let terminal = flags::Terminal::read(&args);
+    *ui = Ui::detect(terminal.no_color || !(ui.color || ui.error_color));
+    ui.input &= terminal.input && !terminal.json;
+    ui.compact_warnings = terminal.compact_warnings;
+    ui.events = terminal.json && matches!(command.name, "init" | "plan" | "apply" | "destroy" | "refresh");
+    command.run.call(&Context { ui: *ui, args, original_dir })
 }
 
 /// The command with the longest name that the words begin with.

@@ -5,12 +5,13 @@ use std::path::Path;
 use serde_json::json;
 use terrane_base::addr::Target;
 use terrane_base::{Diagnostic, Diagnostics, plural};
+use terrane_engine::PlanOptions;
 use terrane_eval::SECRETS;
+use terrane_project::{Backend, Settings};
 use terrane_unstick::adopt::{self, Adoption, Environment, Guard, Request, StatePlace};
 use terrane_unstick::fix::Workbench;
 
-use crate::backend::Backend;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::run::{self, options};
 use crate::view;
 use crate::view::style::inert;
@@ -24,21 +25,23 @@ pub const COMMAND: Command = Command {
             blocks take effect only in this environment: review the plan, then apply it. With -in-state, the objects \
             go straight into the state, and no block is needed.",
     example: "terrane adopt\nterrane adopt -write module.network aws_iam_role.deploy\nterrane adopt -in-state aws_vpc.main",
-    flags: &[
-        &[
-            Flag::switch("write", "Add the import blocks to imports.tf."),
-            Flag::switch("in-state", "Put the objects into the state, in place of writing import blocks."),
-            Flag::switch("allow-updates", "Also adopt objects that an apply would then update in place."),
-            Flag::switch("json", "Print the findings as JSON."),
-            options::REFRESH,
-            flags::STATE,
-        ],
-        flags::VARIABLES,
-        options::WALK,
-        flags::LOCKING,
-    ],
-    run,
+    run: &Handler(run),
 };
+
+declare_flags! {
+    struct Flags {
+        write: bool = Flag::switch("write", "Add the import blocks to imports.tf."),
+        in_state: bool = Flag::switch("in-state", "Put the objects into the state, in place of writing import blocks."),
+        allow_updates: bool =
+            Flag::switch("allow-updates", "Also adopt objects that an apply would then update in place."),
+        json: bool = flags::json("Print the findings as JSON."),
+        refresh: bool = options::REFRESH,
+        state: flags::StateFile,
+        variables: flags::Variables,
+        walk: options::Walk,
+        locking: flags::Locking,
+    }
+}
 
 #[derive(Default)]
 struct Report {
@@ -65,9 +68,9 @@ const PLACING_SETTINGS: &[&str] = &[
     "address",
 ];
 
-fn run(cx: &Context) -> Outcome {
-    let result = look(cx);
-    if !cx.args.flag("json") {
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let result = look(cx, flags);
+    if !flags.json {
         let Report { blocks, text, written, stored, .. } = result?;
         cx.ui.print(inert(&text));
         match written {
@@ -99,18 +102,20 @@ fn run(cx: &Context) -> Outcome {
     Ok(if errors.has_errors() { Exit::Failure } else { Exit::Success })
 }
 
-fn look(cx: &Context) -> Result<Report, Diagnostics> {
+fn look(cx: &Context, flags: &Flags) -> Result<Report, Diagnostics> {
     let addresses = cx.args.operands.iter().map(|text| address(text)).collect::<Result<_, _>>()?;
-    let request = Request { addresses, allow_updates: cx.args.flag("allow-updates") };
-    if cx.args.flag("write") && cx.args.flag("in-state") {
+    let request = Request { addresses, allow_updates: flags.allow_updates };
+    if flags.write && flags.in_state {
         let error = options::incompatible("-write and -in-state are two ways to take the same objects.");
         return Err(error.help("Leave out one of them.").into());
     }
-    let (project, options) = run::load(cx, None)?;
-    let backend = project.backend()?;
-    let engine = project.engine(&backend.keys)?;
-    if cx.args.flag("in-state") {
-        return run::with_lock(&backend, "import", |recorder| {
+    let planning =
+        options::Planning { refresh: flags.refresh, variables: flags.variables.clone(), ..Default::default() };
+    let (project, options) = run::load(cx, &planning, PlanOptions::default())?;
+    let backend = project.backend(&flags.locking.options(flags.state.files())?)?;
+    let engine = flags.walk.engine(&project, &backend.keys)?;
+    if flags.in_state {
+        return backend.with_lock("import", |recorder| {
             let state = recorder.state();
             let adoption = adopt::adopt(&Workbench::new(&engine, &state, &options), &request)?;
             let stored = adoption.adopted().count();
@@ -123,10 +128,10 @@ fn look(cx: &Context) -> Result<Report, Diagnostics> {
     }
     let state = backend.read()?;
     let bench = Workbench::new(&engine, &state, &options);
-    let guard = Guard::new(&engine, &options.variables, &environment(cx, &backend));
+    let guard = Guard::new(&engine, &options.variables, &environment(&backend, &flags.state));
     let adoption = adopt::adopt(&bench, &request)?;
     let mut written = None;
-    if cx.args.flag("write") {
+    if flags.write {
         let rewrite = adopt::proposal(&bench, &adoption, &guard)?.rewrite;
         rewrite.save()?;
         written = rewrite.files.into_keys().next();
@@ -136,16 +141,16 @@ fn look(cx: &Context) -> Result<Report, Diagnostics> {
     Ok(Report { adoption, blocks, text, written, stored: 0 })
 }
 
-pub fn environment(cx: &Context, backend: &Backend) -> Environment {
+pub fn environment(backend: &Backend, state: &flags::StateFile) -> Environment {
     // A store that may not be listed could hold several, and the current workspace is not listed until it has a state.
     let is_current = |name: &String| *name == backend.description.workspace;
     let has_other_workspaces = !backend.workspaces().is_ok_and(|names| names.iter().all(is_current));
-    Environment { has_other_workspaces, place: state_place(cx, backend) }
+    Environment { has_other_workspaces, place: state_place(backend, state) }
 }
 
-fn state_place(cx: &Context, backend: &Backend) -> StatePlace {
+fn state_place(backend: &Backend, state: &flags::StateFile) -> StatePlace {
     let is_local = backend.state_path().is_some();
-    if is_local && cx.args.value("state").is_some() {
+    if is_local && state.path.is_some() {
         return StatePlace::Unseen;
     }
     let mut settings = Vec::new();
@@ -158,7 +163,7 @@ fn state_place(cx: &Context, backend: &Backend) -> StatePlace {
     }
     if settings.is_empty() && is_local {
         StatePlace::Default
-    } else if settings.is_empty() || cx.data_dir != Path::new(".terraform") {
+    } else if settings.is_empty() || backend.settings.data_dir != Path::new(Settings::DEFAULT_DATA_DIR) {
         StatePlace::Unseen
     } else {
         StatePlace::Recorded(settings)

@@ -1,7 +1,7 @@
 //! `terrane apply`.
 
-use crate::cli::{Command, Flag, flags};
-use crate::run::{self, apply, options};
+use crate::cli::{Command, Context, Handler, Outcome};
+use crate::run::{self, apply};
 
 pub const COMMAND: Command = Command {
     name: "apply",
@@ -11,28 +11,12 @@ pub const COMMAND: Command = Command {
             Given a saved plan, it applies that plan without asking, and no more. If rounds are left, it exits 3; \
             the next plan continues the run.",
     example: "terrane apply\nterrane apply -converge tfplan",
-    flags: &[
-        &[
-            apply::AUTO_APPROVE,
-            Flag::switch("verify", "Plan again at once, and exit 2 if anything is left to do."),
-            Flag::switch(
-                "converge",
-                "After the first plan, go on without asking, but stop before a destroy that it did not show.",
-            ),
-        ],
-        options::PLANNING,
-        options::TARGETING,
-        flags::VARIABLES,
-        options::WALK,
-        options::OUTPUT,
-        &[crate::profile::FLAG],
-        flags::LOCKING,
-        flags::STATE_FILES,
-    ],
-    run: |cx| {
-        run::with_view(cx, |view| match cx.args.operand(0) {
-            Some(path) => apply::saved(cx, view, path),
-            None => apply::fresh(cx, view, None),
-        })
-    },
+    run: &Handler(run),
 };
+
+fn run(cx: &Context, flags: &apply::Flags) -> Outcome {
+    run::with_view(cx, &flags.output, |view| match cx.args.operand(0) {
+        Some(path) => apply::saved(cx, flags, view, path),
+        None => apply::fresh(cx, flags, view),
+    })
+}

@@ -1,11 +1,10 @@
 //! `terrane check`.
 
 use terrane_base::{Diagnostic, Diagnostics};
+use terrane_project::{Keys, Project, Settings};
 use terrane_unstick::check::{Report, check};
 
-use crate::backend::Keys;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Project;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::view;
 
 pub const COMMAND: Command = Command {
@@ -18,18 +17,19 @@ pub const COMMAND: Command = Command {
             It exits 0 if there is no finding, 2 if there is one, and 1 on an error. The comment \
             `# terrane:ignore RULE` above a line silences a finding there.",
     example: "terrane init -backend=false && terrane check\nterrane check -format=sarif > terrane.sarif",
-    flags: &[
-        &[
-            Flag::switch("json", "The same as -format=json."),
-            Flag::value("format", "FORMAT", "text, json or sarif. The default is text."),
-        ],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let show: fn(&Context, &Report) = match (cx.args.value("format"), cx.args.flag("json")) {
+declare_flags! {
+    struct Flags {
+        json: bool = flags::json("The same as -format=json."),
+        format: Option<String> = Flag::value("format", "FORMAT", "text, json or sarif. The default is text."),
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let show: fn(&Context, &Report) = match (flags.format.as_deref(), flags.json) {
         (None | Some("text"), false) => |cx, report| view::check::show(&cx.ui, report),
         (Some("json"), _) | (None, true) => {
             |cx, report| cx.ui.println(format_args!("{:#}", view::check::to_json(report)))
@@ -49,7 +49,8 @@ fn run(cx: &Context) -> Outcome {
                 .into());
         }
     };
-    let report = report(cx).unwrap_or_else(|diagnostics| Report { diagnostics, ..Report::default() });
+    let report =
+        report(cx.settings(&flags.variables)).unwrap_or_else(|diagnostics| Report { diagnostics, ..Report::default() });
     show(cx, &report);
     Ok(match report.findings[..] {
         _ if report.diagnostics.has_errors() => Exit::Failure,
@@ -58,15 +59,15 @@ fn run(cx: &Context) -> Outcome {
     })
 }
 
-fn report(cx: &Context) -> Result<Report, Diagnostics> {
-    let mut project = Project::load(cx)?;
+fn report(settings: Settings) -> Result<Report, Diagnostics> {
+    let mut project = Project::load(settings)?;
     if project.config.root().files.is_empty() {
         return Err(Diagnostic::error("no-configuration", "No configuration files")
             .detail("This directory has no .tf or .tofu file, so there is nothing to check.")
             .help("Change to the right directory, or use -chdir.")
             .into());
     }
-    let variables = project.inputs(false)?;
+    let variables = project.given_inputs()?;
     let mut report = check(&project.engine(&Keys::default())?, &variables);
     report.diagnostics.extend(project.take_warnings());
     Ok(report)

@@ -1,8 +1,6 @@
 //! `terrane destroy`.
 
-use terrane_engine::Mode;
-
-use crate::cli::{Command, flags};
+use crate::cli::{Command, Context, Handler, Outcome, declare_flags, flags};
 use crate::run::{self, apply, options};
 
 pub const COMMAND: Command = Command {
@@ -12,15 +10,27 @@ pub const COMMAND: Command = Command {
     about: "The same as `terrane apply -destroy`. It needs no count or for_each to be known, so it also works after \
             half a run.",
     example: "terrane destroy -target=module.preview",
-    flags: &[
-        &[apply::AUTO_APPROVE, options::REFRESH, options::CLASSIC, options::ACCEPT],
-        options::TARGETING,
-        flags::VARIABLES,
-        options::WALK,
-        options::OUTPUT,
-        &[crate::profile::FLAG],
-        flags::LOCKING,
-        flags::STATE_FILES,
-    ],
-    run: |cx| run::with_view(cx, |view| apply::fresh(cx, view, Some(Mode::Destroy))),
+    run: &Handler(run),
 };
+
+declare_flags! {
+    struct Flags {
+        auto_approve: bool = apply::AUTO_APPROVE,
+        refresh: bool = options::REFRESH,
+        classic: Option<bool> = options::CLASSIC,
+        accept: Vec<String> = options::ACCEPT,
+        targeting: options::Targeting,
+        variables: flags::Variables,
+        walk: options::Walk,
+        output: options::Output,
+        state: flags::WrittenState,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let Flags { auto_approve, refresh, classic, accept, targeting, variables, walk, output, state } = flags.clone();
+    let planning =
+        options::Planning { destroy: true, refresh, classic, accept, targeting, variables, ..Default::default() };
+    let flags = apply::Flags { auto_approve, verify: false, converge: false, planning, walk, output, state };
+    run::with_view(cx, &flags.output, |view| apply::fresh(cx, &flags, view))
+}

@@ -1,11 +1,10 @@
 //! `terrane doctor`. It takes no lock and saves nothing.
 
 use terrane_base::{Diagnostic, Diagnostics};
+use terrane_project::{Backend, Keys, Project, Root, Settings};
 use terrane_unstick::doctor::{Check, Report};
 
-use crate::backend::Keys;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::{Project, Root};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::run::options;
 use crate::view;
 use crate::view::style::Palette;
@@ -20,25 +19,26 @@ pub const COMMAND: Command = Command {
             past whatever it cannot examine.\n\n\
             It exits 0 if all is well, 2 if there are findings, and 1 if something could not be examined.",
     example: "terrane doctor\nterrane doctor -var-file=prod.tfvars -json",
-    flags: &[
-        &[
-            Flag::switch("json", "Print the report as JSON."),
-            Flag::switch("refresh", "With -refresh=false, read no remote object, and so look for no drift."),
-        ],
-        flags::VARIABLES,
-        options::WALK,
-        &[flags::STATE],
-        // Wrappers pass these to every command that reads the state.
-        &[Flag::switch("lock", ""), Flag::value("lock-timeout", "DURATION", "")],
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
+declare_flags! {
+    struct Flags {
+        json: bool = flags::json("Print the report as JSON."),
+        refresh: bool =
+            Flag::on_by_default("refresh", "With -refresh=false, read no remote object, and so look for no drift."),
+        variables: flags::Variables,
+        walk: options::Walk,
+        state: flags::StateFile,
+        no_locking: flags::NoLocking,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let mut report = Report::default();
-    examine(cx, &mut report);
+    examine(&cx.settings(&flags.variables), flags, &mut report);
     report.findings.sort_by_key(|finding| finding.check);
-    match cx.args.flag("json") {
+    match flags.json {
         true => cx.ui.println(format_args!("{:#}", view::doctor::to_json(&report))),
         false => cx.ui.print(view::doctor::render(&report, Palette { color: cx.ui.color })),
     }
@@ -50,32 +50,36 @@ fn run(cx: &Context) -> Outcome {
 }
 
 /// Each step needs as little as it can, so that a failure hides no more than it must.
-fn examine(cx: &Context, report: &mut Report) -> Option<()> {
+fn examine(settings: &Settings, flags: &Flags, report: &mut Report) -> Option<()> {
     // The state can be reached while a file of the configuration is broken.
-    let root = report.attempt(Check::Configuration, Root::load_despite_errors(cx))?;
-    let backend = report.attempt(Check::State, root.backend());
+    let root = report.attempt(Check::Configuration, Root::load_despite_errors(settings.clone()))?;
+    let backend = report.attempt(Check::State, open_backend(&root, flags));
     let workspace = backend.as_ref().and_then(|backend| report.attempt(Check::State, backend.selected()));
     let state = workspace.and_then(|workspace| report.examine_store(&workspace));
     if let Some((state, providers)) = state.as_ref().zip(root.providers_for_state().ok()) {
         report.examine_stored_providers(state, &root.installation.lock, &*providers);
     }
 
-    let (project, variables) = report.attempt(Check::Configuration, load(cx))?;
+    let (project, variables) = report.attempt(Check::Configuration, load(settings.clone()))?;
     let keys = backend.map_or_else(Keys::default, |backend| backend.keys);
-    let engine = report.attempt(Check::Providers, project.engine(&keys))?;
+    let engine = report.attempt(Check::Providers, flags.walk.engine(&project, &keys))?;
     report.examine_configuration(&engine, &variables)?;
-    report.examine_plan(&engine, &state?, variables, cx.args.flag_or("refresh", true));
+    report.examine_plan(&engine, &state?, variables, flags.refresh);
     Some(())
 }
 
-fn load(cx: &Context) -> Result<(Project<'_>, terrane_engine::Inputs), Diagnostics> {
-    let mut project = Project::load(cx)?;
+fn open_backend(root: &Root, flags: &Flags) -> Result<Backend, Diagnostics> {
+    root.backend(&flags.no_locking.options(flags.state.files())?)
+}
+
+fn load(settings: Settings) -> Result<(Project, terrane_engine::Inputs), Diagnostics> {
+    let mut project = Project::load(settings)?;
     if project.config.root().files.is_empty() {
         return Err(Diagnostic::error("no-configuration", "No configuration files")
             .detail("This directory has no .tf or .tofu file.")
             .help("Change to the right directory, or name it:\n  terrane -chdir=DIRECTORY doctor")
             .into());
     }
-    let variables = project.inputs(false)?;
+    let variables = project.given_inputs()?;
     Ok((project, variables))
 }

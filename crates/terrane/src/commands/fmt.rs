@@ -8,7 +8,7 @@ use similar::TextDiff;
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_syntax::{MAX_FILE_BYTES, decode_source, format};
 
-use crate::cli::{Command, Context, Exit, Flag, Outcome};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags};
 use crate::view;
 
 pub const COMMAND: Command = Command {
@@ -19,15 +19,18 @@ pub const COMMAND: Command = Command {
             A target is a file, a directory (by default the current one), or - for standard input. \
             JSON files are left alone.",
     example: "terrane fmt -check -diff -recursive",
-    flags: &[&[
-        Flag::switch("check", "Change nothing, and exit 3 if a file needs formatting."),
-        Flag::switch("diff", "Show the changes."),
-        Flag::switch("recursive", "Go into subdirectories too."),
-        Flag::switch("list", "With -list=false, do not name the files that differ."),
-        Flag::switch("write", "With -write=false, do not change any file."),
-    ]],
-    run,
+    run: &Handler(run),
 };
+
+declare_flags! {
+    struct Flags {
+        check: bool = Flag::switch("check", "Change nothing, and exit 3 if a file needs formatting."),
+        diff: bool = Flag::switch("diff", "Show the changes."),
+        recursive: bool = Flag::switch("recursive", "Go into subdirectories too."),
+        list: bool = Flag::on_by_default("list", "With -list=false, do not name the files that differ."),
+        write: bool = Flag::on_by_default("write", "With -write=false, do not change any file."),
+    }
+}
 
 const ENDINGS: &[&str] = &[".tf", ".tofu", ".tfvars", ".tftest.hcl", ".tofutest.hcl", ".tfmock.hcl", ".tfquery.hcl"];
 const STDIN: &str = "<stdin>";
@@ -37,21 +40,31 @@ struct Formatter<'a> {
     list: bool,
     write: bool,
     diff: bool,
+    recursive: bool,
     /// Whether the formatted text itself is the output.
     print: bool,
     any_differ: bool,
     errors: Diagnostics,
 }
 
-fn run(cx: &Context) -> Outcome {
-    let targets: Vec<&str> = (0..).map_while(|index| cx.args.operand(index)).collect();
-    let (check, piped) = (cx.args.flag("check"), targets.first() == Some(&"-"));
-    let list = cx.args.flag_or("list", true) && !piped;
-    let write = cx.args.flag_or("write", true) && !piped && !check;
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let targets: Vec<&str> = cx.args.operands.iter().map(String::as_str).collect();
+    let (check, piped) = (flags.check, targets.first() == Some(&"-"));
+    let list = flags.list && !piped;
+    let write = flags.write && !piped && !check;
     // As in the peers, `-check` says nothing at all when there is no list.
-    let diff = cx.args.flag("diff") && (list || !check);
+    let diff = flags.diff && (list || !check);
     let print = !(list || write || diff || check);
-    let mut formatter = Formatter { cx, list, write, diff, print, any_differ: false, errors: Diagnostics::new() };
+    let mut formatter = Formatter {
+        cx,
+        list,
+        write,
+        diff,
+        recursive: flags.recursive,
+        print,
+        any_differ: false,
+        errors: Diagnostics::new(),
+    };
     if piped {
         let result = formatter.text(STDIN, io::stdin());
         formatter.errors.keep(result);
@@ -93,7 +106,7 @@ impl Formatter<'_> {
             // A link to a directory is not followed, so no walk can loop.
             let result = match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 _ if entry.file_name().as_encoded_bytes().starts_with(b".") => continue,
-                true if self.cx.args.flag("recursive") => self.directory(&path),
+                true if self.recursive => self.directory(&path),
                 false if has_known_ending(&path) => self.file(&path),
                 _ => continue,
             };
@@ -130,7 +143,7 @@ impl Formatter<'_> {
             // As in the peers, what is printed always ends its line.
             self.cx.ui.println(formatted.strip_suffix('\n').unwrap_or(&formatted));
         }
-        Ok(differs.then_some(formatted))
+        Ok(if differs { Some(formatted) } else { None })
     }
 }
 

@@ -1,7 +1,10 @@
 //! `terrane get`.
 
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::install::{self, Report};
+use terrane_project::install;
+
+use super::init::load_root;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
+use crate::view::install::Report;
 
 pub const COMMAND: Command = Command {
     name: "get",
@@ -9,14 +12,20 @@ pub const COMMAND: Command = Command {
     operands: "",
     about: "Installs the modules that the configuration calls, as `init` does, and touches neither backend nor providers.",
     example: "terrane get -update",
-    flags: &[
-        &[Flag::switch("update", "Fetch modules again, at the newest versions allowed."), install::TEST_DIRECTORY],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
+declare_flags! {
+    struct Flags {
+        update: bool = Flag::switch("update", "Fetch modules again, at the newest versions allowed."),
+        test_directory: Option<String> = flags::TEST_DIRECTORY,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let report = Report::new(cx, false);
-    install::modules(&install::root(cx, &report)?, &report, cx.args.flag("update")).map(|_| Exit::Success)
+    let root = load_root(cx.settings_with_tests(&flags.variables, &flags.test_directory), &report)?;
+    install::modules(&root, &report, flags.update)?;
+    Ok(Exit::Success)
 }

@@ -1,11 +1,10 @@
 //! `terrane graph`.
 
 use terrane_base::{Diagnostic, Diagnostics};
+use terrane_project::{Keys, Project, SavedPlanFile, StateOptions};
 use terrane_state::State;
 
-use crate::backend::Keys;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::{Project, SavedPlanFile};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::run::options::incompatible;
 use crate::view;
 use crate::view::style::Palette;
@@ -19,40 +18,44 @@ pub const COMMAND: Command = Command {
             With -split, it lists the groups of resources that could live in separate states, their sizes, and the \
             references that would cross between them.",
     example: "terrane graph | dot -Tsvg >graph.svg\nterrane graph -split",
-    flags: &[
-        &[
-            Flag::value("plan", "FILE", "Draw the configuration that this saved plan holds."),
-            Flag::switch("split", "List the groups that could live in separate states."),
-            Flag::switch("json", "With -split, print the groups as JSON."),
-            Flag::value("type", "TYPE", ""),
-            Flag::switch("draw-cycles", ""),
-        ],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    if cx.args.value("type").is_some() || cx.args.flag("draw-cycles") {
+declare_flags! {
+    struct Flags {
+        plan: Option<String> = Flag::value("plan", "FILE", "Draw the configuration that this saved plan holds."),
+        split: bool = Flag::switch("split", "List the groups that could live in separate states."),
+        json: bool = flags::json("With -split, print the groups as JSON."),
+        graph_type: Option<String> = Flag::value("type", "TYPE", ""),
+        draw_cycles: bool = Flag::switch("draw-cycles", ""),
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    if flags.graph_type.is_some() || flags.draw_cycles {
         return Err(Diagnostic::error("unsupported", "-type and -draw-cycles are not supported")
             .detail("They draw the peers' internal graphs, which terrane does not have.")
             .help("Leave them out to draw the resources. To see a cycle, with the line behind each step, run:\n  terrane validate")
             .into());
     }
-    if cx.args.flag("json") && !cx.args.flag("split") {
+    if flags.json && !flags.split {
         return Err(incompatible("-json needs -split.").into());
     }
-    let (project, state) = match cx.args.value("plan") {
-        Some(path) => SavedPlanFile::read(cx, path).map(|file| (file.project, Some(file.saved.previous_state)))?,
-        None => (Project::load(cx)?, None),
+    let settings = cx.settings(&flags.variables);
+    let (project, state) = match flags.plan.as_deref() {
+        Some(path) => {
+            SavedPlanFile::read(settings, path).map(|file| (file.project, Some(file.saved.previous_state)))?
+        }
+        None => (Project::load(settings)?, None),
     };
     let engine = project.engine(&Keys::default())?;
-    if !cx.args.flag("split") {
+    if !flags.split {
         cx.ui.print(view::graph::dot(&engine.dependencies()?));
         return Ok(Exit::Success);
     }
     let split = engine.split(&state.unwrap_or_else(|| state_for_sizes(cx, &project)))?;
-    match cx.args.flag("json") {
+    match flags.json {
         true => cx.ui.println(format_args!("{:#}", view::split::to_json(&split))),
         false => cx.ui.print(view::split::render(&split, Palette { color: cx.ui.color })),
     }
@@ -60,13 +63,15 @@ fn run(cx: &Context) -> Outcome {
 }
 
 /// The groups can be found without the state, as after `init -backend=false`.
-fn state_for_sizes(cx: &Context, project: &Project<'_>) -> State {
-    project.backend().and_then(|backend| Ok(backend.read()?)).unwrap_or_else(|errors: Diagnostics| {
-        let cause = errors.iter().find(|it| it.is_error()).map_or("", |error| &error.summary);
-        let warning = Diagnostic::warning("sizes-unknown", "The groups were sized without the state")
-            .detail(format!("It cannot be read ({cause}), so each resource counts as one instance."))
-            .help("To see why:\n  terrane doctor");
-        view::diagnostics_on_stderr(&cx.ui, &[warning]);
-        State::default()
-    })
+fn state_for_sizes(cx: &Context, project: &Project) -> State {
+    project.backend(&StateOptions::default()).and_then(|backend| Ok(backend.read()?)).unwrap_or_else(
+        |errors: Diagnostics| {
+            let cause = errors.iter().find(|it| it.is_error()).map_or("", |error| &error.summary);
+            let warning = Diagnostic::warning("sizes-unknown", "The groups were sized without the state")
+                .detail(format!("It cannot be read ({cause}), so each resource counts as one instance."))
+                .help("To see why:\n  terrane doctor");
+            view::diagnostics_on_stderr(&cx.ui, &[warning]);
+            State::default()
+        },
+    )
 }

@@ -3,9 +3,9 @@
 use terrane_base::Diagnostic;
 use terrane_base::addr::InstanceAddr;
 use terrane_engine::ImportRequest;
+use terrane_project::Project;
 
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Project;
+use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
 use crate::run::{self, Runner, View, options};
 
 pub const COMMAND: Command = Command {
@@ -15,25 +15,25 @@ pub const COMMAND: Command = Command {
     about: "Reads the object with that id and stores it in the state at the address, which the configuration must \
             declare. The object is not changed. An `import` block does the same through a plan that can be reviewed.",
     example: "terrane import 'aws_s3_bucket.logs[\"eu\"]' my-logs-eu",
-    flags: &[
-        flags::VARIABLES,
-        options::WALK,
-        flags::LOCKING,
-        flags::STATE_FILES,
-        // It concerns only the `remote` backend, which is refused.
-        &[Flag::switch("ignore-remote-version", "")],
-    ],
-    run: |cx| run::with_view(cx, |view| run(cx, view)),
+    run: &Handler::<Flags>(|cx, flags| run::with_view(cx, &options::Output::default(), |view| run(cx, flags, view))),
 };
 
-fn run(cx: &Context, view: &View) -> Outcome {
-    let [address, id] = [0, 1].map(|index| cx.args.operand(index).unwrap_or_default());
-    let request = ImportRequest { addr: importable(address)?, id: id.to_owned() };
-    let mut project = Project::load(cx)?;
-    let variables = project.inputs(true)?;
-    let backend = project.backend()?;
-    let mut runner = Runner::new(&mut project, &backend.keys, view)?;
-    run::with_lock(&backend, "import", |recorder| {
+declare_flags! {
+    struct Flags {
+        variables: flags::Variables,
+        walk: options::Walk,
+        state: flags::WrittenState,
+        _ignore_remote_version: bool = flags::IGNORE_REMOTE_VERSION,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
+    let request = ImportRequest { addr: importable(&cx.args.operands[0])?, id: cx.args.operands[1].clone() };
+    let mut project = Project::load(cx.settings(&flags.variables))?;
+    let variables = project.all_inputs()?;
+    let backend = project.backend(&flags.state.options()?)?;
+    let mut runner = Runner::new(&mut project, &backend.keys, &flags.walk, view)?;
+    backend.with_lock("import", |recorder| {
         let state = recorder.state();
         let (imported, diagnostics) = runner.engine.import(&state, &variables, &request);
         let diagnostics = runner.after_warnings(diagnostics);

@@ -1,15 +1,16 @@
 //! `terrane init`: the backend, then modules, then providers.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use terrane_base::addr::ProviderSource;
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_config::{Disk, Files, module_files};
-use terrane_install::{LOCK_FILE, Lock, MethodKind, ModuleInstaller, ProviderInstaller, Workspace};
+use terrane_project::backend::{self, BackendArgument, Dialogue, IfChanged, InitOptions, Migration, StateFiles};
+use terrane_project::install::{self, ProviderOptions, Reporter};
+use terrane_project::{Root, Settings};
 
-use crate::backend;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::install::{self, Report};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
+use crate::ui::Ui;
+use crate::view::install::Report;
+use crate::view::notices;
 
 pub const COMMAND: Command = Command {
     name: "init",
@@ -19,98 +20,104 @@ pub const COMMAND: Command = Command {
             the backend, a module's source or the providers. It is safe to run at any time.\n\n\
             The provider versions that it chooses are kept in .terraform.lock.hcl, and used again until -upgrade.",
     example: "terrane init\nterrane init -upgrade\nterrane init -backend-config=prod.tfbackend -lockfile=readonly",
-    flags: &[
-        &[
-            Flag::switch("upgrade", "Take the newest modules and providers that the constraints allow."),
-            Flag::value(
-                "lockfile",
-                "MODE",
-                "With `readonly`, check providers against the lock file but never change it.",
-            ),
-            Flag::value("plugin-dir", "DIR", "Take providers only from this mirror directory. May be repeated."),
-            Flag::value(
-                "from-module",
-                "SOURCE",
-                "First copy this module into the working directory, which must be empty.",
-            ),
-            Flag::switch("get", "With -get=false, use the modules that are installed and fetch none."),
-            Flag::switch("backend", "With -backend=false, leave the backend alone, which is enough for `validate`."),
-            Flag::switch("json", "Print one JSON object a line."),
-            Flag::switch("ignore-remote-version", ""),
-            install::TEST_DIRECTORY,
-            flags::INPUT,
-            flags::COMPACT_WARNINGS,
-        ],
-        backend::INIT_FLAGS,
-        flags::LOCKING,
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let report = Report::new(cx, cx.args.flag("json"));
-    report.conclude(initialize(cx, &report))
+declare_flags! {
+    struct Flags {
+        upgrade: bool = Flag::switch("upgrade", "Take the newest modules and providers that the constraints allow."),
+        lockfile: Option<String> = Flag::value(
+            "lockfile",
+            "MODE",
+            "With `readonly`, check providers against the lock file but never change it.",
+        ),
+        plugin_dirs: Vec<String> =
+            Flag::value("plugin-dir", "DIR", "Take providers only from this mirror directory. May be repeated."),
+        from_module: Option<String> = Flag::value(
+            "from-module",
+            "SOURCE",
+            "First copy this module into the working directory, which must be empty.",
+        ),
+        get: bool = Flag::on_by_default("get", "With -get=false, use the modules that are installed and fetch none."),
+        backend: bool = Flag::on_by_default(
+            "backend",
+            "With -backend=false, leave the backend alone, which is enough for `validate`.",
+        ),
+        json: bool = flags::json("Print one JSON object a line."),
+        _ignore_remote_version: bool = flags::IGNORE_REMOTE_VERSION,
+        test_directory: Option<String> = flags::TEST_DIRECTORY,
+        _input: bool = flags::INPUT,
+        _compact_warnings: bool = flags::COMPACT_WARNINGS,
+        backend_config: Vec<String> =
+            Flag::value("backend-config", "NAME=VALUE|FILE", "Add to the backend block's arguments. May be repeated."),
+        migrate_state: bool = Flag::switch("migrate-state", "Copy the state from the backend that was set up before."),
+        force_copy: bool = Flag::switch("force-copy", "Like -migrate-state, and answer yes to its questions."),
+        reconfigure: bool =
+            Flag::switch("reconfigure", "Forget the backend that was set up before, and copy nothing from it."),
+        locking: flags::Locking,
+        variables: flags::Variables,
+    }
 }
 
-fn initialize(cx: &Context, report: &Report) -> Outcome {
-    let read_only = read_only(cx)?;
-    if let Some(source) = cx.args.value("from-module") {
-        copy_module(cx, source, report)?;
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let report = Report::new(cx, flags.json);
+    report.conclude(initialize(cx, flags, &report))
+}
+
+/// Loads the root module, and shows its warnings.
+pub fn load_root(settings: Settings, report: &Report) -> Result<Root, Diagnostics> {
+    let mut root = Root::load(settings)?;
+    report.warnings(std::mem::take(&mut root.warnings));
+    Ok(root)
+}
+
+fn initialize(cx: &Context, flags: &Flags, report: &Report) -> Outcome {
+    let read_only_lock_file = is_lock_file_read_only(flags)?;
+    let settings = cx.settings_with_tests(&flags.variables, &flags.test_directory);
+    if let Some(source) = &flags.from_module {
+        install::check_has_no_configuration(&settings)?;
+        report.heading("Copying the configuration...");
+        install::copy_module(&settings, source, report)?;
     }
-    let mut root = install::root(cx, report)?;
+    let mut root = load_root(settings, report)?;
     if root.module.files.is_empty() && !root.has_tests() {
         report.heading("terrane initialized in an empty directory!");
         report.line("There are no .tf files here yet. Run `terrane init` again once there are.");
         return Ok(Exit::Success);
     }
-    let sets_up_backend = cx.args.flag_or("backend", true);
-    let in_state = if sets_up_backend {
+    let mut in_state = None;
+    if flags.backend {
         report.heading("Initializing the backend...");
-        install::providers_in(&root.scope(|scope| backend::init(cx, &root.module, scope))?.read()?)
-    } else {
-        Vec::new()
-    };
-    let plugin_dirs: Vec<_> = cx.args.values("plugin-dir").filter(|dir| !dir.is_empty()).collect();
-    if !plugin_dirs.is_empty() {
-        let mirrors = plugin_dirs.into_iter().map(|dir| MethodKind::FilesystemMirror(dir.into()).into());
-        root.installation.settings.methods = Some(mirrors.collect());
+        let prompts = Prompts { ui: cx.ui, force_copy: flags.force_copy };
+        let backend = backend::init(&root, &backend_options(flags)?, &prompts)?;
+        in_state = Some(install::providers_in(&backend.read()?));
     }
-    install::settle_registry(&mut root, &in_state);
-    let (config, suite) = if cx.args.flag_or("get", true) {
+    let plugin_dirs: Vec<_> = flags.plugin_dirs.iter().filter(|dir| !dir.is_empty()).map(PathBuf::from).collect();
+    if !plugin_dirs.is_empty() {
+        install::use_only_mirrors(&mut root, plugin_dirs);
+    }
+    install::settle_registry(&mut root, in_state.as_deref().unwrap_or_default());
+    let modules = if flags.get {
         if !root.module.calls.is_empty() {
             report.heading("Initializing modules...");
         }
-        install::modules(&root, report, cx.args.flag("upgrade"))?
+        install::modules(&root, report, flags.upgrade)?
     } else {
-        install::installed_with_tests(&root, report)?
+        install::installed_modules(&root, report)?
     };
 
     report.heading("Initializing provider plugins...");
-    let workspace = &root.installation;
-    report.warn(workspace.settings.dev_override_warning());
-    let needed = install::requirements(&config, &suite, &in_state);
-    let mut lock = ProviderInstaller::new(workspace, report, cx.args.flag("upgrade")).install(&needed)?;
-    if !sets_up_backend && may_have_state(cx) {
-        // The state was not read, and may need a provider that the configuration has dropped.
-        lock.providers = workspace.lock.providers.clone().into_iter().chain(lock.providers).collect();
-    }
-    record(&workspace.lock, &lock, read_only, report)?;
+    let options = ProviderOptions { in_state: in_state.as_deref(), upgrade: flags.upgrade, read_only_lock_file };
+    install::providers(&root, &modules, options, report)?;
     report.heading("terrane has been successfully initialized!");
     Ok(Exit::Success)
 }
 
-/// Whether a backend was set up here before, or there is a local state.
-fn may_have_state(cx: &Context) -> bool {
-    cx.data_dir.join("terraform.tfstate").exists()
-        || ["terraform.tfstate", "terraform.tfstate.d"].map(Path::new).iter().any(|path| path.exists())
-}
-
-fn read_only(cx: &Context) -> Result<bool, Diagnostic> {
+fn is_lock_file_read_only(flags: &Flags) -> Result<bool, Diagnostic> {
     let invalid = |detail: &str| Diagnostic::error("init-flags", "Invalid -lockfile option").detail(detail);
-    match cx.args.value("lockfile") {
-        None | Some("") => Ok(false),
-        Some("readonly") if cx.args.flag("upgrade") => {
+    match flags::non_empty(&flags.lockfile) {
+        None => Ok(false),
+        Some("readonly") if flags.upgrade => {
             Err(invalid("-upgrade changes the lock file, and -lockfile=readonly forbids that.")
                 .help("Drop one of the two."))
         }
@@ -119,52 +126,70 @@ fn read_only(cx: &Context) -> Result<bool, Diagnostic> {
     }
 }
 
-fn copy_module(cx: &Context, source: &str, report: &Report) -> Result<(), Diagnostics> {
-    if let Some(file) = module_files(Disk.list(".").unwrap_or_default()).first() {
-        return Err(Diagnostic::error("directory-not-empty", "Can't populate non-empty directory")
-            .detail(format!("The working directory already holds a configuration, in {file}."))
-            .help("Use -from-module in a directory that has no .tf files.")
-            .into());
+fn backend_options(flags: &Flags) -> Result<InitOptions, Diagnostic> {
+    if flags.reconfigure && flags.migrate_state {
+        let error =
+            Diagnostic::error("init-flags", "The -migrate-state and -reconfigure options are mutually-exclusive");
+        return Err(error.detail("One copies the state from the earlier backend, and the other ignores that backend."));
     }
-    report.heading("Copying the configuration...");
-    // Loading the copy gives any warning again.
-    let workspace = Workspace::open(&cx.data_dir, &mut Diagnostics::new())?;
-    Ok(ModuleInstaller::new(&workspace, install::fetch_object, report, false).copy_into(source, Path::new("."))?)
+    let if_changed = if flags.reconfigure {
+        IfChanged::Forget
+    } else if flags.migrate_state || flags.force_copy {
+        IfChanged::Migrate
+    } else {
+        IfChanged::Refuse
+    };
+    // An empty -backend-config adds nothing, but still drops what an earlier `init` added.
+    let mut arguments = None;
+    if !flags.backend_config.is_empty() {
+        let given = flags.backend_config.iter().filter(|text| !text.is_empty());
+        arguments = Some(given.map(|text| backend_argument(text)).collect());
+    }
+    Ok(InitOptions { arguments, if_changed, state: flags.locking.options(StateFiles::default())? })
 }
 
-fn record(old: &Lock, new: &Lock, read_only: bool, report: &Report) -> Result<(), Diagnostic> {
-    let names =
-        |sources: Vec<&ProviderSource>| sources.iter().map(|source| source.short()).collect::<Vec<_>>().join(", ");
-    if old.selects_same(new) {
-        return Ok(());
+fn backend_argument(given: &str) -> BackendArgument {
+    match given.split_once('=') {
+        Some((name, text)) => BackendArgument::Value { name: name.trim().to_owned(), text: text.to_owned() },
+        None => BackendArgument::File(given.to_owned()),
     }
-    if read_only {
-        let all = old.providers.keys().chain(new.providers.keys());
-        let differing =
-            names(all.filter(|it| old.providers.contains_key(it) != new.providers.contains_key(it)).collect());
-        let advice = "Run `terrane init` without -lockfile=readonly, and commit the lock file.";
-        if !differing.is_empty() {
-            return Err(Diagnostic::error("lock-file-read-only", "Provider dependency changes detected")
-                .detail(format!("{LOCK_FILE} and the configuration disagree on whether these are needed: {differing}."))
-                .help(advice));
+}
+
+struct Prompts {
+    ui: Ui,
+    force_copy: bool,
+}
+
+impl Dialogue for Prompts {
+    fn approve(&self, migration: &Migration) -> Result<bool, Diagnostic> {
+        if self.force_copy {
+            return Ok(true);
         }
-        let warning = Diagnostic::warning("lock-file-read-only", "Provider lock file not updated");
-        report.warn([warning.detail("It lacks some checksums for this platform.").help(advice)]);
-        return Ok(());
+        let question = "Do you want to copy existing state to the new backend?";
+        let description = format!("{migration}\nAnswer \"yes\" to copy, or \"no\" to use the new backend as it is.");
+        let answer = self.ui.ask(question, &description);
+        match answer.map_err(|error| error.help("To copy without being asked, add -force-copy."))?.trim() {
+            "yes" => Ok(true),
+            "no" => Ok(false),
+            _ => Err(Diagnostic::error("migration-cancelled", "Migration cancelled")
+                .detail("The answer was neither \"yes\" nor \"no\". Nothing was changed.")),
+        }
     }
-    new.write()?;
-    report.line(&format!("\nThe provider versions are recorded in {LOCK_FILE}. Keep that file in version control."));
-    let changed = new
-        .providers
-        .iter()
-        .filter(|(source, new)| old.providers.get(source).is_none_or(|old| old.hashes != new.hashes));
-    let partial = names(changed.filter(|(_, locked)| locked.hashes.len() == 1).map(|(source, _)| source).collect());
-    report.warn((!partial.is_empty()).then(|| {
-        Diagnostic::warning("lock-file-partial", "Incomplete lock file information for providers")
-            .detail(format!(
-                "These came from a mirror or cache, so only this platform's checksum is recorded: {partial}."
-            ))
-            .help("For each other platform that will use the lock file:\n  terrane providers lock -platform=OS_ARCH")
-    }));
-    Ok(())
+
+    fn choose_workspace(&self, selected: &str, existing: &[String]) -> Result<Option<String>, Diagnostic> {
+        if !self.ui.input {
+            return Ok(None);
+        }
+        let numbered = || existing.iter().zip(1..);
+        let list: String = numbered().map(|(name, number)| format!("{number}. {name}\n")).collect();
+        let answer =
+            self.ui.ask(&format!("The workspace {selected:?} does not exist. Which one should be used?"), &list)?;
+        let answer = answer.trim();
+        let chosen = numbered().find(|(name, number)| *name == answer || number.to_string() == answer);
+        Ok(chosen.map(|(name, _)| name.clone()))
+    }
+
+    fn done(&self, message: &str) {
+        notices::done(self.ui, message);
+    }
 }

@@ -2,7 +2,7 @@
 
 use terrane_base::Diagnostic;
 
-use crate::cli::{Command, Context, Exit, Outcome, completion, man};
+use crate::cli::{Command, Context, Exit, Handler, Outcome, completion, man};
 
 pub const COMPLETION: Command = Command {
     name: "completion",
@@ -12,8 +12,7 @@ pub const COMPLETION: Command = Command {
     example: "terrane completion bash >~/.local/share/bash-completion/completions/terrane\n\
               terrane completion fish >~/.config/fish/completions/terrane.fish\n\
               source <(terrane completion zsh)",
-    flags: &[],
-    run: complete,
+    run: &Handler(complete),
 };
 
 pub const MAN_PAGE: Command = Command {
@@ -22,14 +21,15 @@ pub const MAN_PAGE: Command = Command {
     operands: "",
     about: "Prints the help of every command as a man page, in roff.",
     example: "terrane man-page >~/.local/share/man/man1/terrane.1",
-    flags: &[],
-    run: |cx| {
-        cx.ui.print(man::page());
-        Ok(Exit::Success)
-    },
+    run: &Handler(man_page),
 };
 
-fn complete(cx: &Context) -> Outcome {
+fn man_page(cx: &Context, (): &()) -> Outcome {
+    cx.ui.print(man::page());
+    Ok(Exit::Success)
+}
+
+fn complete(cx: &Context, (): &()) -> Outcome {
     let wanted = &cx.args.operands[0];
     let (_, script) = completion::SHELLS.iter().find(|(shell, _)| shell == wanted).ok_or_else(|| {
         Diagnostic::error("unknown-shell", format!("terrane has no completion for {wanted:?}"))

@@ -4,7 +4,7 @@ use serde_json::{Map, Value as Json, json};
 use terrane_base::Diagnostic;
 use terrane_eval::functions::{self, Function, Parameter};
 
-use crate::cli::{Command, Context, Exit, Flag, Outcome};
+use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
 
 pub const FUNCTIONS: Command = Command {
     name: "metadata functions",
@@ -12,12 +12,17 @@ pub const FUNCTIONS: Command = Command {
     operands: "",
     about: "Prints the parameters and result of every built-in function, under its own name and under core::.",
     example: "terrane metadata functions -json",
-    flags: &[&[Flag::switch("json", "Print JSON. It is required, since there is no other form.")]],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    if !cx.args.flag("json") {
+declare_flags! {
+    struct Flags {
+        json: bool = flags::json("Print JSON. It is required, since there is no other form."),
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    if !flags.json {
         return Err(Diagnostic::error("json-required", "The -json flag is required")
             .help("Run:\n  terrane metadata functions -json")
             .into());

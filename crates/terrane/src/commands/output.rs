@@ -2,13 +2,12 @@
 
 use serde_json::json;
 use terrane_base::Diagnostic;
+use terrane_project::{Root, secrets};
 use terrane_state::State;
 use terrane_value::json::go_escape;
 use terrane_value::{Kind, Value};
 
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Root;
-use crate::secrets;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::view::{self, json::Known};
 
 pub const COMMAND: Command = Command {
@@ -18,26 +17,27 @@ pub const COMMAND: Command = Command {
     about: "Shows the outputs that the state holds, or the one that is named. Sensitive values are hidden in the list, \
             but not when one is named, and not with -json or -raw.",
     example: "terrane output -raw url",
-    flags: &[
-        &[
-            Flag::switch("json", "Print JSON."),
-            Flag::switch("raw", "Print one string, number or bool, with no quotes and no line end."),
-            Flag::switch("show-sensitive", "Show sensitive values in the list too."),
-            flags::STATE,
-        ],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let (json, raw, name) = (cx.args.flag("json"), cx.args.flag("raw"), cx.args.operand(0));
+declare_flags! {
+    struct Flags {
+        json: bool = flags::json("Print JSON."),
+        raw: bool = Flag::switch("raw", "Print one string, number or bool, with no quotes and no line end."),
+        show_sensitive: bool = Flag::switch("show-sensitive", "Show sensitive values in the list too."),
+        state: flags::StateFile,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let (json, raw, name) = (flags.json, flags.raw, cx.args.operand(0));
     if raw && (json || name.is_none()) {
         let error = Diagnostic::error("usage", "Invalid output format");
         return Err(error.detail("-raw needs the name of one output, and cannot be used with -json.").into());
     }
-    let root = Root::load(cx)?;
-    let backend = root.backend()?;
+    let root = Root::load(cx.settings(&flags.variables))?;
+    let backend = root.backend(&flags.state.options())?;
     let mut state = backend.read_existing()?.unwrap_or_default();
     if state.outputs.is_empty() && !json {
         let warning = Diagnostic::warning("no-outputs", "No outputs found")
@@ -58,10 +58,10 @@ fn run(cx: &Context) -> Outcome {
             cx.ui.println(go_escape(&format!("{:#}", entries.collect::<serde_json::Value>())));
         }
         None => {
-            if cx.args.flag("show-sensitive") {
+            if flags.show_sensitive {
                 state.outputs.values_mut().for_each(|output| output.sensitive = false);
             } else {
-                secrets::learn_state(&state, &backend.keys);
+                backend.learn_secrets(&state);
                 secrets::release_outputs(&root.module, state.outputs.iter().map(|(name, it)| (name, &it.value)));
             }
             cx.ui.print(view::state::outputs(&state.outputs));

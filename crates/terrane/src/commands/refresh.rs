@@ -1,10 +1,10 @@
 //! `terrane refresh`.
 
 use terrane_base::Diagnostic;
-use terrane_engine::{Ending, Mode, Rounds};
+use terrane_engine::{Ending, PlanOptions, Rounds};
 
-use crate::cli::{Command, Context, Exit, Outcome, flags};
-use crate::run::apply::Review;
+use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
+use crate::run::apply::{self, Review};
 use crate::run::{self, Runner, View, options};
 
 pub const COMMAND: Command = Command {
@@ -14,23 +14,30 @@ pub const COMMAND: Command = Command {
     about: "Reads every object and stores what it finds. To see the differences first, use \
             `terrane apply -refresh-only`.",
     example: "terrane refresh",
-    flags: &[
-        options::TARGETING,
-        flags::VARIABLES,
-        options::WALK,
-        options::OUTPUT,
-        &[crate::profile::FLAG],
-        flags::LOCKING,
-        flags::STATE_FILES,
-    ],
-    run: |cx| run::with_view(cx, |view| run(cx, view)),
+    run: &Handler::<Flags>(|cx, flags| run::with_view(cx, &flags.output, |view| run(cx, flags, view))),
 };
 
-fn run(cx: &Context, view: &View) -> Outcome {
-    let (mut project, options) = run::load(cx, Some(Mode::RefreshOnly))?;
-    let backend = project.backend()?;
-    let mut runner = Runner::new(&mut project, &backend.keys, view)?;
-    let applied = run::with_lock(&backend, "refresh", |recorder| {
+declare_flags! {
+    struct Flags {
+        targeting: options::Targeting,
+        variables: flags::Variables,
+        walk: options::Walk,
+        output: options::Output,
+        state: flags::WrittenState,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
+    let planning = options::Planning {
+        refresh_only: true,
+        targeting: flags.targeting.clone(),
+        variables: flags.variables.clone(),
+        ..Default::default()
+    };
+    let (mut project, options) = run::load(cx, &planning, PlanOptions::default())?;
+    let backend = project.backend(&flags.state.options()?)?;
+    let mut runner = Runner::new(&mut project, &backend.keys, &flags.walk, view)?;
+    let applied = backend.with_lock("refresh", |recorder| {
         let state = recorder.state();
         if state.objects().next().is_none() {
             view.diagnostics(&[Diagnostic::warning("empty-state", "Empty or non-existent state")
@@ -41,7 +48,7 @@ fn run(cx: &Context, view: &View) -> Outcome {
             return Err(planned.diagnostics);
         }
         view.diagnostics(&planned.diagnostics);
-        Ok(Review { cx, runner: &runner, options: &options }.run(&planned.plan, Rounds::One, recorder))
+        Ok(Review::new(cx, &apply::Flags::default(), &runner, &options).run(&planned.plan, Rounds::One, recorder))
     })?;
     if applied.run.ending == Ending::Failed {
         return Ok(Exit::Failure);

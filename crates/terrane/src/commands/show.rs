@@ -3,12 +3,10 @@
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::planfile::{SavedPlan, SavedWarning};
 use terrane_engine::{Cause, Chain, Deferred, Engine, Inputs, Replay};
+use terrane_project::{Keys, Project, Root, SavedPlanFile, StateOptions, secrets};
 use terrane_state::State;
 
-use crate::backend::Keys;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::{Project, Root, SavedPlanFile};
-use crate::secrets;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::view::diagnostics::DiagnosticStyle;
 use crate::view::style::Palette;
 use crate::view::{self, json};
@@ -20,65 +18,65 @@ pub const COMMAND: Command = Command {
     about: "Shows a saved plan or a state file; with no file, the current state. The JSON form holds sensitive values \
             in the clear, and the others hide them.",
     example: "terrane show -html tfplan >plan.html",
-    flags: &[
-        &[
-            Flag::switch("json", "Print the JSON document that the peers print."),
-            Flag::switch("html", "Print a plan as one self-contained web page, for review."),
-            Flag::value("plan", "FILE", "Show this saved plan."),
-            Flag::switch("state", "Show the current state."),
-            Flag::switch("config", "With -json, show the configuration."),
-        ],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let args = &cx.args;
+declare_flags! {
+    struct Flags {
+        json: bool = flags::json("Print the JSON document that the peers print."),
+        html: bool = Flag::switch("html", "Print a plan as one self-contained web page, for review."),
+        plan: Option<String> = Flag::value("plan", "FILE", "Show this saved plan."),
+        state: bool = Flag::switch("state", "Show the current state."),
+        config: bool = Flag::switch("config", "With -json, show the configuration."),
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let usage =
         |detail: &str| Err(Diagnostic::error("usage", "Conflicting command line options").detail(detail).into());
-    let subjects = [args.operand(0).is_some(), args.value("plan").is_some(), args.flag("state"), args.flag("config")];
+    let subjects = [cx.args.operand(0).is_some(), flags.plan.is_some(), flags.state, flags.config];
     if subjects.into_iter().filter(|given| *given).count() > 1 {
         return usage("Give only one of FILE, -plan, -state and -config.");
     }
-    if args.flag("json") && args.flag("html") {
+    if flags.json && flags.html {
         return usage("Give only one of -json and -html.");
     }
-    if args.flag("config") && !args.flag("json") {
+    if flags.config && !flags.json {
         return usage("-config needs -json.");
     }
-    let text = match (args.value("plan"), args.operand(0)) {
-        (Some(path), _) => plan(cx, path)?,
-        (None, Some(path)) => match state_file(cx, path)? {
-            Some((root, stored)) => state(cx, &root, Some(&stored))?,
-            None => plan(cx, path)?,
+    let text = match (flags.plan.as_deref(), cx.args.operand(0)) {
+        (Some(path), _) => plan(cx, flags, path)?,
+        (None, Some(path)) => match state_file(cx, flags, path)? {
+            Some((root, stored)) => state(cx, flags, &root, Some(&stored))?,
+            None => plan(cx, flags, path)?,
         },
-        (None, None) if args.flag("config") => {
-            let project = Project::load(cx)?;
+        (None, None) if flags.config => {
+            let project = Project::load(cx.settings(&flags.variables))?;
             json::text(&json::configuration(&project.config, &*project.providers()?)?) + "\n"
         }
         (None, None) => {
-            let root = Root::load(cx)?;
-            state(cx, &root, root.backend()?.read_existing()?.as_ref())?
+            let root = Root::load(cx.settings(&flags.variables))?;
+            state(cx, flags, &root, root.backend(&StateOptions::default())?.read_existing()?.as_ref())?
         }
     };
     cx.ui.print(text);
     Ok(Exit::Success)
 }
 
-fn plan(cx: &Context, path: &str) -> Result<String, Diagnostics> {
-    let SavedPlanFile { saved, project } = SavedPlanFile::read(cx, path)?;
+fn plan(cx: &Context, flags: &Flags, path: &str) -> Result<String, Diagnostics> {
+    let SavedPlanFile { saved, project } = SavedPlanFile::read(cx.settings(&flags.variables), path)?;
     let (plan, engine) = (&saved.plan, project.engine(&Keys::default())?);
     let providers = &*engine.providers;
     let warnings = SavedWarning::restore_all(&saved.warnings, &engine.config);
-    Ok(if cx.args.flag("json") {
+    Ok(if flags.json {
         let mut document = json::plan(plan, &engine.config, providers)?;
         document.warnings = warnings.iter().map(view::diagnostics::to_json).collect();
         if project.installation.lock.by_opentofu {
             document.list_opened(plan);
         }
         json::text(&document) + "\n"
-    } else if cx.args.flag("html") {
+    } else if flags.html {
         view::html::page(plan, &warnings, &engine.dependencies()?, &chains(&engine, &saved), providers)
     } else {
         let style = DiagnosticStyle { color: cx.ui.color, compact_warnings: false };
@@ -89,6 +87,9 @@ fn plan(cx: &Context, path: &str) -> Result<String, Diagnostics> {
 
 /// Why each block is deferred. A plan that failed may not be explainable, and is still shown.
 fn chains(engine: &Engine, SavedPlan { plan, previous_state, .. }: &SavedPlan) -> Vec<Chain> {
+    if plan.deferred.is_empty() {
+        return Vec::new();
+    }
     let explain = |replay: &Replay<'_, '_>| {
         let chain = |deferred: &Deferred| match deferred.cause {
             Cause::Upstream { .. } => Chain::default(),
@@ -96,13 +97,11 @@ fn chains(engine: &Engine, SavedPlan { plan, previous_state, .. }: &SavedPlan) -
         };
         plan.deferred.iter().map(chain).collect()
     };
-    let replayed =
-        (!plan.deferred.is_empty()).then(|| engine.replay(plan, previous_state, &plan.inputs(&Inputs::new()), explain));
-    replayed.and_then(Result::ok).unwrap_or_default()
+    engine.replay(plan, previous_state, &plan.inputs(&Inputs::new()), explain).unwrap_or_default()
 }
 
-fn state(cx: &Context, root: &Root, state: Option<&State>) -> Result<String, Diagnostics> {
-    if cx.args.flag("html") {
+fn state(cx: &Context, flags: &Flags, root: &Root, state: Option<&State>) -> Result<String, Diagnostics> {
+    if flags.html {
         return Err(Diagnostic::error("usage", "-html shows only a saved plan")
             .help("Save a plan, then show it:\n  terrane plan -out=tfplan\n  terrane show -html tfplan >plan.html")
             .into());
@@ -110,9 +109,9 @@ fn state(cx: &Context, root: &Root, state: Option<&State>) -> Result<String, Dia
     let empty = State::default();
     let providers = root.providers_for_state()?;
     Ok(match state {
-        _ if cx.args.flag("json") => json::text(&json::state(state.unwrap_or(&empty), &*providers)?) + "\n",
+        _ if flags.json => json::text(&json::state(state.unwrap_or(&empty), &*providers)?) + "\n",
         Some(state) => {
-            secrets::learn_state(state, &root.keys()?);
+            secrets::learn_state(state, &root.stored_states(&root.keys()?));
             secrets::release_outputs(&root.module, state.outputs.iter().map(|(name, output)| (name, &output.value)));
             view::state::whole(state, &*providers, Palette { color: cx.ui.color })?
         }
@@ -121,7 +120,7 @@ fn state(cx: &Context, root: &Root, state: Option<&State>) -> Result<String, Dia
 }
 
 /// The state in a file, unless the file holds a plan.
-fn state_file<'a>(cx: &'a Context, path: &str) -> Result<Option<(Root<'a>, State)>, Diagnostics> {
+fn state_file(cx: &Context, flags: &Flags, path: &str) -> Result<Option<(Root, State)>, Diagnostics> {
     let bytes = std::fs::read(path).map_err(|error| {
         Diagnostic::error("file-unreadable", "Failed to read the given file as a state or plan file")
             .detail(format!("{path}: {error}."))
@@ -129,7 +128,7 @@ fn state_file<'a>(cx: &'a Context, path: &str) -> Result<Option<(Root<'a>, State
     if SavedPlan::is_plan(&bytes) {
         return Ok(None);
     }
-    let root = Root::load(cx)?;
+    let root = Root::load(cx.settings(&flags.variables))?;
     let keys = root.keys()?;
     if keys.plan.is_on() && keys.plan.open(bytes.clone(), path).is_ok_and(|opened| SavedPlan::is_plan(&opened.bytes)) {
         return Ok(None);

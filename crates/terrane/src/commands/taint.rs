@@ -4,18 +4,9 @@ use terrane_base::Diagnostic;
 use terrane_base::addr::InstanceAddr;
 use terrane_state::Recorder;
 
-use super::state::{IGNORE_REMOTE_VERSION, address, not_in_state};
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Root;
+use super::state::{address, not_in_state};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::view;
-
-const FLAGS: &[&[Flag]] = &[
-    &[Flag::switch("allow-missing", "Succeed even if the state has no such instance.")],
-    flags::LOCKING,
-    flags::STATE_FILES,
-    flags::VARIABLES,
-    &[IGNORE_REMOTE_VERSION],
-];
 
 pub const TAINT: Command = Command {
     name: "taint",
@@ -24,8 +15,7 @@ pub const TAINT: Command = Command {
     about: "Marks one instance as damaged, so that the next plan replaces it. `apply -replace=ADDRESS` does the same \
             without changing the state first.",
     example: "terrane taint 'aws_instance.web[0]'",
-    flags: FLAGS,
-    run: |cx| set_tainted(cx, true),
+    run: &Handler::<Flags>(|cx, flags| set_tainted(cx, flags, true)),
 };
 
 pub const UNTAINT: Command = Command {
@@ -34,21 +24,30 @@ pub const UNTAINT: Command = Command {
     operands: "ADDRESS",
     about: "Removes the mark that `taint` or a failed create left, or a replacement that an unfinished run owes, so that the next plan keeps the object.",
     example: "terrane untaint 'aws_instance.web[0]'",
-    flags: FLAGS,
-    run: |cx| set_tainted(cx, false),
+    run: &Handler::<Flags>(|cx, flags| set_tainted(cx, flags, false)),
 };
 
-fn set_tainted(cx: &Context, tainted: bool) -> Outcome {
+declare_flags! {
+    struct Flags {
+        allow_missing: bool = Flag::switch("allow-missing", "Succeed even if the state has no such instance."),
+        state: flags::WrittenState,
+        variables: flags::Variables,
+        _ignore_remote_version: bool = flags::IGNORE_REMOTE_VERSION,
+    }
+}
+
+fn set_tainted(cx: &Context, flags: &Flags, tainted: bool) -> Outcome {
     let text = &cx.args.operands[0];
     let addr: InstanceAddr = address(text)?;
     if !addr.resource.is_managed() {
         let error = Diagnostic::error("taint-data", "Only a managed resource can be tainted");
         return Err(error.detail(format!("{addr} is read afresh by each plan.")).into());
     }
-    let locked = Root::load(cx)?.backend()?.lock(if tainted { TAINT.name } else { UNTAINT.name })?;
+    let locked =
+        cx.backend(&flags.variables, &flags.state.options()?)?.lock(if tainted { TAINT.name } else { UNTAINT.name })?;
     let mut state = locked.state();
     match state.current(&addr) {
-        None if cx.args.flag("allow-missing") => {
+        None if flags.allow_missing => {
             let warning = Diagnostic::warning("not-in-state", "No such resource instance");
             view::diagnostics(
                 &cx.ui,

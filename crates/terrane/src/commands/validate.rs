@@ -3,11 +3,10 @@
 use serde_json::json;
 use terrane_base::Diagnostics;
 use terrane_engine::Engine;
+use terrane_project::{Keys, Project};
 
-use crate::backend::Keys;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Project;
-use crate::{install, view};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
+use crate::view;
 
 pub const COMMAND: Command = Command {
     name: "validate",
@@ -16,18 +15,23 @@ pub const COMMAND: Command = Command {
     about: "Checks syntax, references, types and each provider's rules, for any values of the variables. It needs \
             the modules and providers installed, but no state, credentials or network.",
     example: "terrane init -backend=false && terrane validate",
-    flags: &[
-        &[Flag::switch("json", "Print the result as JSON."), Flag::switch("no-tests", "Do not check test files.")],
-        flags::VARIABLES,
-        &[install::TEST_DIRECTORY, flags::COMPACT_WARNINGS],
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let diagnostics = validate(cx).unwrap_or_else(|errors| errors);
+declare_flags! {
+    struct Flags {
+        json: bool = flags::json("Print the result as JSON."),
+        no_tests: bool = Flag::switch("no-tests", "Do not check test files."),
+        variables: flags::Variables,
+        test_directory: Option<String> = flags::TEST_DIRECTORY,
+        _compact_warnings: bool = flags::COMPACT_WARNINGS,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let diagnostics = validate(cx, flags).unwrap_or_else(|errors| errors);
     let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
-    if cx.args.flag("json") {
+    if flags.json {
         let report = json!({
             "format_version": "1.0",
             "valid": errors == 0,
@@ -48,14 +52,14 @@ fn run(cx: &Context) -> Outcome {
     Ok(if errors == 0 { Exit::Success } else { Exit::Failure })
 }
 
-fn validate(cx: &Context) -> Result<Diagnostics, Diagnostics> {
+fn validate(cx: &Context, flags: &Flags) -> Result<Diagnostics, Diagnostics> {
     if let Some(directory) = cx.args.operand(0) {
         crate::cli::change_directory(directory)?;
     }
-    let mut project = Project::load(cx)?;
+    let mut project = Project::load(cx.settings_with_tests(&flags.variables, &flags.test_directory))?;
     let engine = project.engine(&Keys::default())?;
     let mut found = engine.validate();
-    let suite = if cx.args.flag("no-tests") { None } else { found.keep(project.suite()) };
+    let suite = if flags.no_tests { None } else { found.keep(project.suite()) };
     for helper in suite.iter().flat_map(|suite| suite.helpers()) {
         let mut own = Diagnostics::new();
         helper.check_as_called(&mut own);

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 use terrane_base::{Diagnostics, OPENTOFU_VERSION, TERRAFORM_VERSION, VERSION};
-use terrane_install::{Platform, Workspace};
+use terrane_install::Platform;
 
-use crate::cli::{Command, Context, Exit, Flag, Outcome};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 
 pub const COMMAND: Command = Command {
     name: "version",
@@ -14,17 +14,25 @@ pub const COMMAND: Command = Command {
     operands: "",
     about: "Shows the Terraform version that terrane matches, the providers in the lock file, and terrane's own version.",
     example: "terrane version -json",
-    flags: &[&[Flag::switch("json", "Print JSON."), Flag::switch("v", ""), Flag::switch("version", "")]],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
+declare_flags! {
+    struct Flags {
+        json: bool = flags::json("Print JSON."),
+        _v: bool = Flag::switch("v", ""),
+        _version: bool = Flag::switch("version", ""),
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let platform = Platform::current().to_string();
     // The version must show even where the directory is in disorder, which other commands report.
-    let lock = Workspace::open(&cx.data_dir, &mut Diagnostics::new()).map(|workspace| workspace.lock.providers);
+    let installation = cx.settings(&flags::Variables::default()).installation(&mut Diagnostics::new());
+    let lock = installation.map(|installation| installation.lock.providers);
     let selections: BTreeMap<_, _> =
         lock.into_iter().flatten().map(|(source, locked)| (source.to_string(), locked.version.to_string())).collect();
-    if cx.args.flag("json") {
+    if flags.json {
         let report = json!({
             "terraform_version": TERRAFORM_VERSION,
             "terrane_version": VERSION,

@@ -2,12 +2,11 @@
 
 use serde_json::json;
 use terrane_base::Diagnostics;
-use terrane_engine::{Input, Planned};
+use terrane_engine::{Input, PlanOptions, Planned};
+use terrane_project::{Keys, SavedPlanFile};
 use terrane_unstick::why::{self, Explanation, Question};
 
-use crate::backend::Keys;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::SavedPlanFile;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::run::{self, options};
 use crate::view;
 use crate::view::style::Palette;
@@ -20,28 +19,26 @@ pub const COMMAND: Command = Command {
             instance, a module or an output (output.NAME), or an expression of the root module. It changes nothing, \
             and takes no lock.",
     example: "terrane why module.cert.aws_route53_record.validation\nterrane why -plan=tfplan aws_db_instance.main\nterrane why 'local.subnets[0]'",
-    flags: &[
-        &[
-            Flag::value("plan", "FILE", "Explain this saved plan, and make no new one."),
-            Flag::switch("json", "Print the answer as JSON."),
-        ],
-        options::PLANNING,
-        options::TARGETING,
-        flags::VARIABLES,
-        options::WALK,
-        &[flags::STATE],
-        // Wrappers pass these to every command that reads the state.
-        &[Flag::switch("lock", ""), Flag::value("lock-timeout", "DURATION", "")],
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
+declare_flags! {
+    struct Flags {
+        plan: Option<String> = Flag::value("plan", "FILE", "Explain this saved plan, and make no new one."),
+        json: bool = flags::json("Print the answer as JSON."),
+        planning: options::Planning,
+        walk: options::Walk,
+        state: flags::StateFile,
+        no_locking: flags::NoLocking,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let mut diagnostics = Diagnostics::new();
-    let explained = explain(cx, &mut diagnostics);
+    let explained = explain(cx, flags, &mut diagnostics);
     let Explanation { answers, omitted } = diagnostics.keep(explained).unwrap_or_default();
     diagnostics.tidy();
-    if cx.args.flag("json") {
+    if flags.json {
         let answer = |it: &why::Answer| json!({"outcome": it.outcome.name(), "chain": view::chain::to_json(&it.chain), "complete": !it.chain.is_cut});
         let report = json!({
             "format_version": "1.0",
@@ -62,15 +59,16 @@ fn run(cx: &Context) -> Outcome {
 }
 
 /// A plan that fails is explained as far as it got, and its errors go in `diagnostics`.
-fn explain(cx: &Context, diagnostics: &mut Diagnostics) -> Result<Explanation, Diagnostics> {
+fn explain(cx: &Context, flags: &Flags, diagnostics: &mut Diagnostics) -> Result<Explanation, Diagnostics> {
     let question = Question::parse(cx.args.operand(0).unwrap_or_default())?;
-    if let Some(path) = cx.args.value("plan") {
-        return explain_saved(cx, path, &question);
+    if let Some(path) = flags.plan.as_deref() {
+        return explain_saved(cx, flags, path, &question);
     }
-    let (project, options) = run::load(cx, None)?;
-    let backend = project.backend()?;
-    let (engine, state) = (project.engine(&backend.keys)?, backend.read()?);
-    let Planned { plan, diagnostics: found } = terrane_unstick::harm::plan(&engine, &state, &options);
+    let (project, options) = run::load(cx, &flags.planning, PlanOptions::default())?;
+    let backend = project.backend(&flags.no_locking.options(flags.state.files())?)?;
+    let engine = flags.walk.engine(&project, &backend.keys)?;
+    let state = backend.read()?;
+    let Planned { plan, diagnostics: found } = terrane_project::plan(&engine, &state, &options);
     diagnostics.extend(found.into_iter().filter(|found| found.is_error()));
     match why::explain(&engine, &plan, &state, &options.variables, &question) {
         // The values of a plan that failed are not all there.
@@ -79,16 +77,16 @@ fn explain(cx: &Context, diagnostics: &mut Diagnostics) -> Result<Explanation, D
     }
 }
 
-fn explain_saved(cx: &Context, path: &str, question: &Question) -> Result<Explanation, Diagnostics> {
-    let shaping = || [options::PLANNING, options::TARGETING, flags::VARIABLES].into_iter().flatten();
-    if let Some((name, _)) = cx.args.all().find(|(name, _)| shaping().any(|flag| flag.name == *name)) {
+fn explain_saved(cx: &Context, flags: &Flags, path: &str, question: &Question) -> Result<Explanation, Diagnostics> {
+    if let Some(name) = cx.args.first_of::<options::Planning>() {
         return Err(options::incompatible(&format!(
             "A saved plan is explained as it was made, so -{name} has no effect."
         ))
         .into());
     }
-    let SavedPlanFile { saved, project } = SavedPlanFile::read(cx, path)?;
+    let SavedPlanFile { saved, project } = SavedPlanFile::read(cx.settings(&flags.planning.variables), path)?;
     let input = |value| Input { value, span: None };
     let variables = saved.plan.variables.iter().map(|(name, value)| (name.clone(), input(value.clone()))).collect();
-    why::explain(&project.engine(&Keys::default())?, &saved.plan, &saved.previous_state, &variables, question)
+    let engine = flags.walk.engine(&project, &Keys::default())?;
+    why::explain(&engine, &saved.plan, &saved.previous_state, &variables, question)
 }

@@ -1,13 +1,15 @@
 //! The `workspace` commands: several states for one configuration.
 
 use terrane_backend::DEFAULT_WORKSPACE;
-use terrane_base::Diagnostic;
+use terrane_base::{Diagnostic, Diagnostics};
+use terrane_project::backend::{
+    StateFiles, check_workspace_name, select_workspace, selected_workspace, workspace_override,
+};
+use terrane_project::{Backend, Root, Settings, StateOptions};
 use terrane_state::Recorder;
 
 use super::state::read_file;
-use crate::backend::{self, Backend, Locked, check_workspace_name, select_workspace, workspace_override};
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Root;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 
 pub const LIST: Command = Command {
     name: "workspace list",
@@ -15,8 +17,7 @@ pub const LIST: Command = Command {
     operands: "",
     about: "Lists the backend's workspaces, with a star before the selected one.",
     example: "terrane workspace list",
-    flags: &[flags::VARIABLES],
-    run: list,
+    run: &Handler(list),
 };
 
 pub const SHOW: Command = Command {
@@ -25,8 +26,7 @@ pub const SHOW: Command = Command {
     operands: "",
     about: "Prints the name of the selected workspace.",
     example: "terrane workspace show",
-    flags: &[flags::VARIABLES],
-    run: show,
+    run: &Handler(show),
 };
 
 pub const NEW: Command = Command {
@@ -35,13 +35,16 @@ pub const NEW: Command = Command {
     operands: "NAME",
     about: "Creates a workspace with an empty state, and selects it.",
     example: "terrane workspace new staging",
-    flags: &[
-        &[Flag::value("state", "FILE", "Start from a copy of this state file.")],
-        flags::LOCKING,
-        flags::VARIABLES,
-    ],
-    run: new,
+    run: &Handler(new),
 };
+
+declare_flags! {
+    struct NewFlags {
+        state: Option<String> = Flag::value("state", "FILE", "Start from a copy of this state file."),
+        locking: flags::Locking,
+        variables: flags::Variables,
+    }
+}
 
 pub const SELECT: Command = Command {
     name: "workspace select",
@@ -49,9 +52,15 @@ pub const SELECT: Command = Command {
     operands: "NAME",
     about: "Makes later commands in this directory use a workspace.",
     example: "terrane workspace select -or-create staging",
-    flags: &[&[Flag::switch("or-create", "Create it if it does not exist.")], flags::VARIABLES],
-    run: select,
+    run: &Handler(select),
 };
+
+declare_flags! {
+    struct SelectFlags {
+        or_create: bool = Flag::switch("or-create", "Create it if it does not exist."),
+        variables: flags::Variables,
+    }
+}
 
 pub const DELETE: Command = Command {
     name: "workspace delete",
@@ -59,60 +68,65 @@ pub const DELETE: Command = Command {
     operands: "NAME",
     about: "Deletes a workspace that tracks no objects, with its history.",
     example: "terrane workspace delete staging",
-    flags: &[
-        &[Flag::switch("force", "Delete it even if it tracks objects, which are then forgotten.")],
-        flags::LOCKING,
-        flags::VARIABLES,
-    ],
-    run: delete,
+    run: &Handler(delete),
 };
 
-fn list(cx: &Context) -> Outcome {
-    let backend = Root::load(cx)?.backend()?;
+declare_flags! {
+    struct DeleteFlags {
+        force: bool = Flag::switch("force", "Delete it even if it tracks objects, which are then forgotten."),
+        locking: flags::Locking,
+        variables: flags::Variables,
+    }
+}
+
+fn list(cx: &Context, variables: &flags::Variables) -> Outcome {
+    let backend = cx.backend(variables, &StateOptions::default())?;
     for name in backend.workspaces()? {
         cx.ui.println(format_args!("{} {name}", if name == backend.description.workspace { '*' } else { ' ' }));
     }
     cx.ui.println("");
-    if workspace_override().is_some() {
+    if workspace_override(&backend.settings).is_some() {
         cx.ui.eprintln("The selection comes from TF_WORKSPACE.");
     }
     Ok(Exit::Success)
 }
 
-fn show(cx: &Context) -> Outcome {
-    cx.ui.println(backend::workspace(cx)?);
+fn show(cx: &Context, variables: &flags::Variables) -> Outcome {
+    cx.ui.println(selected_workspace(&cx.settings(variables))?);
     Ok(Exit::Success)
 }
 
-fn new(cx: &Context) -> Outcome {
-    let (backend, name) = selectable(cx)?;
+fn new(cx: &Context, flags: &NewFlags) -> Outcome {
+    let name = cx.args.operands[0].as_str();
+    let options = flags.locking.options(StateFiles::default())?;
+    let backend = backend_for_selecting(cx.settings(&flags.variables), name, &options)?;
     if backend.workspaces()?.iter().any(|existing| existing == name) {
         return Err(refusal(format!("Workspace {name:?} already exists"))
             .help(format!("To use it:\n  terrane workspace select {name}"))
             .into());
     }
-    create(cx, &backend, name)
+    create(cx, &backend, name, flags::non_empty(&flags.state))
 }
 
-fn select(cx: &Context) -> Outcome {
-    let (backend, name) = selectable(cx)?;
+fn select(cx: &Context, flags: &SelectFlags) -> Outcome {
+    let name = cx.args.operands[0].as_str();
+    let backend = backend_for_selecting(cx.settings(&flags.variables), name, &StateOptions::default())?;
     let names = backend.workspaces()?;
     if names.iter().any(|existing| existing == name) {
-        select_workspace(cx, name)?;
+        select_workspace(&backend.settings, name)?;
         cx.ui.println(format_args!("Switched to workspace {name:?}."));
         return Ok(Exit::Success);
     }
-    if !cx.args.flag("or-create") {
+    if !flags.or_create {
         return Err(missing(name, &names).help(format!("To create it:\n  terrane workspace new {name}")).into());
     }
-    create(cx, &backend, name)
+    create(cx, &backend, name, None)
 }
 
-fn create(cx: &Context, backend: &Backend, name: &str) -> Outcome {
+fn create(cx: &Context, backend: &Backend, name: &str, copy_of: Option<&str>) -> Outcome {
     let workspace = backend.workspace(name)?;
-    let copied =
-        cx.args.value("state").filter(|path| !path.is_empty()).map(|path| read_file(path, &workspace)).transpose()?;
-    let locked = Locked::open(&workspace, &backend.options(NEW.name, None))?;
+    let copied = copy_of.map(|path| read_file(path, &workspace)).transpose()?;
+    let locked = backend.lock_workspace(&workspace, &backend.options(NEW.name, None))?;
     // Another run may have created it since it was found missing.
     if !locked.exists() {
         let mut state = copied.unwrap_or_default();
@@ -120,13 +134,14 @@ fn create(cx: &Context, backend: &Backend, name: &str) -> Outcome {
         locked.overwrite(state)?;
     }
     locked.close()?;
-    select_workspace(cx, name)?;
+    select_workspace(&backend.settings, name)?;
     cx.ui.println(format_args!("Created and switched to workspace {name:?}!"));
     Ok(Exit::Success)
 }
 
-fn delete(cx: &Context) -> Outcome {
-    let (backend, name) = (Root::load(cx)?.backend()?, cx.args.operands[0].as_str());
+fn delete(cx: &Context, flags: &DeleteFlags) -> Outcome {
+    let name = cx.args.operands[0].as_str();
+    let backend = cx.backend(&flags.variables, &flags.locking.options(StateFiles::default())?)?;
     let names = backend.workspaces()?;
     if !names.iter().any(|existing| existing == name) {
         return Err(missing(name, &names).into());
@@ -140,12 +155,12 @@ fn delete(cx: &Context) -> Outcome {
             .into());
     }
     let workspace = backend.workspace(name)?;
-    let locked = Locked::open(&workspace, &backend.options(DELETE.name, None))?;
+    let locked = backend.lock_workspace(&workspace, &backend.options(DELETE.name, None))?;
     let state = locked.state();
     let managed = state.objects().map(|(addr, _)| addr).filter(|addr| addr.instance.resource.is_managed());
     let tracked: String =
         managed.chain(state.notes.in_doubt.keys().cloned()).map(|addr| format!("\n  - {addr}")).collect();
-    if !tracked.is_empty() && !cx.args.flag("force") {
+    if !tracked.is_empty() && !flags.force {
         return Err(refusal("Workspace is not empty")
             .detail(format!("Workspace {name:?} tracks these objects:{tracked}"))
             .help("Destroy them first. To forget them and leave them running, add -force.")
@@ -160,17 +175,16 @@ fn delete(cx: &Context) -> Outcome {
     Ok(Exit::Success)
 }
 
-/// The backend, and the operand if it can become the selected workspace.
-fn selectable(cx: &Context) -> Result<(Backend, &str), terrane_base::Diagnostics> {
-    let name = cx.args.operands[0].as_str();
+/// The backend, if the name can become the selected workspace.
+fn backend_for_selecting(settings: Settings, name: &str, options: &StateOptions) -> Result<Backend, Diagnostics> {
     check_workspace_name(name)?;
-    if let Some(fixed) = workspace_override().filter(|fixed| fixed != name) {
+    if let Some(fixed) = workspace_override(&settings).filter(|fixed| *fixed != name) {
         return Err(refusal("The selected workspace is overridden")
             .detail(format!("TF_WORKSPACE selects {fixed:?}, whatever this command would."))
             .help("Unset TF_WORKSPACE, or change it.")
             .into());
     }
-    Ok((Root::load(cx)?.backend()?, name))
+    Root::load(settings)?.backend(options)
 }
 
 fn missing(name: &str, names: &[String]) -> Diagnostic {

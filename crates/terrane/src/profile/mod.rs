@@ -20,11 +20,8 @@ use terrane_state::State;
 use self::summary::Structure;
 pub use self::summary::{Share, Summary, Walk};
 use self::timeline::Timeline;
-use crate::cli::{Args, Flag, boolean};
+use crate::cli::boolean;
 use crate::view::RunView;
-
-pub const FLAG: Flag =
-    Flag::optional("profile", "FILE", "Show where the time went. With a file, also write a trace that Perfetto opens.");
 
 /// A view that times what it passes on to another.
 pub struct Profiler {
@@ -38,8 +35,8 @@ pub struct Profiler {
 
 impl Profiler {
     /// Nothing unless the flag asks for it. The trace's file is made now, so that a bad name stops the run before it acts.
-    pub fn start(args: &Args, view: &Arc<dyn RunView>) -> Result<Option<Self>, Diagnostic> {
-        let trace = match args.value("profile").map(|value| (boolean(value), value)) {
+    pub fn start(flag: Option<&str>, view: &Arc<dyn RunView>) -> Result<Option<Self>, Diagnostic> {
+        let trace = match flag.map(|value| (boolean(value), value)) {
             None | Some((Some(false), _)) => return Ok(None),
             Some((Some(true), _) | (_, "")) => None,
             Some((None, path)) => Some((path.to_owned(), trace::create(path)?)),

@@ -18,7 +18,7 @@ pub fn create(path: &str) -> Result<File, Diagnostic> {
             .detail(format!("{path}: {cause}."))
             .help("Give -profile another name, such as trace.json.")
     };
-    if crate::project::is_precious(path) {
+    if terrane_project::is_state_or_configuration(path) {
         return Err(failed(&"that is the name of a state or configuration file"));
     }
     if holds_something_else(path) {

@@ -3,42 +3,60 @@
 use terrane_base::addr::{InstanceAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::{Ending, Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Run};
+use terrane_project::SavedPlanFile;
 use terrane_state::{Recorder, State};
 
-use super::options::{incompatible, plan_options};
-use super::{Runner, View, leave_to_exit, load, with_lock};
-use crate::cli::{Context, Exit, Flag, Outcome};
-use crate::project::SavedPlanFile;
+use super::options::{Output, Planning, Walk, incompatible};
+use super::{Runner, View, leave_to_exit, load};
+use crate::cli::{Context, Exit, Flag, Outcome, declare_flags, flags};
+use crate::ui::Ui;
 use crate::view::style::Palette;
 use crate::{signals, view};
 
 pub const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Apply every round without asking.");
 
-/// Plans, asks and applies. `mode` is that of a command that has only one.
-pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
-    if cx.args.flag("json") && !cx.args.flag("auto-approve") {
+declare_flags! {
+    pub struct Flags {
+        auto_approve: bool = AUTO_APPROVE,
+        verify: bool = Flag::switch("verify", "Plan again at once, and exit 2 if anything is left to do."),
+        converge: bool = Flag::switch(
+            "converge",
+            "After the first plan, go on without asking, but stop before a destroy that it did not show.",
+        ),
+        planning: Planning,
+        walk: Walk,
+        output: Output,
+        state: flags::WrittenState,
+    }
+}
+
+/// Plans, asks and applies.
+pub fn fresh(cx: &Context, flags: &Flags, view: &View) -> Outcome {
+    if flags.output.json && !flags.auto_approve {
         return Err(Diagnostic::error("approval-needed", "Plan file or auto-approve required")
             .detail("With -json, terrane cannot ask whether to go ahead.")
             .help("Apply a saved plan, or add -auto-approve.")
             .into());
     }
-    let (mut project, options) = load(cx, mode)?;
-    let backend = super::backend(&project, &options)?;
-    let mut runner = Runner::new(&mut project, &backend.keys, view)?;
+    let (mut project, options) = load(cx, &flags.planning, PlanOptions::default())?;
+    let backend = project.backend_for_plan(&flags.state.options()?, &options)?;
+    let mut runner = Runner::new(&mut project, &backend.keys, &flags.walk, view)?;
     runner.warm_providers(2);
-    let applied = with_lock(&backend, "apply", |recorder| {
+    let applied = backend.with_lock("apply", |recorder| {
         let state = recorder.state();
         let planned = runner.plan(&state, &options);
         runner.show(&planned);
         let mut plan = planned.plan;
-        let mut review = Review { cx, runner: &runner, options: &options };
+        let mut review = Review::new(cx, flags, &runner, &options);
         if plan.errored {
             return Ok(None);
-        } else if plan.has_changes() && !review.ask(&mut plan)? {
+        }
+        let is_approved = if plan.has_changes() { review.ask(&mut plan)? } else { true };
+        if !is_approved {
             view.note(if plan.mode == Mode::Destroy { "\nDestroy cancelled." } else { "\nApply cancelled." });
             return Ok(None);
         }
-        let rounds = if cx.args.flag("converge") { Rounds::Converge } else { Rounds::All };
+        let rounds = if flags.converge { Rounds::Converge } else { Rounds::All };
         let applied = review.run(&plan, rounds, recorder);
         leave_to_exit((plan, applied.state.clone()));
         Ok(Some(applied))
@@ -46,32 +64,37 @@ pub fn fresh(cx: &Context, view: &View, mode: Option<Mode>) -> Outcome {
     Ok(applied.map_or(Exit::Failure, |applied| applied.report(&runner, options.mode == Mode::Destroy)))
 }
 
-pub fn saved(cx: &Context, view: &View, path: &str) -> Outcome {
-    let SavedPlanFile { mut saved, mut project } = SavedPlanFile::read(cx, path)?;
-    let asked = plan_options(&cx.args, None)?;
-    check_flags_agree(cx, &asked, &saved.plan)?;
-    saved.plan.accepted.extend(asked.accept);
+pub fn saved(cx: &Context, flags: &Flags, view: &View, path: &str) -> Outcome {
+    let mut file = SavedPlanFile::read(cx.settings(&flags.planning.variables), path)?;
+    let asked = flags.planning.options(PlanOptions::default())?;
+    check_flags_agree(&flags.planning, &asked, &file.saved.plan)?;
+    file.saved.plan.accepted.extend(asked.accept);
+    let variables = file.inputs()?;
+    let backend = file.backend(&flags.state.options()?)?;
+    let SavedPlanFile { saved, mut project } = file;
     let plan = &saved.plan;
-    let variables = project.inputs_for_saved_plan(plan)?;
-    let (refresh, accept) = (saved.context.refresh, plan.accepted.clone());
-    let options = PlanOptions { variables, refresh, accept, ..PlanOptions::default() };
-    let backend = project.backend_of(&saved)?;
-    let mut runner = Runner::new(&mut project, &backend.keys, view)?;
-    let applied = with_lock(&backend, "apply", |recorder| {
+    let options = PlanOptions {
+        variables,
+        refresh: saved.context.refresh,
+        accept: plan.accepted.clone(),
+        ..PlanOptions::default()
+    };
+    let mut runner = Runner::new(&mut project, &backend.keys, &flags.walk, view)?;
+    let applied = backend.with_lock("apply", |recorder| {
         let state = recorder.state();
         saved.check(&state, |source| runner.engine.providers.version(source))?;
         runner.engine.restore_archives(plan)?;
         view.diagnostics(&runner.after_warnings(Diagnostics::new()));
         view.saved_plan(plan, &*runner.engine.providers);
-        let rounds = if cx.args.flag("converge") { Rounds::Converge } else { Rounds::One };
-        Ok(Review { cx, runner: &runner, options: &options }.run(plan, rounds, recorder))
+        let rounds = if flags.converge { Rounds::Converge } else { Rounds::One };
+        Ok(Review::new(cx, flags, &runner, &options).run(plan, rounds, recorder))
     })?;
     // As in the peers, a saved plan ends with "Apply complete" whatever its mode.
     Ok(applied.report(&runner, false))
 }
 
 /// A saved plan is applied as it is, so a flag that asks for another plan must not pass unnoticed.
-fn check_flags_agree(cx: &Context, asked: &PlanOptions, plan: &Plan) -> Result<(), Diagnostics> {
+fn check_flags_agree(flags: &Planning, asked: &PlanOptions, plan: &Plan) -> Result<(), Diagnostics> {
     let differs = |asked: &[Target], planned: &[Target]| !asked.is_empty() && asked != planned;
     let replaced = |addr: &InstanceAddr| {
         plan.round.replaced.contains(addr)
@@ -83,7 +106,7 @@ fn check_flags_agree(cx: &Context, asked: &PlanOptions, plan: &Plan) -> Result<(
         (differs(&asked.targets, &plan.targets), "-target"),
         (differs(&asked.excludes, &plan.excludes), "-exclude"),
         (!asked.replace.iter().all(|addr| replaced(addr) || plan.owed_replacements.contains_key(addr)), "-replace"),
-        (cx.args.flag("classic") && !plan.classic, "-classic"),
+        (flags.classic == Some(true) && !plan.classic, "-classic"),
         (!asked.defer && !plan.deferred.is_empty(), "-defer=false"),
         (asked.restart && plan.round.earlier > 0, "-restart"),
     ];
@@ -97,30 +120,37 @@ fn check_flags_agree(cx: &Context, asked: &PlanOptions, plan: &Plan) -> Result<(
 
 /// The user's part in a run.
 pub struct Review<'a> {
-    pub cx: &'a Context,
-    pub runner: &'a Runner,
-    pub options: &'a PlanOptions,
+    ui: Ui,
+    auto_approve: bool,
+    verify: bool,
+    runner: &'a Runner,
+    options: &'a PlanOptions,
 }
 
-impl Review<'_> {
+impl<'a> Review<'a> {
+    pub fn new(cx: &Context, flags: &Flags, runner: &'a Runner, options: &'a PlanOptions) -> Self {
+        Self { ui: cx.ui, auto_approve: flags.auto_approve, verify: flags.verify, runner, options }
+    }
+
     pub fn run(&mut self, plan: &Plan, rounds: Rounds, recorder: &dyn Recorder) -> Applied {
         let options = self.options;
         let run = self.runner.engine.run(plan, options, rounds, recorder, self);
         self.runner.view.diagnostics(&run.diagnostics);
         let state = recorder.state();
-        let again = (self.cx.args.flag("verify") && run.ending == Ending::Finished).then(|| {
+        let mut again = None;
+        if self.verify && run.ending == Ending::Finished {
             self.runner.view.note("\nVerifying with a new plan...");
-            self.runner.engine.plan_again(plan, options, &state)
-        });
+            again = Some(self.runner.engine.plan_again(plan, options, &state));
+        }
         Applied { run, state, again }
     }
 
     /// A person's "yes" also accepts the plan's hazards, which `-auto-approve` does not.
     fn ask(&self, plan: &mut Plan) -> Result<bool, Diagnostic> {
-        if self.cx.args.flag("auto-approve") {
+        if self.auto_approve {
             return Ok(true);
         }
-        self.cx.ui.print(view::plan::hazards::before_question(plan, Palette { color: self.cx.ui.color }));
+        self.ui.print(view::plan::hazards::before_question(plan, Palette { color: self.ui.color }));
         let is_approved = self.confirm(plan)?;
         if is_approved {
             plan.accept_all_hazards();
@@ -140,9 +170,9 @@ impl Review<'_> {
             terrane_backend::DEFAULT_WORKSPACE => String::new(),
             workspace => format!(" in workspace {workspace:?}"),
         };
-        self.cx.ui.println("");
+        self.ui.println("");
         let description = format!("{consequence}\nOnly 'yes' will be accepted to approve.");
-        self.cx.ui.confirm(&format!("{question}{place}?"), &description).map_err(|error| {
+        self.ui.confirm(&format!("{question}{place}?"), &description).map_err(|error| {
             if signals::interrupted() {
                 error
             } else {
@@ -154,7 +184,7 @@ impl Review<'_> {
 
 impl Reviewer for Review<'_> {
     fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
-        terrane_unstick::harm::plan(engine, state, options)
+        terrane_project::plan(engine, state, options)
     }
 
     fn show(&mut self, planned: &Planned) {

@@ -5,27 +5,27 @@ pub mod options;
 
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics};
-use terrane_engine::{Engine, Mode, Plan, PlanOptions, Planned};
+use terrane_base::Diagnostics;
+use terrane_engine::{Engine, Plan, PlanOptions, Planned};
+use terrane_project::{Keys, Project};
 use terrane_state::State;
 
-use crate::backend::{Backend, Keys};
+use self::options::{Output, Planning, Walk};
 use crate::cli::{Context, Exit, Outcome};
 use crate::profile::Profiler;
-use crate::project::Project;
 use crate::signals::{self, Stop};
 use crate::view::{self, RunView};
 
 pub type View = Arc<dyn RunView>;
 
 /// Runs a command whose errors go through its view, so that with `-json` they are events too.
-pub fn with_view(cx: &Context, command: impl FnOnce(&View) -> Outcome) -> Outcome {
-    let view = view::for_run(cx.ui, cx.args.flag("json"), cx.args.flag("concise"));
+pub fn with_view(cx: &Context, output: &Output, command: impl FnOnce(&View) -> Outcome) -> Outcome {
+    let view = view::for_run(cx.ui, output.json, output.concise);
     let fail = |diagnostics: Diagnostics| {
         view.diagnostics(&diagnostics);
         Exit::Failure
     };
-    Ok(match Profiler::start(&cx.args, &view) {
+    Ok(match Profiler::start(output.profile.as_deref(), &view) {
         Ok(None) => command(&view).unwrap_or_else(fail),
         Ok(Some(profiler)) => {
             let profiler = Arc::new(profiler);
@@ -35,25 +35,6 @@ pub fn with_view(cx: &Context, command: impl FnOnce(&View) -> Outcome) -> Outcom
         }
         Err(error) => fail(error.into()),
     })
-}
-
-/// Locks the state for `work`, and unlocks it whatever comes of that.
-pub fn with_lock<T>(
-    backend: &Backend,
-    operation: &str,
-    work: impl FnOnce(&dyn terrane_state::Recorder) -> Result<T, Diagnostics>,
-) -> Result<T, Diagnostics> {
-    let locked = backend.lock(operation)?;
-    match (work(&*locked.session), locked.close()) {
-        (result, Ok(())) => result,
-        (result, Err(error)) => {
-            let mut diagnostics = result.err().unwrap_or_default();
-            if !diagnostics.contains(&error) {
-                diagnostics.push(error);
-            }
-            Err(diagnostics)
-        }
-    }
 }
 
 /// For what is large and is needed until the command ends: the process's end frees it far faster than dropping does.
@@ -71,8 +52,8 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(project: &mut Project<'_>, keys: &Keys, view: &View) -> Result<Self, Diagnostics> {
-        let engine = Engine { events: view.clone(), ..project.engine(keys)? };
+    pub fn new(project: &mut Project, keys: &Keys, walk: &Walk, view: &View) -> Result<Self, Diagnostics> {
+        let engine = Engine { events: view.clone(), ..walk.engine(project, keys)? };
         view.attach(&engine);
         leave_to_exit(engine.config.clone());
         let (stop, providers, notices) = (engine.stop.clone(), engine.providers.clone(), view.clone());
@@ -103,7 +84,7 @@ impl Runner {
 
     /// Plans, with the warnings from loading among the diagnostics.
     pub fn plan(&mut self, state: &State, options: &PlanOptions) -> Planned {
-        let Planned { plan, diagnostics } = terrane_unstick::harm::plan(&self.engine, state, options);
+        let Planned { plan, diagnostics } = terrane_project::plan(&self.engine, state, options);
         Planned { plan, diagnostics: self.after_warnings(diagnostics) }
     }
 
@@ -121,26 +102,10 @@ impl Runner {
     }
 }
 
-/// The backend that a plan is to be made from.
-pub fn backend(project: &Project<'_>, options: &PlanOptions) -> Result<Backend, Diagnostics> {
-    let backend = project.backend()?;
-    if !options.classic {
-        backend.refuse_ignored_state_file()?;
-    }
-    Ok(backend)
-}
-
-/// Loads the project for planning, and completes the options with its variables.
-pub fn load(cx: &Context, mode: Option<Mode>) -> Result<(Project<'_>, PlanOptions), Diagnostics> {
-    let options = options::plan_options(&cx.args, mode)?;
-    let mut project = Project::load(cx)?;
-    // In the wrong directory, a plan from no files would be one to destroy everything.
-    if project.config.root().files.is_empty() && options.mode == Mode::Normal {
-        return Err(Diagnostic::error("no-configuration", "No configuration files")
-            .detail("This directory has no .tf or .tofu file, so a plan would destroy all that its state holds.")
-            .help("Change to the right directory, or use -chdir. To destroy everything, run:\n  terrane destroy")
-            .into());
-    }
-    let variables = project.inputs(true)?;
-    Ok((project, PlanOptions { variables, exported: cx.args.value("out").is_some(), ..options }))
+/// Loads the project for planning, and completes the options with the flags and the variables.
+pub fn load(cx: &Context, planning: &Planning, options: PlanOptions) -> Result<(Project, PlanOptions), Diagnostics> {
+    let options = planning.options(options)?;
+    let mut project = Project::load(cx.settings(&planning.variables))?;
+    let options = project.plan_options(options)?;
+    Ok((project, options))
 }

@@ -4,35 +4,62 @@ use std::path::Path;
 
 use terrane_base::addr::{InstanceAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics, Span};
-use terrane_engine::{Acceptance, Mode, PlanOptions};
+use terrane_engine::{Acceptance, Engine, Mode, PlanOptions};
+use terrane_project::{Keys, Project};
 
-use crate::cli::{Args, Flag, boolean, flags};
+use crate::cli::{Flag, Parsed, boolean, declare_flags, flags};
 
-/// What every command that walks the graph takes.
-pub const WALK: &[Flag] = &[
-    Flag::value("parallelism", "N", "Make at most this many provider calls at once. The default is 10."),
-    flags::INPUT,
-    flags::COMPACT_WARNINGS,
-];
+declare_flags! {
+    /// What every command that walks the graph takes.
+    pub struct Walk {
+        parallelism: Parsed<usize> =
+            Flag::value("parallelism", "N", "Make at most this many provider calls at once. The default is 10."),
+        _input: bool = flags::INPUT,
+        _compact_warnings: bool = flags::COMPACT_WARNINGS,
+    }
+}
 
-pub const OUTPUT: &[Flag] = &[
-    Flag::switch("json", "Print one JSON event a line. No questions are asked."),
-    Flag::switch("concise", "Leave out the progress lines."),
-];
+impl Walk {
+    /// An engine that reports no events.
+    pub fn engine(&self, project: &Project, keys: &Keys) -> Result<Engine, Diagnostics> {
+        let parallelism = self.parallelism.clone()?;
+        if parallelism == Some(0) {
+            let error = Diagnostic::error("invalid-parallelism", "Invalid parallelism value");
+            return Err(error.detail("-parallelism must be 1 or more.").into());
+        }
+        let engine = project.engine(keys)?;
+        Ok(Engine { parallelism: parallelism.unwrap_or(engine.parallelism), ..engine })
+    }
+}
 
-pub const TARGETING: &[Flag] = &[
-    Flag::value(
-        "target",
-        "ADDRESS",
-        "Plan only this module, resource or instance, and what it needs. May be repeated.",
-    ),
-    Flag::value("target-file", "FILE", "Like -target, for each line of the file."),
-    Flag::value("exclude", "ADDRESS", "Leave out this address and what depends on it. May be repeated."),
-    Flag::value("exclude-file", "FILE", "Like -exclude, for each line of the file."),
-];
+declare_flags! {
+    pub struct Output {
+        json: bool = flags::json("Print one JSON event a line. No questions are asked."),
+        concise: bool = Flag::switch("concise", "Leave out the progress lines."),
+        profile: Option<String> = Flag::optional(
+            "profile",
+            "FILE",
+            "Show where the time went. With a file, also write a trace that Perfetto opens.",
+        ),
+    }
+}
+
+declare_flags! {
+    pub struct Targeting {
+        targets: Vec<String> = Flag::value(
+            "target",
+            "ADDRESS",
+            "Plan only this module, resource or instance, and what it needs. May be repeated.",
+        ),
+        target_files: Vec<String> = Flag::value("target-file", "FILE", "Like -target, for each line of the file."),
+        excludes: Vec<String> =
+            Flag::value("exclude", "ADDRESS", "Leave out this address and what depends on it. May be repeated."),
+        exclude_files: Vec<String> = Flag::value("exclude-file", "FILE", "Like -exclude, for each line of the file."),
+    }
+}
 
 pub const REFRESH: Flag =
-    Flag::switch("refresh", "With -refresh=false, trust the state and read nothing remote first.");
+    Flag::on_by_default("refresh", "With -refresh=false, trust the state and read nothing remote first.");
 
 pub const CLASSIC: Flag =
     Flag::switch("classic", "Plan and order as Terraform does: no rounds, no kept objects and no hazards.");
@@ -40,52 +67,67 @@ pub const CLASSIC: Flag =
 pub const ACCEPT: Flag =
     Flag::value("accept", "CODE[:ADDRESS]", "Apply although the plan has this hazard. May be repeated.");
 
-pub const PLANNING: &[Flag] = &[
-    Flag::switch("destroy", "Plan to destroy everything in the state."),
-    Flag::switch("refresh-only", "Plan only to bring the state up to date with the remote objects."),
-    REFRESH,
-    Flag::value("replace", "ADDRESS", "Replace this instance even if it has not changed. May be repeated."),
-    Flag::switch("defer", "With -defer=false, an unknown count or for_each is an error, as in Terraform."),
-    CLASSIC,
-    ACCEPT,
-    Flag::switch("restart", "Begin a new run, and repeat what an unfinished one has already done."),
-];
+declare_flags! {
+    /// All that decides what a plan holds. A command that takes only some of these leaves the rest at their defaults.
+    pub struct Planning {
+        destroy: bool = Flag::switch("destroy", "Plan to destroy everything in the state."),
+        refresh_only: bool =
+            Flag::switch("refresh-only", "Plan only to bring the state up to date with the remote objects."),
+        refresh: bool = REFRESH,
+        replace: Vec<String> =
+            Flag::value("replace", "ADDRESS", "Replace this instance even if it has not changed. May be repeated."),
+        defer: Option<bool> =
+            Flag::switch("defer", "With -defer=false, an unknown count or for_each is an error, as in Terraform."),
+        classic: Option<bool> = CLASSIC,
+        accept: Vec<String> = ACCEPT,
+        restart: bool = Flag::switch("restart", "Begin a new run, and repeat what an unfinished one has already done."),
+        targeting: Targeting,
+        variables: flags::Variables,
+    }
+}
 
-/// The options that the flags ask for, without variables. `fixed` is the mode of a command that has only one.
-pub fn plan_options(args: &Args, fixed: Option<Mode>) -> Result<PlanOptions, Diagnostics> {
-    let mut diagnostics = Diagnostics::new();
-    let classic = args.flag_or("classic", switch_from_environment("TERRANE_CLASSIC", false)?);
-    let defer = args.flag_or("defer", switch_from_environment("TERRANE_DEFER", true)?);
-    if classic && args.flag("defer") {
-        diagnostics.push(
-            incompatible("A classic plan has no rounds, so it cannot defer.")
-                .help("Leave out -defer, or give -classic=false."),
-        );
+impl Planning {
+    /// The options that the flags ask for, without variables. Those that no flag here sets are taken from `rest`.
+    pub fn options(&self, rest: PlanOptions) -> Result<PlanOptions, Diagnostics> {
+        let mut diagnostics = Diagnostics::new();
+        let classic = self.classic.unwrap_or(switch_from_environment("TERRANE_CLASSIC", false)?);
+        let defer = self.defer.unwrap_or(switch_from_environment("TERRANE_DEFER", true)?);
+        if classic && self.defer == Some(true) {
+            diagnostics.push(
+                incompatible("A classic plan has no rounds, so it cannot defer.")
+                    .help("Leave out -defer, or give -classic=false."),
+            );
+        }
+        let Targeting { targets, target_files, excludes, exclude_files } = &self.targeting;
+        let options = PlanOptions {
+            mode: self.mode(),
+            targets: addresses(Selection::Target, targets, target_files, &mut diagnostics),
+            excludes: addresses(Selection::Exclude, excludes, exclude_files, &mut diagnostics),
+            replace: self.replace.iter().filter_map(|text| diagnostics.keep(replaceable(text))).collect(),
+            refresh: self.refresh,
+            defer: defer && !classic,
+            classic,
+            accept: self.accept.iter().filter_map(|text| diagnostics.keep(text.parse::<Acceptance>())).collect(),
+            restart: self.restart,
+            ..rest
+        };
+        if self.destroy && self.refresh_only {
+            diagnostics
+                .push(incompatible("A plan cannot be both -destroy and -refresh-only.").help("Leave out one of them."));
+        }
+        diagnostics.extend(options.conflict());
+        if diagnostics.has_errors() { Err(diagnostics) } else { Ok(options) }
     }
-    let options = PlanOptions {
-        mode: match fixed {
-            Some(mode) => mode,
-            None if args.flag("destroy") => Mode::Destroy,
-            None if args.flag("refresh-only") => Mode::RefreshOnly,
-            None => Mode::Normal,
-        },
-        targets: addresses(args, "target", &mut diagnostics),
-        excludes: addresses(args, "exclude", &mut diagnostics),
-        replace: args.values("replace").filter_map(|text| diagnostics.keep(replaceable(text))).collect(),
-        refresh: args.flag_or("refresh", true),
-        defer: defer && !classic,
-        classic,
-        accept: args.values("accept").filter_map(|text| diagnostics.keep(text.parse::<Acceptance>())).collect(),
-        restart: args.flag("restart"),
-        generate_config: args.value("generate-config-out").is_some(),
-        ..PlanOptions::default()
-    };
-    if args.flag("destroy") && args.flag("refresh-only") {
-        diagnostics
-            .push(incompatible("A plan cannot be both -destroy and -refresh-only.").help("Leave out one of them."));
+
+    fn mode(&self) -> Mode {
+        if self.destroy {
+            Mode::Destroy
+        } else if self.refresh_only {
+            Mode::RefreshOnly
+        } else {
+            Mode::Normal
+        }
     }
-    diagnostics.extend(options.conflict());
-    if diagnostics.has_errors() { Err(diagnostics) } else { Ok(options) }
 }
 
 pub fn incompatible(reason: &str) -> Diagnostic {
@@ -101,8 +143,18 @@ fn switch_from_environment(name: &str, default: bool) -> Result<bool, Diagnostic
     })
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Selection {
+    Target,
+    Exclude,
+}
+
 /// The addresses of `-target` or `-exclude`, and of their `-file` forms.
-fn addresses(args: &Args, flag: &str, diagnostics: &mut Diagnostics) -> Vec<Target> {
+fn addresses(selection: Selection, given: &[String], files: &[String], diagnostics: &mut Diagnostics) -> Vec<Target> {
+    let flag = match selection {
+        Selection::Target => "target",
+        Selection::Exclude => "exclude",
+    };
     let parse = |text: &str| {
         text.parse::<Target>().map_err(|error| {
             Diagnostic::error("invalid-target", format!("Invalid {flag} {text:?}"))
@@ -110,8 +162,8 @@ fn addresses(args: &Args, flag: &str, diagnostics: &mut Diagnostics) -> Vec<Targ
                 .help(address_help(flag, text))
         })
     };
-    let mut targets: Vec<_> = args.values(flag).filter_map(|text| diagnostics.keep(parse(text))).collect();
-    for path in args.values(&format!("{flag}-file")) {
+    let mut targets: Vec<_> = given.iter().filter_map(|text| diagnostics.keep(parse(text))).collect();
+    for path in files {
         let Some(file) = diagnostics.keep(terrane_syntax::read_source(Path::new(path), path)) else { continue };
         // A comment would swallow the addresses after it.
         if file.text().lines().any(|line| line.trim_end().contains('\r')) {
@@ -125,7 +177,7 @@ fn addresses(args: &Args, flag: &str, diagnostics: &mut Diagnostics) -> Vec<Targ
         let lines: Vec<_> = ((1..).map_while(|line| file.line_range(line)).map(|range| Span::new(&file, range)))
             .filter(|line| !line.text().trim().is_empty() && !line.text().trim().starts_with('#'))
             .collect();
-        if lines.is_empty() && flag == "target" {
+        if lines.is_empty() && selection == Selection::Target {
             diagnostics.push(
                 Diagnostic::error("empty-target-file", "Empty target file")
                     .detail(format!("{path} names no address, and a plan with no target would cover everything.")),

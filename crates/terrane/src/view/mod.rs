@@ -10,6 +10,7 @@ pub mod fix;
 pub mod generate;
 pub mod graph;
 pub mod html;
+pub mod install;
 pub mod json;
 pub mod notices;
 mod objects;

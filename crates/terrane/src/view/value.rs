@@ -1,10 +1,10 @@
 //! Values as `console` and `output` print them, with the conversions that tell their types.
 
 use terrane_eval::HIDDEN;
+use terrane_project::secrets;
 use terrane_value::{Kind, Type, Value, go_quote};
 
 use super::style::{put, spelt_out};
-use crate::secrets;
 
 pub fn format(value: &Value) -> String {
     let mut out = String::new();

@@ -253,3 +253,8 @@ fn a_changed_backend_needs_init_and_a_choice() {
     project.write("backend.tf", "terraform {\n  backend \"consul\" {}\n}\n");
     project.run("init").exits(1).says(r#"does not support the backend "consul""#);
 }
+
+#[test]
+fn the_state_switch_of_show_names_no_file() {
+    applied().run("show -state").exits(0).says("terraform_data");
+}

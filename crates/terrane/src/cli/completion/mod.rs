@@ -13,12 +13,12 @@ struct Level {
     path: String,
     /// Each with its summary.
     commands: Vec<(&'static str, String)>,
-    flags: Vec<&'static Flag>,
+    flags: Vec<Flag>,
 }
 
 fn levels() -> Vec<Level> {
     let mut levels =
-        vec![Level { path: String::new(), commands: super::groups(), flags: super::flags::GLOBAL.iter().collect() }];
+        vec![Level { path: String::new(), commands: super::groups(), flags: super::flags::GLOBAL.to_vec() }];
     let nested = COMMANDS.iter().map(|command| command.name).filter(|name| name.contains(' '));
     for name in super::groups().into_iter().map(|(name, _)| name).chain(nested) {
         let own = COMMANDS.iter().find(|command| command.name == name);
@@ -52,10 +52,9 @@ fn zsh() -> String {
     script(include_str!("terrane.zsh"), "|", |Level { path, commands, flags }| {
         let item = |name: &str, text: &str| format!(" {}", quoted(&format!("{name}:{text}")));
         let commands: String = commands.iter().map(|(name, summary)| item(name, summary)).collect();
-        let [switches, valued] = [false, true].map(|valued| {
-            let alike = flags.iter().filter(|flag| flag.needs_value() == valued);
-            alike.map(|flag| item(&format!("-{}", flag.name), gist(flag))).collect::<String>()
-        });
+        let flag_item = |flag: &Flag| item(&format!("-{}", flag.name), gist(flag));
+        let switches: String = flags.iter().filter(|flag| !flag.needs_value()).map(flag_item).collect();
+        let valued: String = flags.iter().filter(|flag| flag.needs_value()).map(flag_item).collect();
         format!("  '{path}') commands=({commands} ) switches=({switches} ) valued=({valued} ) ;;\n")
     })
 }

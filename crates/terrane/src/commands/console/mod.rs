@@ -12,12 +12,12 @@ use rustyline::{CompletionType, Editor};
 use terrane_base::{Diagnostic, Diagnostics, SourceFile};
 use terrane_config::Module;
 use terrane_engine::{Evaluation, PlanOptions, Planned, RootScope};
+use terrane_project::Project;
 use terrane_value::{Marks, Value};
 
 use self::completion::Completion;
 use self::entry::Entry;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Project;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::ui::Ui;
 use crate::view;
 
@@ -28,23 +28,27 @@ pub const COMMAND: Command = Command {
     about: "Evaluates each expression that is typed or piped in, in the root module. A variable with no value is \
             unknown. On a terminal, Tab completes names and the arrow keys recall earlier lines.",
     example: "echo 'cidrsubnet(var.network, 8, 1)' | terrane console",
-    flags: &[
-        &[Flag::switch("plan", "Plan first, and use the planned values in place of the state's.")],
-        flags::VARIABLES,
-        &[flags::STATE, flags::INPUT, flags::COMPACT_WARNINGS],
-        // Wrappers pass these to every command that reads the state.
-        &[Flag::switch("lock", ""), Flag::value("lock-timeout", "DURATION", "")],
-    ],
-    run,
+    run: &Handler(run),
 };
+
+declare_flags! {
+    struct Flags {
+        plan: bool = Flag::switch("plan", "Plan first, and use the planned values in place of the state's."),
+        variables: flags::Variables,
+        state: flags::StateFile,
+        _input: bool = flags::INPUT,
+        _compact_warnings: bool = flags::COMPACT_WARNINGS,
+        no_locking: flags::NoLocking,
+    }
+}
 
 const HELP: &str = "Type an expression to see its value; it may go on over several lines while a bracket is open.\n\
                     Tab completes names. Ctrl-C drops the current entry. To leave, type exit or press Ctrl-D.";
 
-fn run(cx: &Context) -> Outcome {
-    let mut project = Project::load(cx)?;
-    let options = PlanOptions { variables: project.inputs(false)?, ..PlanOptions::default() };
-    let backend = project.backend()?;
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let mut project = Project::load(cx.settings(&flags.variables))?;
+    let options = PlanOptions { variables: project.given_inputs()?, ..PlanOptions::default() };
+    let backend = project.backend(&flags.no_locking.options(flags.state.files())?)?;
     let state = backend.read()?;
     let engine = project.engine(&backend.keys)?;
     let converse = |evaluation: Evaluation<'_>, diagnostics: Diagnostics| {
@@ -57,7 +61,7 @@ fn run(cx: &Context) -> Outcome {
             piped(cx.ui, values)
         }
     };
-    if !cx.args.flag("plan") {
+    if !flags.plan {
         return engine.inspect_state(&state, &options.variables, converse)?;
     }
     engine.inspect_plan(&state, &options, |evaluation, Planned { diagnostics, .. }| match evaluation {
@@ -106,8 +110,10 @@ fn answer(ui: Ui, values: &RootScope<'_>, text: &str) -> Result<(), Diagnostics>
         _ => {
             let (value, warnings) = evaluate(values, text)?;
             view::diagnostics_on_stderr(&ui, &warnings);
-            let type_name = value.as_str().filter(|_| value.marks().contains(Marks::TYPE_NAME));
-            ui.println(type_name.map_or_else(|| view::value::format(&value), String::from));
+            match value.as_str() {
+                Some(type_name) if value.marks().contains(Marks::TYPE_NAME) => ui.println(type_name),
+                _ => ui.println(view::value::format(&value)),
+            }
         }
     }
     Ok(())

@@ -2,7 +2,8 @@
 
 use terrane_unstick::fix;
 
-use crate::cli::Command;
+use super::{Changes, Flags};
+use crate::cli::{Command, Context, Handler, Outcome};
 use crate::commands::adopt::environment;
 
 pub const COMMAND: Command = Command {
@@ -13,6 +14,11 @@ pub const COMMAND: Command = Command {
             `aws_vpc_security_group_ingress_rule` or `_egress_rule` resources. Rules that exist get `import` blocks in \
             imports.tf, so that no traffic is interrupted.",
     example: "terrane fix cycle\nterrane fix cycle -write",
-    flags: super::FLAGS,
-    run: |cx| super::run(cx, |bench, backend| fix::cycle(bench, &environment(cx, backend))),
+    run: &Handler(run),
 };
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    super::run(cx, flags, Changes::Files, |bench, backend| {
+        fix::cycle(bench, &environment(backend, &flags.saving.state))
+    })
+}

@@ -3,7 +3,8 @@
 use terrane_unstick::fix;
 
 use super::moves::target;
-use crate::cli::Command;
+use super::{Changes, Flags};
+use crate::cli::{Command, Context, Handler, Outcome};
 
 pub const COMMAND: Command = Command {
     name: "fix ignore",
@@ -11,6 +12,9 @@ pub const COMMAND: Command = Command {
     operands: "ADDRESS ATTRIBUTE",
     about: "For an attribute that something else keeps rewriting. It applies to every instance of the block.",
     example: "terrane fix ignore -write aws_autoscaling_group.web desired_capacity\nterrane fix ignore aws_instance.web 'tags[\"Owner\"]'",
-    flags: super::FLAGS,
-    run: |cx| super::run(cx, |bench, _| fix::ignore(bench, &target(cx)?, &cx.args.operands[1])),
+    run: &Handler(run),
 };
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    super::run(cx, flags, Changes::Files, |bench, _| fix::ignore(bench, &target(cx)?, &cx.args.operands[1]))
+}

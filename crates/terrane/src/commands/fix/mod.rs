@@ -5,23 +5,41 @@ pub mod ignore;
 pub mod moves;
 
 use terrane_base::Diagnostics;
+use terrane_engine::PlanOptions;
+use terrane_project::Backend;
+use terrane_project::backend::EditOptions;
 use terrane_state::Recorder;
 use terrane_unstick::fix::{self, Proposal, Workbench};
 
-use crate::backend::Backend;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 use crate::run::{self, options};
 use crate::view;
 
-const COMMON: &[Flag] = &[
-    Flag::switch("write", "Save the change. Without this, it is only shown."),
-    Flag::switch("json", "Print the change as JSON."),
-    options::REFRESH,
-    flags::STATE,
-];
+declare_flags! {
+    /// The flags that every fix begins with.
+    struct Saving {
+        write: bool = Flag::switch("write", "Save the change. Without this, it is only shown."),
+        json: bool = flags::json("Print the change as JSON."),
+        refresh: bool = options::REFRESH,
+        state: flags::StateFile,
+    }
+}
 
-/// What every fix takes.
-const FLAGS: &[&[Flag]] = &[COMMON, flags::VARIABLES, options::WALK, flags::LOCKING];
+declare_flags! {
+    struct Flags {
+        saving: Saving,
+        variables: flags::Variables,
+        walk: options::Walk,
+        locking: flags::Locking,
+    }
+}
+
+/// What a fix changes.
+#[derive(Clone, Copy, PartialEq)]
+enum Changes {
+    Files,
+    FilesAndState,
+}
 
 pub const COMMAND: Command = Command {
     name: "fix",
@@ -31,15 +49,19 @@ pub const COMMAND: Command = Command {
             Every fix prints a diff, and saves it with -write. It first plans the result, and declines if that would \
             destroy or replace anything that you did not remove.",
     example: "terrane fix\nterrane fix -write",
-    flags: FLAGS,
-    run: |cx| run(cx, |bench, _| fix::repairs(bench)),
+    run: &Handler::<Flags>(|cx, flags| run(cx, flags, Changes::Files, |bench, _| fix::repairs(bench))),
 };
 
 /// Shows what `propose` gives, and saves it if asked to.
-fn run(cx: &Context, propose: impl FnOnce(&Workbench<'_>, &Backend) -> Result<Proposal, Diagnostics>) -> Outcome {
-    let result = make(cx, propose);
-    let is_saved = cx.args.flag("write") && result.as_ref().is_ok_and(|proposal| !proposal.is_empty());
-    if !cx.args.flag("json") {
+fn run(
+    cx: &Context,
+    flags: &Flags,
+    changes: Changes,
+    propose: impl FnOnce(&Workbench<'_>, &Backend) -> Result<Proposal, Diagnostics>,
+) -> Outcome {
+    let result = make(cx, flags, changes, propose);
+    let is_saved = flags.saving.write && result.as_ref().is_ok_and(|proposal| !proposal.is_empty());
+    if !flags.saving.json {
         view::fix::show(&cx.ui, &result?, is_saved);
         return Ok(Exit::Success);
     }
@@ -51,20 +73,34 @@ fn run(cx: &Context, propose: impl FnOnce(&Workbench<'_>, &Backend) -> Result<Pr
 
 fn make(
     cx: &Context,
+    flags: &Flags,
+    changes: Changes,
     propose: impl FnOnce(&Workbench<'_>, &Backend) -> Result<Proposal, Diagnostics>,
 ) -> Result<Proposal, Diagnostics> {
-    let (project, options) = run::load(cx, None)?;
-    let backend = project.backend()?;
-    let engine = project.engine(&backend.keys)?;
-    let writes_state = cx.args.flag("write") && cx.args.flag("in-state");
-    let locked = writes_state.then(|| backend.lock_for_edit(COMMAND.name, |_| {})).transpose()?;
-    let state = locked.as_ref().map_or_else(|| backend.read(), |locked| Ok(locked.state()))?;
+    let Flags { saving, variables, walk, locking } = flags;
+    let planning = options::Planning { refresh: saving.refresh, variables: variables.clone(), ..Default::default() };
+    let (project, options) = run::load(cx, &planning, PlanOptions::default())?;
+    let backend = project.backend(&locking.options(saving.state.files())?)?;
+    let engine = walk.engine(&project, &backend.keys)?;
+    let mut locked = None;
+    if saving.write && changes == Changes::FilesAndState {
+        locked = Some(backend.lock_for_edit(COMMAND.name, EditOptions::default())?);
+    }
+    let state = match &locked {
+        Some(locked) => locked.state(),
+        None => backend.read()?,
+    };
     let proposal = propose(&Workbench::new(&engine, &state, &options), &backend)?;
-    if cx.args.flag("write") {
-        let moved = locked.as_ref().zip(proposal.state.as_ref());
-        proposal.rewrite.save_with(|| moved.map_or(Ok(()), |(locked, state)| locked.replace(state.clone())))?;
-        // The moves are stored, so the files must stay even if the lock cannot be released.
-        moved.map_or(Ok(()), |(locked, _)| super::state::finish(cx, locked))?;
+    if !saving.write {
+        return Ok(proposal);
+    }
+    match (&locked, &proposal.state) {
+        (Some(locked), Some(moved)) => {
+            proposal.rewrite.save_with(|| locked.replace(moved.clone()))?;
+            // The moves are stored, so the files must stay even if the lock cannot be released.
+            super::state::finish(cx, locked)?;
+        }
+        _ => proposal.rewrite.save()?,
     }
     Ok(proposal)
 }

@@ -3,9 +3,11 @@
 use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
 use terrane_install::{LOCK_FILE, MethodKind, ProviderInstaller, Requirements};
+use terrane_project::install;
 
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::install::{self, Report};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
+use crate::commands::init::load_root;
+use crate::view::install::Report;
 
 pub const COMMAND: Command = Command {
     name: "providers lock",
@@ -14,21 +16,22 @@ pub const COMMAND: Command = Command {
     about: "Fetches each provider for each platform, and records its checksums in .terraform.lock.hcl. It installs \
             nothing. It asks each provider's own registry, whatever the CLI configuration says, unless a flag names a mirror.",
     example: "terrane providers lock -platform=linux_amd64 -platform=darwin_arm64",
-    flags: &[
-        &[
-            install::PLATFORM,
-            Flag::value("fs-mirror", "DIR", "Take the packages from this mirror directory."),
-            Flag::value("net-mirror", "URL", "Take the packages from this network mirror."),
-            Flag::switch("enable-plugin-cache", ""),
-            install::TEST_DIRECTORY,
-        ],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let origin = match (cx.args.value("fs-mirror"), cx.args.value("net-mirror")) {
+declare_flags! {
+    struct Flags {
+        platforms: Vec<String> = super::PLATFORM,
+        fs_mirror: Option<String> = Flag::value("fs-mirror", "DIR", "Take the packages from this mirror directory."),
+        net_mirror: Option<String> = Flag::value("net-mirror", "URL", "Take the packages from this network mirror."),
+        _enable_plugin_cache: bool = Flag::switch("enable-plugin-cache", ""),
+        test_directory: Option<String> = flags::TEST_DIRECTORY,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let origin = match (flags.fs_mirror.as_deref(), flags.net_mirror.as_deref()) {
         (None, None) => MethodKind::Direct,
         (Some(dir), None) => MethodKind::FilesystemMirror(dir.into()),
         (None, Some(url)) => MethodKind::NetworkMirror(url.to_owned()),
@@ -37,8 +40,9 @@ fn run(cx: &Context) -> Outcome {
             return Err(error.detail("Only one of -fs-mirror and -net-mirror can be given.").into());
         }
     };
-    let (report, platforms) = (Report::new(cx, false), install::platforms(cx)?);
-    let mut root = install::root(cx, &report)?;
+    let report = Report::new(cx, false);
+    let platforms = super::platforms(&flags.platforms)?;
+    let mut root = load_root(cx.settings_with_tests(&flags.variables, &flags.test_directory), &report)?;
     let mut needed = install::from_one_origin(&mut root, origin, &report)?;
     if !cx.args.operands.is_empty() {
         let named = cx.args.operands.iter().map(|text| named(text, &root.installation.registry, &needed));
@@ -51,7 +55,7 @@ fn run(cx: &Context) -> Outcome {
         report.heading(&format!("Success! {LOCK_FILE} needed no change."));
     } else {
         lock.providers.extend(found.providers);
-        lock.write()?;
+        lock.write(&root.settings.dir)?;
         report.heading(&format!("Success! {LOCK_FILE} has been updated."));
     }
     Ok(Exit::Success)

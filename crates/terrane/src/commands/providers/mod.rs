@@ -4,11 +4,17 @@ pub mod lock;
 pub mod mirror;
 pub mod schema;
 
+use std::collections::BTreeSet;
+
+use terrane_base::Diagnostic;
 use terrane_base::addr::ModulePath;
 use terrane_config::{Config, Constraints};
+use terrane_install::Platform;
+use terrane_project::{StateOptions, install};
 
-use crate::cli::{Command, Context, Exit, Outcome, flags};
-use crate::install::{self, Report};
+use super::init::load_root;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
+use crate::view::install::Report;
 
 pub const COMMAND: Command = Command {
     name: "providers",
@@ -16,15 +22,21 @@ pub const COMMAND: Command = Command {
     operands: "",
     about: "Shows the tree of modules, with the providers and version constraints of each.",
     example: "terrane providers",
-    flags: &[&[install::TEST_DIRECTORY], flags::VARIABLES],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
+declare_flags! {
+    struct Flags {
+        test_directory: Option<String> = flags::TEST_DIRECTORY,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let report = Report::new(cx, false);
-    let root = install::root(cx, &report)?;
-    let config = install::installed_modules(&root, &report)?;
-    let in_state = install::providers_in(&root.backend()?.read()?);
+    let root = load_root(cx.settings_with_tests(&flags.variables, &flags.test_directory), &report)?;
+    let config = install::installed_config(&root, &report)?;
+    let in_state = install::providers_in(&root.backend(&StateOptions::default())?.read()?);
     let mut text = "\nProviders required by configuration:\n.\n".to_owned();
     branches(&config, &ModulePath::root(), "", &mut text);
     text.push('\n');
@@ -50,4 +62,11 @@ fn branches(config: &Config, path: &ModulePath, indent: &str, text: &mut String)
             branches(config, &child, &format!("{indent}{below}"), text);
         }
     }
+}
+
+const PLATFORM: Flag = Flag::value("platform", "OS_ARCH", "A platform in place of this one. May be repeated.");
+
+fn platforms(given: &[String]) -> Result<Vec<Platform>, Diagnostic> {
+    let given: BTreeSet<_> = given.iter().map(|text| text.parse()).collect::<Result<_, _>>()?;
+    Ok(if given.is_empty() { vec![Platform::current()] } else { given.into_iter().collect() })
 }

@@ -1,9 +1,9 @@
 //! `terrane providers schema`.
 
 use terrane_base::Diagnostic;
+use terrane_project::Project;
 
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Project;
+use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
 
 pub const COMMAND: Command = Command {
     name: "providers schema",
@@ -11,19 +11,25 @@ pub const COMMAND: Command = Command {
     operands: "",
     about: "Prints every resource type, data source and function of the providers that this directory uses.",
     example: "terrane providers schema -json",
-    flags: &[&[Flag::switch("json", "Print JSON. Required, as there is no other form.")], flags::VARIABLES],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    if !cx.args.flag("json") {
+declare_flags! {
+    struct Flags {
+        json: bool = flags::json("Print JSON. Required, as there is no other form."),
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    if !flags.json {
         let error = Diagnostic::error("json-required", "The -json flag is required");
         return Err(error
             .detail("Schemas are printed only as JSON.")
             .help("Run:\n  terrane providers schema -json")
             .into());
     }
-    let project = Project::load(cx)?;
+    let project = Project::load(cx.settings(&flags.variables))?;
     let providers = project.providers()?;
     // The lock file also names the providers that only the state still needs.
     let mut sources: Vec<_> = project.installation.providers(&project.config)?.into_keys().collect();

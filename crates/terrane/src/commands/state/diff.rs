@@ -5,8 +5,7 @@ use terrane_base::quote;
 use terrane_state::diff::{self, Change, Difference};
 
 use super::{JSON, no_state, read_file, snapshot};
-use crate::cli::{Command, Context, Exit, Outcome, flags};
-use crate::project::Root;
+use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
 use crate::view::style::inert_line;
 
 pub const COMMAND: Command = Command {
@@ -16,18 +15,25 @@ pub const COMMAND: Command = Command {
     about: "Lists what changed from A to B, each a serial from the history or a state file. B is the current state \
             unless given. Attributes are named, and their values are not shown.",
     example: "terrane state diff 41",
-    flags: &[&[JSON, flags::STATE], flags::VARIABLES],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let workspace = Root::load(cx)?.backend()?.selected()?;
+declare_flags! {
+    struct Flags {
+        json: bool = JSON,
+        state: flags::StateFile,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let workspace = cx.backend(&flags.variables, &flags.state.options())?.selected()?;
     let named =
         |text: &str| text.parse().map_or_else(|_| read_file(text, &workspace), |serial| snapshot(&workspace, serial));
     let old = named(&cx.args.operands[0])?;
     let new = cx.args.operand(1).map_or_else(|| workspace.read()?.ok_or_else(no_state), named)?;
     let differences = diff::between(&old, &new);
-    if cx.args.flag("json") {
+    if flags.json {
         let report =
             json!({ "format_version": "1.0", "from": old.serial, "to": new.serial, "differences": differences });
         cx.ui.println(format_args!("{report:#}"));

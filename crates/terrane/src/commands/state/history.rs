@@ -4,8 +4,7 @@ use serde_json::json;
 use terrane_backend::Snapshot;
 
 use super::JSON;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Root;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, Parsed, declare_flags, flags};
 use crate::view::style::inert_line;
 
 pub const COMMAND: Command = Command {
@@ -14,18 +13,22 @@ pub const COMMAND: Command = Command {
     operands: "",
     about: "Lists the snapshots that are kept, newest first, with the command that wrote each.",
     example: "terrane state history",
-    flags: &[
-        &[Flag::value("limit", "N", "List this many at most; 20 unless given."), JSON, flags::STATE],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let workspace = Root::load(cx)?.backend()?.selected()?;
-    let snapshots: Vec<_> =
-        workspace.history()?.take(cx.args.number("limit")?.unwrap_or(20)).collect::<Result<_, _>>()?;
-    if cx.args.flag("json") {
+declare_flags! {
+    struct Flags {
+        limit: Parsed<usize> = Flag::value("limit", "N", "List this many at most; 20 unless given."),
+        json: bool = JSON,
+        state: flags::StateFile,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let workspace = cx.backend(&flags.variables, &flags.state.options())?.selected()?;
+    let snapshots: Vec<_> = workspace.history()?.take(flags.limit.clone()?.unwrap_or(20)).collect::<Result<_, _>>()?;
+    if flags.json {
         let snapshots: Vec<_> = snapshots.iter().map(to_json).collect();
         cx.ui.println(format_args!("{:#}", json!({ "format_version": "1.0", "snapshots": snapshots })));
         return Ok(Exit::Success);

@@ -3,8 +3,7 @@
 use terrane_base::addr::Target;
 
 use super::{address, no_state, not_in_state};
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Root;
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 
 pub const COMMAND: Command = Command {
     name: "state list",
@@ -12,15 +11,19 @@ pub const COMMAND: Command = Command {
     operands: "[ADDRESS...]",
     about: "Lists the resource instances in the state, or those within the given modules and resources.",
     example: "terrane state list module.network",
-    flags: &[
-        &[flags::STATE, Flag::value("id", "ID", "List only instances with this `id` attribute.")],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let state = Root::load(cx)?.backend()?.read_existing()?.ok_or_else(no_state)?;
+declare_flags! {
+    struct Flags {
+        state: flags::StateFile,
+        id: Option<String> = Flag::value("id", "ID", "List only instances with this `id` attribute."),
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let state = cx.backend(&flags.variables, &flags.state.options())?.read_existing()?.ok_or_else(no_state)?;
     let mut found = Vec::new();
     if cx.args.operands.is_empty() {
         found.extend(state.instances().map(|(addr, _)| addr));
@@ -38,7 +41,7 @@ fn run(cx: &Context) -> Outcome {
         }
         found.extend(matching);
     }
-    if let Some(id) = cx.args.value("id").filter(|id| !id.is_empty()) {
+    if let Some(id) = flags::non_empty(&flags.id) {
         found.retain(|addr| state.current(addr).and_then(|object| object.id()).is_some_and(|own| own == id));
     }
     cx.ui.print(found.iter().map(|addr| format!("{addr}\n")).collect::<String>());

@@ -16,17 +16,20 @@ use std::str::FromStr;
 use terrane_backend::Workspace;
 use terrane_base::Diagnostic;
 use terrane_base::addr::AddrError;
+use terrane_project::backend::{Locked, StateFiles};
 use terrane_state::{Recorder, State};
 
-use crate::backend::Locked;
-use crate::cli::{Context, Flag};
+use crate::cli::{Context, Flag, flags};
 
 const BACKUP: Flag = Flag::value("backup", "FILE", "Keep the previous state in this file, not in a dated one.");
 const DRY_RUN: Flag = Flag::switch("dry-run", "Only show what would be done.");
 const AUTO_APPROVE: Flag = Flag::switch("auto-approve", "Do not ask.");
-const JSON: Flag = Flag::switch("json", "Print JSON.");
-/// Scripts pass it for the peers' `remote` backend, and it means nothing to the others.
-pub const IGNORE_REMOTE_VERSION: Flag = Flag::switch("ignore-remote-version", "");
+const JSON: Flag = flags::json("Print JSON.");
+
+/// The files of a command that edits the state by hand.
+fn edited_files(state: &flags::StateFile, backup: &Option<String>) -> StateFiles {
+    StateFiles { backup: flags::backup(backup), ..state.files() }
+}
 
 pub fn address<T: FromStr<Err = AddrError>>(text: &str) -> Result<T, Diagnostic> {
     text.parse().map_err(|error| Diagnostic::error("invalid-address", "Invalid address").detail(format!("{error}.")))
@@ -51,7 +54,7 @@ pub fn not_in_state(summary: &str, given: &str, state: &State) -> Diagnostic {
 
 /// The locked state, which must exist.
 fn existing(locked: &Locked) -> Result<State, Diagnostic> {
-    locked.exists().then(|| locked.state()).ok_or_else(no_state)
+    if locked.exists() { Ok(locked.state()) } else { Err(no_state()) }
 }
 
 /// Stores the edited state and releases the lock.
@@ -63,7 +66,9 @@ pub fn store(cx: &Context, locked: &Locked, state: State) -> Result<(), Diagnost
 /// Releases the lock.
 pub fn finish(cx: &Context, locked: &Locked) -> Result<(), Diagnostic> {
     locked.close()?;
-    if let Some(backup) = locked.backup().filter(|_| locked.workspace().store.is_remote()) {
+    if let Some(backup) = locked.backup()
+        && locked.workspace().store.is_remote()
+    {
         cx.ui.eprintln(format_args!("The state as it was is saved in {}.", backup.display()));
     }
     Ok(())

@@ -1,7 +1,8 @@
 //! `terrane state pull`.
 
-use crate::cli::{Command, Context, Exit, Outcome, flags};
-use crate::project::Root;
+use terrane_project::StateOptions;
+
+use crate::cli::{Command, Context, Exit, Handler, Outcome, flags};
 
 pub const COMMAND: Command = Command {
     name: "state pull",
@@ -9,12 +10,11 @@ pub const COMMAND: Command = Command {
     operands: "",
     about: "Prints the state as JSON, decrypted and with its secrets. Prints nothing if there is no state yet.",
     example: "terrane state pull >copy.json",
-    flags: &[flags::VARIABLES],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    if let Some(state) = Root::load(cx)?.backend()?.read_existing()? {
+fn run(cx: &Context, variables: &flags::Variables) -> Outcome {
+    if let Some(state) = cx.backend(variables, &StateOptions::default())?.read_existing()? {
         cx.ui.write(&terrane_state::file::encode(&state)?);
     }
     Ok(Exit::Success)

@@ -1,11 +1,11 @@
 //! `terrane state push`.
 
 use terrane_base::Diagnostic;
+use terrane_project::backend::{EditOptions, StateFiles};
 use terrane_state::{Action, Recorder, State};
 
-use super::{IGNORE_REMOTE_VERSION, finish, read_file};
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Root;
+use super::{finish, read_file};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 
 pub const COMMAND: Command = Command {
     name: "state push",
@@ -13,22 +13,27 @@ pub const COMMAND: Command = Command {
     operands: "FILE",
     about: "Stores a state file, or standard input if FILE is `-`. It must be a later state of the same lineage.",
     example: "terrane state push errored.tfstate",
-    flags: &[
-        &[Flag::switch("force", "Store it even if it is older or unrelated, or the stored state is damaged.")],
-        flags::LOCKING,
-        flags::VARIABLES,
-        &[IGNORE_REMOTE_VERSION],
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let backend = Root::load(cx)?.backend()?;
-    let force = cx.args.flag("force");
+declare_flags! {
+    struct Flags {
+        force: bool =
+            Flag::switch("force", "Store it even if it is older or unrelated, or the stored state is damaged."),
+        locking: flags::Locking,
+        variables: flags::Variables,
+        _ignore_remote_version: bool = flags::IGNORE_REMOTE_VERSION,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let backend = cx.backend(&flags.variables, &flags.locking.options(StateFiles::default())?)?;
     let mut pushed = read_file(&cx.args.operands[0], &backend.selected()?)?;
     let locked =
-        backend.lock_for_edit(COMMAND.name, |options| (options.overwrites, options.accepts_ruin) = (true, force))?;
-    if let Some(cause) = objection(&pushed, &locked.state()).filter(|_| !force) {
+        backend.lock_for_edit(COMMAND.name, EditOptions { overwrites: true, accepts_damaged_state: flags.force })?;
+    if !flags.force
+        && let Some(cause) = objection(&pushed, &locked.state())
+    {
         return Err(Diagnostic::error("state-push", "Failed to write state")
             .detail(cause)
             .help(format!("To see what would change:\n  terrane state diff {}", cx.args.operands[0]))
@@ -66,12 +71,12 @@ fn objection(pushed: &State, stored: &State) -> Option<String> {
             "The file has serial {}, and the stored state is newer, with serial {}.",
             pushed.serial, stored.serial
         ))
+    } else if pushed.serial == stored.serial && !pushed.same_for_peers(stored) {
+        Some(format!(
+            "Both have serial {}, but they differ. If you edited the file, add one to its serial.",
+            stored.serial
+        ))
     } else {
-        (pushed.serial == stored.serial && !pushed.same_for_peers(stored)).then(|| {
-            format!(
-                "Both have serial {}, but they differ. If you edited the file, add one to its serial.",
-                stored.serial
-            )
-        })
+        None
     }
 }

@@ -2,10 +2,10 @@
 
 use terrane_base::addr::{OPENTOFU_REGISTRY, ProviderConfigAddr, ProviderSource};
 use terrane_base::{Diagnostic, plural};
+use terrane_project::backend::EditOptions;
 
-use super::{AUTO_APPROVE, BACKUP, IGNORE_REMOTE_VERSION, existing, store};
-use crate::cli::{Command, Context, Exit, Outcome, flags};
-use crate::project::Root;
+use super::{AUTO_APPROVE, BACKUP, edited_files, existing, store};
+use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
 
 pub const COMMAND: Command = Command {
     name: "state replace-provider",
@@ -14,12 +14,23 @@ pub const COMMAND: Command = Command {
     about: "Changes the provider that the state names for its resources, as after a provider has moved or been forked. \
             A source without a host stands for the public registry that the state names.",
     example: "terrane state replace-provider hashicorp/aws registry.example.com/acme/aws",
-    flags: &[&[AUTO_APPROVE, flags::STATE, BACKUP], flags::LOCKING, flags::VARIABLES, &[IGNORE_REMOTE_VERSION]],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let locked = Root::load(cx)?.backend()?.lock_for_edit(COMMAND.name, |_| {})?;
+declare_flags! {
+    struct Flags {
+        auto_approve: bool = AUTO_APPROVE,
+        state: flags::StateFile,
+        backup: Option<String> = BACKUP,
+        locking: flags::Locking,
+        variables: flags::Variables,
+        _ignore_remote_version: bool = flags::IGNORE_REMOTE_VERSION,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let options = flags.locking.options(edited_files(&flags.state, &flags.backup))?;
+    let locked = cx.backend(&flags.variables, &options)?.lock_for_edit(COMMAND.name, EditOptions::default())?;
     let mut state = existing(&locked)?;
     let public = state.resources().map(|(_, resource)| &resource.provider.source).find(|source| source.is_public());
     let source = |text: &str| {
@@ -37,9 +48,7 @@ fn run(cx: &Context) -> Outcome {
     let list: String = matching.iter().map(|(addr, _)| format!("  {addr}\n")).collect();
     let count = plural(matching.len(), "resource");
     cx.ui.println(format_args!("  ~ Updating provider:\n    - {from}\n    + {to}\n\nChanging {count}:\n\n{list}"));
-    if !cx.args.flag("auto-approve")
-        && !cx.ui.confirm("Do you want to make these changes?", "Only 'yes' will be accepted.")?
-    {
+    if !flags.auto_approve && !cx.ui.confirm("Do you want to make these changes?", "Only 'yes' will be accepted.")? {
         cx.ui.println("Cancelled replacing providers.");
         return Ok(Exit::Success);
     }

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 use terrane_base::Diagnostic;
+use terrane_project::backend::EditOptions;
 use terrane_state::diff::{self, Change, Difference};
 use terrane_state::{Notes, Recorder};
 
 use super::diff::lines;
-use super::{AUTO_APPROVE, BACKUP, JSON, finish, snapshot};
-use crate::cli::{Command, Context, Exit, Outcome, flags};
-use crate::project::Root;
+use super::{AUTO_APPROVE, BACKUP, JSON, edited_files, finish, snapshot};
+use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
 
 pub const COMMAND: Command = Command {
     name: "state restore",
@@ -17,21 +17,34 @@ pub const COMMAND: Command = Command {
     about: "Stores an earlier snapshot again, under a new serial. It first lists the objects that the state would \
             forget. No object is changed.",
     example: "terrane state restore 41",
-    flags: &[&[AUTO_APPROVE, JSON, flags::STATE, BACKUP, flags::INPUT], flags::LOCKING, flags::VARIABLES],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
+declare_flags! {
+    struct Flags {
+        auto_approve: bool = AUTO_APPROVE,
+        json: bool = JSON,
+        state: flags::StateFile,
+        backup: Option<String> = BACKUP,
+        _input: bool = flags::INPUT,
+        locking: flags::Locking,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let serial = cx.args.operands[0].parse().map_err(|_| {
         Diagnostic::error("invalid-serial", "Invalid serial")
             .detail("A serial is a whole number, as `terrane state history` lists them.")
             .help("To store a file, use `terrane state push`.")
     })?;
-    let locked = Root::load(cx)?.backend()?.lock_for_edit(COMMAND.name, |options| options.accepts_ruin = true)?;
+    let edit = EditOptions { accepts_damaged_state: true, ..EditOptions::default() };
+    let options = flags.locking.options(edited_files(&flags.state, &flags.backup))?;
+    let locked = cx.backend(&flags.variables, &options)?.lock_for_edit(COMMAND.name, edit)?;
     let (current, earlier) = (locked.state(), snapshot(locked.workspace(), serial)?);
     let differences = diff::between(&current, &earlier);
     let (forgotten, others): (Vec<_>, Vec<_>) = differences.iter().partition(|difference| forgets(difference));
-    let json = cx.args.flag("json");
+    let json = flags.json;
     let mut preview = match forgotten.is_empty() {
         true => format!("Restoring serial {serial} forgets no object.\n"),
         false => format!(
@@ -44,16 +57,16 @@ fn run(cx: &Context) -> Outcome {
     }
     if !json {
         cx.ui.println(preview);
-    } else if !cx.args.flag("auto-approve") {
+    } else if !flags.auto_approve {
         // Whoever is asked has to see what they would agree to.
         cx.ui.eprintln(preview);
     }
     let question = "Do you want to restore this snapshot?";
-    if !cx.args.flag("auto-approve") && !cx.ui.confirm(question, "Only 'yes' will be accepted.")? {
+    if !flags.auto_approve && !cx.ui.confirm(question, "Only 'yes' will be accepted.")? {
         cx.ui.println("Restore cancelled.");
         return Ok(Exit::Failure);
     }
-    // When the stored state is ruined, only the history knows how far the serial had come.
+    // When the stored state is damaged, only the history knows how far the serial had come.
     let newest = locked.workspace().history()?.flatten().find_map(|snapshot| snapshot.state.ok());
     let highest = current.serial.max(newest.map_or(serial, |newest| newest.serial.max(serial)));
     let mut restored = earlier;
@@ -61,7 +74,7 @@ fn run(cx: &Context) -> Outcome {
         restored.lineage = current.lineage;
     }
     restored.serial = highest.saturating_add(1);
-    // A ruin has no notes, and then the snapshot's guards are the last that are known.
+    // A damaged state has no notes, and then the snapshot's guards are the last that are known.
     let guarded = if current.serial == 0 { restored.notes.guarded } else { current.notes.guarded };
     restored.notes =
         Notes { in_doubt: current.notes.in_doubt, repeated: current.notes.repeated, guarded, ..Notes::default() };

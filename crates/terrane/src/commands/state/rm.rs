@@ -1,13 +1,10 @@
 //! `terrane state rm`.
 
 use terrane_base::Diagnostic;
+use terrane_project::backend::EditOptions;
 
-use super::{BACKUP, DRY_RUN, IGNORE_REMOTE_VERSION, address, existing, not_in_state, store};
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::project::Root;
-
-const DOUBTS: Flag =
-    Flag::switch("doubts", "Only dismiss the operations in doubt at these addresses, and keep the objects.");
+use super::{BACKUP, DRY_RUN, address, edited_files, existing, not_in_state, store};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
 
 pub const COMMAND: Command = Command {
     name: "state rm",
@@ -15,25 +12,43 @@ pub const COMMAND: Command = Command {
     operands: "ADDRESS [ADDRESS...]",
     about: "Removes instances, resources or whole modules from the state. The objects themselves are left alone.",
     example: "terrane state rm 'aws_instance.web[0]'",
-    flags: &[&[DOUBTS, DRY_RUN, flags::STATE, BACKUP], flags::LOCKING, flags::VARIABLES, &[IGNORE_REMOTE_VERSION]],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
+declare_flags! {
+    struct Flags {
+        doubts: bool =
+            Flag::switch("doubts", "Only dismiss the operations in doubt at these addresses, and keep the objects."),
+        dry_run: bool = DRY_RUN,
+        state: flags::StateFile,
+        backup: Option<String> = BACKUP,
+        locking: flags::Locking,
+        variables: flags::Variables,
+        _ignore_remote_version: bool = flags::IGNORE_REMOTE_VERSION,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let targets = cx.args.operands.iter().map(|text| address(text)).collect::<Result<Vec<_>, _>>()?;
-    let locked = Root::load(cx)?.backend()?.lock_for_edit(COMMAND.name, |_| {})?;
+    let options = flags.locking.options(edited_files(&flags.state, &flags.backup))?;
+    let locked = cx.backend(&flags.variables, &options)?.lock_for_edit(COMMAND.name, EditOptions::default())?;
     let mut state = existing(&locked)?;
     let mut removed = Vec::new();
-    let (mut doubts, only_doubts) = (0, cx.args.flag("doubts"));
+    let only_doubts = flags.doubts;
+    let mut doubts = 0;
     for target in &targets {
         if !only_doubts {
-            removed.extend(state.matching(target).into_iter().filter(|addr| state.remove_instance(addr).is_some()));
+            for addr in state.matching(target) {
+                if state.remove_instance(&addr).is_some() {
+                    removed.push(addr);
+                }
+            }
         }
         doubts += state.notes.dismiss_doubts(target);
     }
     let list = |verb: &str| removed.iter().map(|addr| format!("{verb} {addr}\n")).collect::<String>();
     let operations = terrane_base::plural(doubts, "operation");
-    if cx.args.flag("dry-run") {
+    if flags.dry_run {
         if doubts > 0 {
             cx.ui.println(format_args!("Would dismiss {operations} in doubt."));
         }

@@ -1,11 +1,10 @@
 //! `terrane state show`.
 
 use terrane_base::addr::InstanceAddr;
+use terrane_project::Root;
 
 use super::{address, no_state, not_in_state};
-use crate::cli::{Command, Context, Exit, Outcome, flags};
-use crate::project::Root;
-use crate::secrets;
+use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
 use crate::view::{self, style::Palette};
 
 pub const COMMAND: Command = Command {
@@ -14,17 +13,23 @@ pub const COMMAND: Command = Command {
     operands: "ADDRESS",
     about: "Shows the attributes that the state holds for one instance, with sensitive ones hidden.",
     example: "terrane state show 'aws_instance.web[0]'",
-    flags: &[&[flags::STATE], flags::VARIABLES],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
+declare_flags! {
+    struct Flags {
+        state: flags::StateFile,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
     let text = &cx.args.operands[0];
     let addr: InstanceAddr = address(text)?;
-    let root = Root::load(cx)?;
-    let backend = root.backend()?;
+    let root = Root::load(cx.settings(&flags.variables))?;
+    let backend = root.backend(&flags.state.options())?;
     let state = backend.read_existing()?.ok_or_else(no_state)?;
-    secrets::learn_state(&state, &backend.keys);
+    backend.learn_secrets(&state);
     let found = state.instance(&addr).zip(state.provider(&addr));
     let (instance, provider) =
         found.ok_or_else(|| not_in_state("No instance found for the given address", text, &state))?;

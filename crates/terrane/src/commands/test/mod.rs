@@ -9,13 +9,13 @@ use parking_lot::Mutex;
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Suite, TestFile, TestRun, TestStep, Variable, join_path};
 use terrane_engine::{Engine, Input};
+use terrane_project::{Project, TestVariables};
 use terrane_state::{Record, State};
 use terrane_testing::{CleanUp, Host, Origin, Outcome as RunOutcome, Status, Tester};
 
 use self::kept::Kept;
-use crate::cli::{Command, Context, Exit, Flag, Outcome, flags};
-use crate::install;
-use crate::project::{Project, TestVariables};
+use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, Parsed, declare_flags, flags};
+use crate::run::options::Walk;
 use crate::signals::{self, Stop};
 use crate::view::test::{self as view, FileReport, Leftover, RunReport, TestView};
 
@@ -27,56 +27,55 @@ pub const COMMAND: Command = Command {
             empty state, and what it makes is destroyed at its end. The directory's own state is never read.\n\n\
             A run creates real objects unless it has `command = plan` or mocks its providers.",
     example: "terrane test\nterrane test -filter=tests/network.tftest.hcl -junit-xml=report.xml",
-    flags: &[
-        &[
-            Flag::value("filter", "FILE", "Run only this test file. May be repeated."),
-            install::TEST_DIRECTORY,
-            Flag::switch("verbose", "Show the plan or state of each run."),
-            Flag::switch("json", "Print one JSON object a line."),
-            Flag::value("junit-xml", "FILE", "Also write a JUnit report to this file."),
-            Flag::value("parallelism", "N", "How many provider calls, and `parallel` runs, may go on at once."),
-            Flag::switch("defer", "Apply in rounds where a count or for_each is unknown, rather than fail."),
-            Flag::value("override-during", "STEP", "With `plan`, mocks give their values in the plan, as in OpenTofu."),
-            Flag::value("clean-up", "FILE", "Run no test, but destroy the objects in a state that a test left."),
-            flags::COMPACT_WARNINGS,
-        ],
-        flags::VARIABLES,
-    ],
-    run,
+    run: &Handler(run),
 };
 
-fn run(cx: &Context) -> Outcome {
-    let view = view::new(cx.ui, cx.args.flag("json"));
-    test(cx, &view).or_else(|diagnostics| {
+declare_flags! {
+    struct Flags {
+        filters: Vec<String> = Flag::value("filter", "FILE", "Run only this test file. May be repeated."),
+        test_directory: Option<String> = flags::TEST_DIRECTORY,
+        verbose: bool = Flag::switch("verbose", "Show the plan or state of each run."),
+        json: bool = flags::json("Print one JSON object a line."),
+        junit_xml: Option<String> = Flag::value("junit-xml", "FILE", "Also write a JUnit report to this file."),
+        parallelism: Parsed<usize> =
+            Flag::value("parallelism", "N", "How many provider calls, and `parallel` runs, may go on at once."),
+        defer: bool = Flag::switch("defer", "Apply in rounds where a count or for_each is unknown, rather than fail."),
+        override_during: Option<String> =
+            Flag::value("override-during", "STEP", "With `plan`, mocks give their values in the plan, as in OpenTofu."),
+        clean_up: Option<String> =
+            Flag::value("clean-up", "FILE", "Run no test, but destroy the objects in a state that a test left."),
+        _compact_warnings: bool = flags::COMPACT_WARNINGS,
+        variables: flags::Variables,
+    }
+}
+
+fn run(cx: &Context, flags: &Flags) -> Outcome {
+    let view = view::new(cx.ui, flags.json);
+    test(cx, flags, &view).or_else(|diagnostics| {
         view.diagnostics(None, &diagnostics);
         Ok(Exit::Failure)
     })
 }
 
-fn test(cx: &Context, view: &Arc<dyn TestView>) -> Outcome {
-    let override_during = override_during(cx)?;
-    let mut project = Project::load_for_tests(cx)?;
+fn test(cx: &Context, flags: &Flags, view: &Arc<dyn TestView>) -> Outcome {
+    let override_during = override_during(flags)?;
+    let mut project = Project::load_for_tests(cx.settings_with_tests(&flags.variables, &flags.test_directory))?;
     let suite = project.suite()?;
     let keys = project.keys()?;
-    let engine = project.engine(&keys)?;
+    let engine = Walk { parallelism: flags.parallelism.clone(), ..Walk::default() }.engine(&project, &keys)?;
     let mut warnings = project.take_warnings();
     warnings.extend(project.installation.settings.dev_override_warning());
-    let kept = Arc::new(Kept::new(&cx.data_dir, keys.state.clone()));
-    let host = Surroundings {
+    let kept = Arc::new(Kept::new(&project.settings.data_path(), keys.state.clone()));
+    let host = TestHost {
         engine: &engine,
         view: &**view,
-        variables: TestVariables::read(cx)?,
-        verbose: cx.args.flag("verbose"),
+        variables: TestVariables::read(&project.settings)?,
+        verbose: flags.verbose,
         kept: kept.clone(),
         runs: Mutex::default(),
     };
-    let tester = Tester {
-        engine: &engine,
-        host: &host,
-        defer: cx.args.flag("defer"),
-        override_during,
-        validations: Arc::default(),
-    };
+    let tester =
+        Tester { engine: &engine, host: &host, defer: flags.defer, override_during, validations: Arc::default() };
     let (stop, providers, notices) = (engine.stop.clone(), engine.providers.clone(), view.clone());
     let _on_signal = signals::listen(move |how| {
         stop.request();
@@ -89,12 +88,12 @@ fn test(cx: &Context, view: &Arc<dyn TestView>) -> Outcome {
         }
     });
 
-    if let Some(path) = cx.args.value("clean-up") {
+    if let Some(path) = flags.clean_up.as_deref() {
         view.diagnostics(None, &warnings);
         return finish(&tester, &host, &suite, path);
     }
     warnings.extend(host.kept.of_dead_runs());
-    let files = chosen(cx, &suite, &mut warnings);
+    let files = chosen(&flags.filters, &suite, &mut warnings);
     view.begin(&files);
     view.diagnostics(None, &warnings);
     let reports: Vec<_> = (files.iter())
@@ -108,7 +107,7 @@ fn test(cx: &Context, view: &Arc<dyn TestView>) -> Outcome {
     let worst = reports.iter().map(FileReport::status).max().unwrap_or(Status::Pass);
     let status = if signals::interrupted() { Status::Error } else { worst.max(Status::Pass) };
     view.end(&reports, status);
-    if let Some(path) = cx.args.value("junit-xml") {
+    if let Some(path) = flags.junit_xml.as_deref() {
         std::fs::write(path, view::junit(&reports)).map_err(|error| {
             Diagnostic::error("junit-unwritten", "Failed to write the JUnit report")
                 .detail(format!("{path} cannot be written: {error}."))
@@ -119,7 +118,7 @@ fn test(cx: &Context, view: &Arc<dyn TestView>) -> Outcome {
 }
 
 /// `-clean-up`.
-fn finish(tester: &Tester<'_>, host: &Surroundings<'_>, suite: &Suite, path: &str) -> Outcome {
+fn finish(tester: &Tester<'_>, host: &TestHost<'_>, suite: &Suite, path: &str) -> Outcome {
     let state = host.kept.resume(path)?;
     let origin = Origin::read(&state)?;
     let file = suite.files.iter().find(|file| file.path == origin.file).ok_or_else(|| {
@@ -128,12 +127,12 @@ fn finish(tester: &Tester<'_>, host: &Surroundings<'_>, suite: &Suite, path: &st
             .help("Put the file back, or give the -test-directory that the test had.")
     })?;
     let doubtful: String = state.notes.in_doubt.keys().map(|addr| format!("\n  {addr}")).collect();
-    let warning = (!doubtful.is_empty()).then(|| {
-        Diagnostic::warning("in-doubt", "Objects may exist that the state does not track")
+    if !doubtful.is_empty() {
+        let warning = Diagnostic::warning("in-doubt", "Objects may exist that the state does not track")
             .detail(format!("The test ended while it was creating these:{doubtful}"))
-            .help("Look for each, and destroy it by hand if it exists.")
-    });
-    host.view.diagnostics(None, warning.as_slice());
+            .help("Look for each, and destroy it by hand if it exists.");
+        host.view.diagnostics(None, &[warning]);
+    }
     let report = host.report(file, tester.finish(file, &origin, state)?);
     if !report.leftovers.is_empty() {
         return Ok(Exit::Failure);
@@ -142,8 +141,8 @@ fn finish(tester: &Tester<'_>, host: &Surroundings<'_>, suite: &Suite, path: &st
     Ok(Exit::Success)
 }
 
-fn override_during(cx: &Context) -> Result<Option<TestStep>, Diagnostic> {
-    match cx.args.value("override-during") {
+fn override_during(flags: &Flags) -> Result<Option<TestStep>, Diagnostic> {
+    match flags.override_during.as_deref() {
         None => Ok(None),
         Some("plan") => Ok(Some(TestStep::Plan)),
         Some("apply") => Ok(Some(TestStep::Apply)),
@@ -152,8 +151,8 @@ fn override_during(cx: &Context) -> Result<Option<TestStep>, Diagnostic> {
     }
 }
 
-fn chosen<'a>(cx: &Context, suite: &'a Suite, warnings: &mut Diagnostics) -> Vec<&'a TestFile> {
-    let wanted: Vec<_> = cx.args.values("filter").map(|path| join_path(".", path)).collect();
+fn chosen<'a>(filters: &[String], suite: &'a Suite, warnings: &mut Diagnostics) -> Vec<&'a TestFile> {
+    let wanted: Vec<_> = filters.iter().map(|path| join_path(".", path)).collect();
     let paths = || suite.files.iter().map(|file| &file.path);
     warnings.extend(wanted.iter().filter(|wanted| paths().all(|path| path != *wanted)).map(|wanted| {
         Diagnostic::warning("unknown-test-file", "Unknown test file")
@@ -164,7 +163,7 @@ fn chosen<'a>(cx: &Context, suite: &'a Suite, warnings: &mut Diagnostics) -> Vec
     suite.files.iter().filter(|file| wanted.is_empty() || wanted.contains(&file.path)).collect()
 }
 
-struct Surroundings<'a> {
+struct TestHost<'a> {
     engine: &'a Engine,
     view: &'a dyn TestView,
     variables: TestVariables,
@@ -174,7 +173,7 @@ struct Surroundings<'a> {
     runs: Mutex<Vec<RunReport>>,
 }
 
-impl Surroundings<'_> {
+impl TestHost<'_> {
     /// Shows what a file's clean-up could not do, and gathers its results.
     fn report(&self, file: &TestFile, clean_ups: Vec<CleanUp>) -> FileReport {
         let failed = clean_ups.into_iter().filter(|it| !it.diagnostics.is_empty() || !it.left.is_empty());
@@ -191,7 +190,7 @@ impl Surroundings<'_> {
     }
 }
 
-impl Host for Surroundings<'_> {
+impl Host for TestHost<'_> {
     fn given(&self, file: &TestFile, name: &str, declared: Option<&Variable>) -> Result<Option<Input>, Diagnostics> {
         self.variables.get(&file.path, name, declared)
     }
@@ -205,7 +204,9 @@ impl Host for Surroundings<'_> {
         let report =
             RunReport { name: run.name.clone(), status: *status, diagnostics: diagnostics.clone(), elapsed: *elapsed };
         self.view.run_finished(file, &report);
-        if let Some(product) = product.as_ref().filter(|_| self.verbose) {
+        if let Some(product) = product
+            && self.verbose
+        {
             let config = run.helper.as_ref().and_then(|helper| helper.config.as_ref()).unwrap_or(&self.engine.config);
             let shown = self.view.product((file, run), product, config, &*self.engine.providers);
             self.view.diagnostics(Some((file, &run.name)), shown.err().as_slice());

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 
+use terrane_project::secrets;
 use terrane_value::{Kind, Value};
-
-use crate::secrets;
 
 /// Equality looks at the data alone, so an element that only became sensitive is still paired with its old self.
 #[derive(Debug)]

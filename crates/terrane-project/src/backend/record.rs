@@ -6,15 +6,17 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
-use terrane_backend::{BackendKind, Settings, local, write_private};
+use terrane_backend::write_private;
 use terrane_base::{Diagnostic, Diagnostics, TERRAFORM_VERSION};
 use terrane_config::Module;
 use terrane_eval::Scope;
 
 use super::arguments::{Secrets, read_into};
+use super::kinds::{self, Configured};
 use super::peer_hash::has_lost_argument;
-use crate::cli::Context;
+use crate::Settings;
 
+const FILE: &str = "terraform.tfstate";
 const VERSION: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
@@ -41,35 +43,37 @@ pub struct Recorded {
     terrane_block: Option<String>,
 }
 
-/// A `backend` block, evaluated.
-pub struct Declared {
-    pub kind: &'static BackendKind,
-    pub settings: Settings,
+/// The root module's `backend` block, evaluated.
+pub fn declared(root: &Module, scope: &dyn Scope) -> Result<Option<Configured>, Diagnostics> {
+    let Some(block) = &root.backend else { return Ok(None) };
+    let kind = kinds::named(&block.type_name).map_err(|error| error.at(&block.span))?;
+    let mut config = terrane_backend::Settings::default();
+    read_into(&mut config, &block.body, kind.arguments, scope, Secrets::Refused)?;
+    Ok(Some(Configured { kind, config }))
 }
 
-impl Declared {
-    pub fn of(root: &Module, scope: &dyn Scope) -> Result<Option<Self>, Diagnostics> {
-        let Some(block) = &root.backend else { return Ok(None) };
-        let kind = super::kind(&block.type_name).map_err(|error| error.at(&block.span))?;
-        let mut settings = Settings::default();
-        read_into(&mut settings, &block.body, kind.arguments, scope, Secrets::Refused)?;
-        Ok(Some(Self { kind, settings }))
-    }
-
-    fn digest(&self) -> String {
-        terrane_state::journal::digest(Json::Object(self.settings.json().clone()).to_string().as_bytes())
-    }
+fn digest(block: &Configured) -> String {
+    terrane_state::journal::digest(Json::Object(block.config.json().clone()).to_string().as_bytes())
 }
 
 impl Recorded {
-    pub fn read(cx: &Context) -> Result<Option<Self>, Diagnostic> {
-        let path = path(cx);
+    /// `in_use` is the block with the arguments that `init` adds.
+    pub fn new(block: &Configured, in_use: &Configured) -> Self {
+        Self {
+            kind: block.kind.name.into(),
+            config: in_use.config.json().clone(),
+            hash: 0,
+            terrane_block: Some(digest(block)),
+        }
+    }
+
+    pub fn read(settings: &Settings) -> Result<Option<Self>, Diagnostic> {
         let unreadable = |fault: String| {
             Diagnostic::error("backend-record", "The backend's record is unreadable")
-                .detail(format!("{} {fault}.", path.display()))
+                .detail(format!("{} {fault}.", settings.data_dir.join(FILE).display()))
                 .help("To set the backend up afresh:\n  terrane init -reconfigure")
         };
-        let bytes = match fs::read(&path) {
+        let bytes = match fs::read(path(settings)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.map_err(|error| unreadable(format!("cannot be read: {error}")))?,
         };
@@ -84,60 +88,50 @@ impl Recorded {
         Ok(file.backend.filter(|backend| !backend.kind.is_empty()))
     }
 
-    /// Records a block with the settings that it has after `-backend-config`, or that there is none.
-    pub fn write(cx: &Context, backend: Option<(&Declared, &Settings)>) -> Result<(), Diagnostic> {
-        let path = path(cx);
+    /// Records a backend, or that there is none.
+    pub fn write(settings: &Settings, backend: Option<Self>) -> Result<(), Diagnostic> {
+        let path = path(settings);
         if backend.is_none() && !path.exists() {
             return Ok(());
         }
-        let backend = backend.map(|(block, settings)| Self {
-            kind: block.kind.name.into(),
-            config: settings.json().clone(),
-            hash: 0,
-            terrane_block: Some(block.digest()),
-        });
         let file = File { version: VERSION, terraform_version: TERRAFORM_VERSION.into(), backend };
         // If the directory cannot be made, the write says why.
-        _ = fs::create_dir_all(&cx.data_dir);
+        _ = fs::create_dir_all(settings.data_path());
         write_private(&path, &serde_json::to_vec_pretty(&file).unwrap_or_default())
     }
 
-    pub fn settings(&self) -> Result<(&'static BackendKind, Settings), Diagnostic> {
-        let kind = super::kind(&self.kind)?;
-        Ok((kind, Settings::from_json(kind.arguments, &self.config)?))
+    pub fn configured(&self) -> Result<Configured, Diagnostic> {
+        let kind = kinds::named(&self.kind)?;
+        Ok(Configured { kind, config: terrane_backend::Settings::from_json(kind.arguments, &self.config)? })
     }
 
     /// Whether `init` saw this block. After a peer's `init`, that is so if each of its arguments is as recorded,
     /// and it has lost none.
-    pub fn covers(&self, block: &Declared) -> bool {
-        let agrees = |(_, recorded): (_, Settings)| {
-            block.settings.json().iter().all(|(name, value)| recorded.json().get(name) == Some(value))
-                && !has_lost_argument(block.kind, &block.settings, &self.config, self.hash)
-        };
-        self.kind == block.kind.name
-            && self
-                .terrane_block
-                .as_ref()
-                .map_or_else(|| self.settings().is_ok_and(agrees), |seen| *seen == block.digest())
+    pub fn covers(&self, block: &Configured) -> bool {
+        if self.kind != block.kind.name {
+            return false;
+        }
+        if let Some(seen) = &self.terrane_block {
+            return *seen == digest(block);
+        }
+        let Ok(recorded) = self.configured() else { return false };
+        block.config.json().iter().all(|(name, value)| recorded.config.json().get(name) == Some(value))
+            && !has_lost_argument(block.kind, &block.config, &self.config, self.hash)
     }
 }
 
-fn path(cx: &Context) -> PathBuf {
-    cx.data_dir.join("terraform.tfstate")
+pub fn path(settings: &Settings) -> PathBuf {
+    settings.data_path().join(FILE)
 }
 
 /// The backend to use, or an error if `init` has to run first.
-pub fn current(
-    cx: &Context,
-    root: &Module,
-    scope: &dyn Scope,
-) -> Result<(&'static BackendKind, Settings), Diagnostics> {
+pub fn current(settings: &Settings, root: &Module, scope: &dyn Scope) -> Result<Configured, Diagnostics> {
     const CHANGED: &str = "To copy the state to its new place:\n  terrane init -migrate-state\nTo use the new place as it is:\n  terrane init -reconfigure";
-    let (cause, help) = match (Declared::of(root, scope)?, Recorded::read(cx)?) {
-        (None, None) => return Ok((&local::KIND, Settings::default())),
-        (Some(block), Some(recorded)) if recorded.covers(&block) => return Ok(recorded.settings()?),
+    let (cause, help) = match (declared(root, scope)?, Recorded::read(settings)?) {
+        (None, None) => return Ok(Configured::implied()),
+        (Some(block), Some(recorded)) if recorded.covers(&block) => return Ok(recorded.configured()?),
         // With no files there is no block that could have been removed, as when `output` runs beside a saved plan.
-        (None, Some(recorded)) if root.files.is_empty() => return Ok(recorded.settings()?),
+        (None, Some(recorded)) if root.files.is_empty() => return Ok(recorded.configured()?),
         (Some(block), None) => (
             format!("The {:?} backend has not been set up in this directory.", block.kind.name),
             "Run:\n  terrane init",

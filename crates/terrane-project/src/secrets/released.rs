@@ -25,7 +25,10 @@ fn is_released(root: &Module, expr: &Expr) -> bool {
         }
         for reference in references(expr).traversals.iter().filter(|reference| &*reference.root == "local") {
             let local = reference.steps.first().and_then(Step::attribute).and_then(|name| root.locals.get(name));
-            waiting.extend(local.filter(|local| seen.insert(&local.name)).map(|local| &local.expr));
+            let Some(local) = local else { continue };
+            if seen.insert(&local.name) {
+                waiting.push(&local.expr);
+            }
         }
     }
     false
@@ -34,6 +37,6 @@ fn is_released(root: &Module, expr: &Expr) -> bool {
 fn calls_nonsensitive(expr: &Expr) -> bool {
     let mut calls =
         matches!(expr.kind(), ExprKind::Call(call) if call.name.trim_start_matches("core::") == "nonsensitive");
-    expr.each_child(&mut |child| calls = calls || calls_nonsensitive(child));
+    expr.each_child(&mut |child| calls |= calls_nonsensitive(child));
     calls
 }

@@ -6,37 +6,42 @@ use std::io::ErrorKind;
 use terrane_backend::DEFAULT_WORKSPACE;
 use terrane_base::Diagnostic;
 
-use crate::cli::Context;
+use crate::Settings;
 
 const FILE: &str = "environment";
 
-/// The workspace that `TF_WORKSPACE` names.
-pub fn workspace_override() -> Option<String> {
-    std::env::var("TF_WORKSPACE").ok().filter(|name| !name.is_empty())
+/// The workspace that the settings or `TF_WORKSPACE` name, whatever the data directory selects.
+pub fn workspace_override(settings: &Settings) -> Option<&str> {
+    settings.workspace.as_deref().or_else(|| settings.environment.text("TF_WORKSPACE"))
 }
 
 /// The value of `terraform.workspace`.
-pub fn workspace(cx: &Context) -> Result<String, Diagnostic> {
-    if let Some(name) = workspace_override() {
-        return check_workspace_name(&name)
-            .map(|()| name)
-            .map_err(|error| error.help("The name comes from TF_WORKSPACE."));
+pub fn selected_workspace(settings: &Settings) -> Result<String, Diagnostic> {
+    if let Some(name) = &settings.workspace {
+        check_workspace_name(name)?;
+        return Ok(name.clone());
     }
-    let path = cx.data_dir.join(FILE);
-    let text = match fs::read_to_string(&path) {
+    if let Some(name) = settings.environment.text("TF_WORKSPACE") {
+        check_workspace_name(name).map_err(|error| error.help("The name comes from TF_WORKSPACE."))?;
+        return Ok(name.to_owned());
+    }
+    let path = settings.data_dir.join(FILE);
+    let text = match fs::read_to_string(settings.dir.join(&path)) {
         Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
         read => read.map_err(|error| unusable("read", &path, &error))?,
     };
-    let name =
-        Some(text.trim_start_matches('\u{feff}').trim()).filter(|name| !name.is_empty()).unwrap_or(DEFAULT_WORKSPACE);
+    let name = text.trim_start_matches('\u{feff}').trim();
+    if name.is_empty() {
+        return Ok(DEFAULT_WORKSPACE.to_owned());
+    }
     check_workspace_name(name).map_err(|error| error.help(format!("The name comes from {}.", path.display())))?;
     Ok(name.to_owned())
 }
 
-pub fn select_workspace(cx: &Context, name: &str) -> Result<(), Diagnostic> {
-    let path = cx.data_dir.join(FILE);
-    fs::create_dir_all(&cx.data_dir)
-        .and_then(|()| fs::write(&path, name))
+pub fn select_workspace(settings: &Settings, name: &str) -> Result<(), Diagnostic> {
+    let path = settings.data_dir.join(FILE);
+    fs::create_dir_all(settings.data_path())
+        .and_then(|()| fs::write(settings.dir.join(&path), name))
         .map_err(|error| unusable("write", &path, &error))
 }
 

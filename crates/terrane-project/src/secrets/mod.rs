@@ -12,32 +12,38 @@ use terrane_eval::{SECRETS, Secrets};
 use terrane_state::{Object, State};
 use terrane_value::{Marks, Value, json};
 
-pub use self::other_states::learn_other_state;
+pub(crate) use self::other_states::learn_other_state;
 pub use self::released::release_outputs;
-use crate::backend::Keys;
+use crate::StoredStates;
 
 /// The secrets, for showing a value. It may have come from another state, which is then read first.
 pub fn for_values() -> &'static Secrets {
-    other_states::ask_the_rest();
+    other_states::read_the_rest();
     &SECRETS
 }
 
-/// `keys` open the states that its `terraform_remote_state` objects were read from.
-pub fn learn_state(state: &State, keys: &Keys) {
+/// `others` has the states that its `terraform_remote_state` objects were read from.
+pub fn learn_state(state: &State, others: &StoredStates) {
     let has_marks = state.objects().any(|(_, object)| !object.sensitive_paths.is_empty());
     if has_marks || state.outputs.values().any(|output| output.sensitive) {
         learn_objects(state);
     }
-    other_states::expect(state, keys);
+    other_states::expect(state, others);
 }
 
-pub fn learn_saved_plan(SavedPlan { plan, previous_state, .. }: &SavedPlan, root: &Module, keys: &Keys) {
+pub(crate) fn learn_saved_plan(
+    SavedPlan { plan, previous_state, .. }: &SavedPlan,
+    root: &Module,
+    others: &StoredStates,
+) {
     for variable in root.variables.values().filter(|variable| variable.sensitive) {
-        plan.variables.get(&variable.name).into_iter().for_each(|value| SECRETS.learn(value));
+        if let Some(value) = plan.variables.get(&variable.name) {
+            SECRETS.learn(value);
+        }
     }
-    learn_state(previous_state, keys);
+    learn_state(previous_state, others);
     learn_objects(&plan.prior_state);
-    other_states::expect(&plan.prior_state, keys);
+    other_states::expect(&plan.prior_state, others);
     for change in plan.drift.iter().chain(&plan.changes) {
         for value in [&change.before, &change.after].into_iter().filter(|value| value.has_marks()) {
             SECRETS.learn_from_object(value);

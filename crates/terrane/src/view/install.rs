@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use terrane_base::{Diagnostic, Diagnostics};
-use terrane_install::Progress;
+use terrane_base::Diagnostics;
+use terrane_project::install::{Progress, Reporter};
 
 use crate::cli::{Context, Exit, Outcome};
 use crate::ui::Ui;
@@ -26,17 +26,25 @@ pub struct Report {
 
 #[derive(Default)]
 struct Bars {
-    /// Bytes done, and the total if it is known.
-    transfers: BTreeMap<String, (u64, Option<u64>)>,
+    transfers: BTreeMap<String, Transfer>,
     lines_shown: usize,
     drawn: Option<Instant>,
 }
 
+/// In bytes.
+struct Transfer {
+    done: u64,
+    total: Option<u64>,
+}
+
 impl Report {
     pub fn new(cx: &Context, json: bool) -> Self {
-        let animated =
-            !json && std::io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|term| term != "dumb");
-        Self { ui: cx.ui, json: json.then(|| view::for_run(cx.ui, true, true)), bars: animated.then(Mutex::default) }
+        let ui = cx.ui;
+        if json {
+            return Self { ui, json: Some(view::for_run(ui, true, true)), bars: None };
+        }
+        let is_animated = std::io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|term| term != "dumb");
+        Self { ui, json: None, bars: if is_animated { Some(Mutex::default()) } else { None } }
     }
 
     pub fn heading(&self, text: &str) {
@@ -53,23 +61,6 @@ impl Report {
         }
     }
 
-    pub fn warn(&self, warnings: impl IntoIterator<Item = Diagnostic>) {
-        let warnings: Vec<_> = warnings.into_iter().collect();
-        match &self.json {
-            Some(json) => json.diagnostics(&warnings),
-            None => view::diagnostics(&self.ui, &warnings),
-        }
-    }
-
-    /// Shows warnings at once, unless there is an error to end the command with.
-    pub fn pass(&self, diagnostics: Diagnostics) -> Result<(), Diagnostics> {
-        if diagnostics.has_errors() {
-            return Err(diagnostics);
-        }
-        self.warn(diagnostics);
-        Ok(())
-    }
-
     /// With `-json`, errors go in the stream too.
     pub fn conclude(&self, outcome: Outcome) -> Outcome {
         let (Some(json), Err(errors)) = (&self.json, &outcome) else { return outcome };
@@ -83,8 +74,18 @@ impl Report {
         let mut bars = bars.lock();
         self.ui.eprint("\x1b[1A\x1b[2K".repeat(bars.lines_shown));
         change(&mut bars);
-        self.ui.eprint(bars.transfers.iter().map(|(what, (done, total))| bar(what, *done, *total)).collect::<String>());
-        (bars.lines_shown, bars.drawn) = (bars.transfers.len(), Some(Instant::now()));
+        self.ui.eprint(bars.transfers.iter().map(|(what, it)| bar(what, it.done, it.total)).collect::<String>());
+        bars.lines_shown = bars.transfers.len();
+        bars.drawn = Some(Instant::now());
+    }
+}
+
+impl Reporter for Report {
+    fn warnings(&self, warnings: Diagnostics) {
+        match &self.json {
+            Some(json) => json.diagnostics(&warnings),
+            None => view::diagnostics(&self.ui, &warnings),
+        }
     }
 }
 
@@ -97,7 +98,7 @@ impl Progress for Report {
         let Some(bars) = &self.bars else { return };
         let is_due = {
             let mut bars = bars.lock();
-            bars.transfers.insert(what.to_owned(), (done, total));
+            bars.transfers.insert(what.to_owned(), Transfer { done, total });
             bars.drawn.is_none_or(|drawn| drawn.elapsed() >= REDRAW)
         };
         if is_due {

@@ -54,9 +54,10 @@ pub fn read_into(
         let mut faults = Diagnostics::new();
         let value = evaluate(&attribute.value, scope, &mut faults);
         if !faults.has_errors() {
-            let set = match secrets == Secrets::Refused && value.has_marks() {
-                true => Err(sensitive(&attribute.name)),
-                false => to_json(&attribute.name, &value).and_then(|json| settings.set(table, &attribute.name, &json)),
+            let set = if secrets == Secrets::Refused && value.has_marks() {
+                Err(sensitive(&attribute.name))
+            } else {
+                to_json(&attribute.name, &value).and_then(|json| settings.set(table, &attribute.name, &json))
             };
             faults.keep(set.map_err(|error| error.at(&attribute.name_span)));
         }

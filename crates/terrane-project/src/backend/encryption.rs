@@ -12,6 +12,7 @@ use terrane_syntax::{Block, Body, Content, Expr, Schema, decode_source, parse_fi
 use terrane_value::Value;
 
 use super::arguments::{Secrets, Table, read_into};
+use crate::Environment;
 
 /// How each kind of file is encrypted. No key is derived or fetched until it is used.
 #[derive(Clone, Default)]
@@ -20,7 +21,7 @@ pub struct Keys {
     pub state: Encryption,
     /// `plan.seal(bytes)` and `plan.open(bytes, name)` pass the bytes through when nothing is configured.
     pub plan: Encryption,
-    pub(super) remote_state: Encryption,
+    pub(crate) remote_state: Encryption,
 }
 
 const TOP: Schema = Schema {
@@ -48,17 +49,19 @@ const PBKDF2: Table = &[
 ];
 
 impl Keys {
-    pub fn of(root: &Module, scope: &dyn Scope) -> Result<Self, Diagnostics> {
+    pub(crate) fn of(root: &Module, scope: &dyn Scope, environment: &Environment) -> Result<Self, Diagnostics> {
         let mut reader =
             Reader { scope, diagnostics: Diagnostics::new(), keys: BTreeMap::new(), methods: BTreeMap::new() };
         let mut bodies: Vec<Body> = root.encryption.iter().map(|block| block.body.clone()).collect();
-        if let Some(text) = std::env::var("TF_ENCRYPTION").ok().filter(|text| !text.trim().is_empty()) {
+        if let Some(text) = environment.text("TF_ENCRYPTION").filter(|text| !text.trim().is_empty()) {
             let name = if text.trim_start().starts_with('{') { "TF_ENCRYPTION.json" } else { "TF_ENCRYPTION" };
             bodies.push(parse_file(&decode_source(name, text.into())?, &mut reader.diagnostics));
         }
         let layers: Vec<Content> = bodies.iter().map(|body| body.content(&TOP, &mut reader.diagnostics)).collect();
-        let keys = reader.read(&layers);
-        keys.filter(|_| !reader.diagnostics.has_errors()).ok_or(reader.diagnostics)
+        match reader.read(&layers) {
+            Some(keys) if !reader.diagnostics.has_errors() => Ok(keys),
+            _ => Err(reader.diagnostics),
+        }
     }
 }
 
@@ -181,13 +184,14 @@ impl Reader<'_> {
             }
         }
         let fault = if content.expr("method").is_none() {
-            Some(format!("The `{kind}` block names no method, here or in TF_ENCRYPTION."))
+            format!("The `{kind}` block names no method, here or in TF_ENCRYPTION.")
+        } else if enforced && methods.iter().any(|method| matches!(method, Method::Unencrypted)) {
+            format!("Encryption of the {kind} is enforced, so the unencrypted method is forbidden.")
         } else {
-            let plain = methods.iter().any(|method| matches!(method, Method::Unencrypted));
-            (enforced && plain)
-                .then(|| format!("Encryption of the {kind} is enforced, so the unencrypted method is forbidden."))
+            return Some(methods);
         };
-        self.diagnostics.keep(fault.map_or(Ok(methods), |fault| Err(invalid(fault).at(&block.header))))
+        self.diagnostics.push(invalid(fault).at(&block.header));
+        None
     }
 
     /// A block's method, then those of its nested `fallback` blocks.

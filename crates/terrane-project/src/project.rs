@@ -1,0 +1,137 @@
+//! The whole configuration of a root, and an engine for it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use terrane_base::{Diagnostic, Diagnostics};
+use terrane_config::{Config, Suite};
+use terrane_engine::{Engine, Inputs, Mode, Peer, PlanOptions};
+use terrane_provider::Providers;
+
+use crate::variables::IfMissing;
+use crate::{Backend, Keys, RemoteStates, Root, Settings, StateOptions, providers};
+
+/// The whole configuration, loaded and checked.
+pub struct Project {
+    pub(crate) root: Root,
+    pub config: Arc<Config>,
+}
+
+impl Project {
+    pub fn load(settings: Settings) -> Result<Self, Diagnostics> {
+        let mut root = Root::load(settings)?;
+        let mut found = Diagnostics::new();
+        let config =
+            root.with_early_inputs(|inputs| root.installation.load_tree(root.module.clone(), inputs, &mut found));
+        root.keep_warnings(found)?;
+        Ok(Self { root, config: Arc::new(config) })
+    }
+
+    /// Leaves to each run the checks that depend on the providers that it is given.
+    pub fn load_for_tests(settings: Settings) -> Result<Self, Diagnostics> {
+        let mut root = Root::load(settings)?;
+        let mut found = Diagnostics::new();
+        let config = root.load_calls(&mut found);
+        root.keep_warnings(found)?;
+        Ok(Self { root, config: Arc::new(config) })
+    }
+
+    /// The test files, checked against the configuration and the installed providers.
+    pub fn suite(&mut self) -> Result<Suite, Diagnostics> {
+        let mut found = Diagnostics::new();
+        let suite = self.load_suite(&mut found);
+        if !found.has_errors() {
+            suite.check(&self.config, &mut found);
+            for helper in suite.helpers() {
+                found.keep(self.installation.providers(helper));
+            }
+        }
+        self.root.keep_warnings(found)?;
+        Ok(suite)
+    }
+
+    /// The values that are set for root variables.
+    pub fn given_inputs(&mut self) -> Result<Inputs, Diagnostics> {
+        self.read_inputs(IfMissing::LeaveOut)
+    }
+
+    /// The same, with the operator's answers for the required variables that are not set.
+    pub fn all_inputs(&mut self) -> Result<Inputs, Diagnostics> {
+        self.read_inputs(IfMissing::Ask)
+    }
+
+    fn read_inputs(&mut self, if_missing: IfMissing) -> Result<Inputs, Diagnostics> {
+        let mut found = Diagnostics::new();
+        let inputs = self.root.variables.inputs(if_missing, &mut found);
+        self.root.keep_warnings(found)?;
+        Ok(inputs)
+    }
+
+    /// Completes a plan's options with the variables.
+    pub fn plan_options(&mut self, options: PlanOptions) -> Result<PlanOptions, Diagnostics> {
+        // In the wrong directory, a plan from no files would be one to destroy everything.
+        if self.config.root().files.is_empty() && options.mode == Mode::Normal {
+            return Err(Diagnostic::error("no-configuration", "No configuration files")
+                .detail("This directory has no .tf or .tofu file, so a plan would destroy all that its state holds.")
+                .help("Change to the right directory, or use -chdir. To destroy everything, run:\n  terrane destroy")
+                .into());
+        }
+        Ok(PlanOptions { variables: self.all_inputs()?, ..options })
+    }
+
+    /// The backend for a plan that may be applied.
+    pub fn backend_for_plan(&self, state: &StateOptions, plan: &PlanOptions) -> Result<Backend, Diagnostics> {
+        let backend = self.backend(state)?;
+        if !plan.classic {
+            backend.refuse_ignored_state_file()?;
+        }
+        Ok(backend)
+    }
+
+    pub fn take_warnings(&mut self) -> Diagnostics {
+        std::mem::take(&mut self.root.warnings)
+    }
+
+    /// An engine that reports no events. `keys` open the states that `terraform_remote_state` reads.
+    pub fn engine(&self, keys: &Keys) -> Result<Engine, Diagnostics> {
+        self.engine_reading(Arc::new(self.stored_states(keys)))
+    }
+
+    /// An engine whose `terraform_remote_state` blocks get their outputs from `remote_states`.
+    pub fn engine_reading(&self, remote_states: Arc<dyn RemoteStates>) -> Result<Engine, Diagnostics> {
+        let Settings { dir, original_dir, .. } = &*self.settings;
+        let original_dir = original_dir.clone().unwrap_or_else(|| dir.absolute().unwrap_or_default());
+        Ok(Engine {
+            workspace: self.workspace.as_str().into(),
+            root_dir: dir.clone(),
+            original_dir: original_dir.to_string_lossy().into_owned(),
+            peer: self.peer(),
+            ..Engine::new(self.config.clone(), providers::installed(self, &self.config, remote_states)?)
+        })
+    }
+
+    /// The hosts in the lock file do not count, since terrane may have chosen them itself.
+    fn peer(&self) -> Option<Peer> {
+        if self.installation.lock.by_opentofu {
+            return Some(Peer::OpenTofu);
+        }
+        let preferred = self.installation.preferred.as_ref()?;
+        if *preferred != self.installation.registry {
+            return None;
+        }
+        Peer::of_registry(preferred)
+    }
+
+    /// The providers, for their schemas.
+    pub fn providers(&self) -> Result<Arc<dyn Providers>, Diagnostics> {
+        providers::installed(self, &self.config, Arc::new(self.stored_states(&Keys::default())))
+    }
+}
+
+impl Deref for Project {
+    type Target = Root;
+
+    fn deref(&self) -> &Root {
+        &self.root
+    }
+}

@@ -1,0 +1,109 @@
+//! Saved plans on disk: private to their owner, and encrypted if the configuration says so.
+
+use std::fs;
+
+use terrane_base::{Diagnostic, Diagnostics};
+use terrane_engine::planfile::{PlanContext, SavedPlan, SavedWarning};
+use terrane_engine::{Engine, Inputs, PlanOptions, Planned};
+use terrane_state::State;
+
+use crate::backend::{self, Backend, Description};
+use crate::variables::Variables;
+use crate::{Project, Root, Settings, StateOptions, secrets};
+
+/// Whether this names a state or configuration file, and so is taken for a slip where something is to be written.
+pub fn is_state_or_configuration(path: &str) -> bool {
+    const ENDINGS: &[&str] = &[".tfstate", ".tf", ".tofu", ".tfvars", ".tf.json", ".tofu.json", ".tfvars.json", ".hcl"];
+    ENDINGS.iter().any(|ending| path.ends_with(ending))
+}
+
+pub struct SavedPlanFile {
+    pub saved: SavedPlan,
+    /// With the configuration that the plan holds, whatever the directory has now.
+    pub project: Project,
+}
+
+impl SavedPlanFile {
+    pub fn read(settings: Settings, path: &str) -> Result<Self, Diagnostics> {
+        let file = settings.dir.join(path);
+        let bytes = fs::read(&file).map_err(|error| {
+            let unreadable = Diagnostic::error("plan-unreadable", format!("Failed to load {path:?} as a plan file"))
+                .detail(format!("{error}."));
+            if file.is_dir() { unreadable.help("To work in another directory, use -chdir.") } else { unreadable }
+        })?;
+        // Only the keys are wanted from the directory, so a file that is being edited is no obstacle.
+        let on_disk = Root::load_despite_errors(settings)?;
+        let bytes = if SavedPlan::is_peers(&bytes) { bytes } else { on_disk.keys()?.plan.open(bytes, path)?.bytes };
+        let saved = SavedPlan::decode(path, &bytes)?;
+        let config = saved.context.sources.load()?;
+        let module = config.root().clone();
+        secrets::learn_saved_plan(&saved, &module, &on_disk.stored_states(&on_disk.keys().unwrap_or_default()));
+        let variables = Variables::of_saved_plan(on_disk.variables, &module, &saved.plan);
+        let root = Root { module, variables, warnings: Diagnostics::new(), ..on_disk };
+        Ok(Self { saved, project: Project { root, config: config.into() } })
+    }
+
+    /// The backend that the plan was made with, if its workspace is the selected one.
+    pub fn backend(&self, options: &StateOptions) -> Result<Backend, Diagnostics> {
+        let description: Description = serde_json::from_value(self.saved.context.backend.clone()).map_err(|_| {
+            Diagnostic::error("plan-unreadable", "Invalid saved plan").detail("It does not say where its state is.")
+        })?;
+        let (planned, selected) = (&description.workspace, &self.project.workspace);
+        if planned != selected {
+            return Err(Diagnostic::error("plan-other-workspace", "Saved plan is for another workspace")
+                .detail(format!("It was made in {planned:?}, and {selected:?} is selected."))
+                .help(format!("To apply it, first run:\n  terrane workspace select {planned}"))
+                .into());
+        }
+        Ok(backend::reopen(&self.project.settings, &description, self.project.keys()?, options)?)
+    }
+
+    /// The ephemeral values that applying the plan needs. It is an error to set any other to a new value.
+    pub fn inputs(&mut self) -> Result<Inputs, Diagnostics> {
+        let root = &mut self.project.root;
+        let mut found = Diagnostics::new();
+        let inputs = root.variables.for_saved_plan(&self.saved.plan, &mut found);
+        root.keep_warnings(found)?;
+        Ok(inputs)
+    }
+
+    pub fn write(
+        path: &str,
+        Planned { plan, diagnostics }: Planned,
+        previous_state: State,
+        options: &PlanOptions,
+        engine: &Engine,
+        backend: &Backend,
+    ) -> Result<(), Diagnostic> {
+        let file = engine.root_dir.join(path);
+        let failed = |cause: &dyn std::fmt::Display| {
+            Diagnostic::error("plan-unwritable", "Failed to write plan file").detail(format!("{path}: {cause}."))
+        };
+        let holds_no_plan = || fs::read(&file).is_ok_and(|bytes| !SavedPlan::is_plan(&bytes));
+        if path.ends_with(".tfstate") || (is_state_or_configuration(path) && holds_no_plan()) {
+            let error = failed(&"that is the name of a state or configuration file");
+            return Err(error.help("Give -out another name, such as tfplan."));
+        }
+        let stored = previous_state.resources().map(|(_, resource)| resource.provider.source.clone());
+        let sources = engine.config.requirements().into_keys().chain(stored);
+        let context = PlanContext {
+            sources: engine.config.snapshot(),
+            backend: serde_json::to_value(&backend.description).map_err(|error| failed(&error))?,
+            providers: sources
+                .filter_map(|source| Some((source.to_string(), engine.providers.version(&source)?)))
+                .collect(),
+            refresh: options.refresh,
+        };
+        let warnings = diagnostics.iter().filter(|found| !found.is_error()).map(SavedWarning::from).collect();
+        let bytes = backend.keys.plan.seal(SavedPlan { plan, previous_state, context, warnings }.encode()?)?;
+        // A device or pipe, as in `-out=/dev/null`, is written to and not replaced; nor is a link.
+        if fs::metadata(&file).is_ok_and(|found| !found.is_file()) {
+            return fs::write(&file, bytes).map_err(|error| failed(&error));
+        }
+        terrane_backend::write_private(&fs::canonicalize(&file).unwrap_or(file), &bytes).map_err(|error| {
+            Diagnostic::error("plan-unwritable", "Failed to write plan file")
+                .detail(error.detail.clone())
+                .help("Check that the directory exists, can be written to and has room.")
+        })
+    }
+}
