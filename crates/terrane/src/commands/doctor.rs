@@ -38,9 +38,10 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
     let mut report = Report::default();
     examine(&cx.settings(&flags.variables), flags, &mut report);
     report.findings.sort_by_key(|finding| finding.check);
-    match flags.json {
-        true => cx.ui.println(format_args!("{:#}", view::doctor::to_json(&report))),
-        false => cx.ui.print(view::doctor::render(&report, Palette { color: cx.ui.color })),
+    if flags.json {
+        cx.ui.println(format_args!("{:#}", view::doctor::to_json(&report)))
+    } else {
+        cx.ui.print(view::doctor::render(&report, Palette { color: cx.ui.color }))
     }
     Ok(match report.findings[..] {
         _ if !report.is_complete() => Exit::Failure,

@@ -55,9 +55,10 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
         return Ok(Exit::Success);
     }
     let split = engine.split(&state.unwrap_or_else(|| state_for_sizes(cx, &project)))?;
-    match flags.json {
-        true => cx.ui.println(format_args!("{:#}", view::split::to_json(&split))),
-        false => cx.ui.print(view::split::render(&split, Palette { color: cx.ui.color })),
+    if flags.json {
+        cx.ui.println(format_args!("{:#}", view::split::to_json(&split)))
+    } else {
+        cx.ui.print(view::split::render(&split, Palette { color: cx.ui.color }))
     }
     Ok(Exit::Success)
 }

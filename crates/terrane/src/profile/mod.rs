@@ -27,19 +27,25 @@ use crate::view::RunView;
 pub struct Profiler {
     view: Arc<dyn RunView>,
     start: Instant,
-    trace: Option<(String, File)>,
+    trace: Option<TraceFile>,
     timeline: Mutex<Timeline>,
     structure: Mutex<Structure>,
     engine: Mutex<Option<Engine>>,
 }
 
+struct TraceFile {
+    path: String,
+    file: File,
+}
+
 impl Profiler {
     /// Nothing unless the flag asks for it. The trace's file is made now, so that a bad name stops the run before it acts.
     pub fn start(flag: Option<&str>, view: &Arc<dyn RunView>) -> Result<Option<Self>, Diagnostic> {
-        let trace = match flag.map(|value| (boolean(value), value)) {
-            None | Some((Some(false), _)) => return Ok(None),
-            Some((Some(true), _) | (_, "")) => None,
-            Some((None, path)) => Some((path.to_owned(), trace::create(path)?)),
+        let Some(value) = flag else { return Ok(None) };
+        let trace = match boolean(value) {
+            Some(false) => return Ok(None),
+            None if !value.is_empty() => Some(TraceFile { path: value.to_owned(), file: trace::create(value)? }),
+            _ => None,
         };
         Ok(Some(Self {
             view: view.clone(),
@@ -60,15 +66,11 @@ impl Profiler {
             structure.configured = engine.dependencies().unwrap_or_default();
             self.view.profile(&Summary::of(&timeline, &structure, engine.parallelism));
         }
-        match self.trace.as_ref().map(|(path, file)| (path, trace::write(file, &timeline))) {
-            Some((path, Ok(()))) => {
-                self.note(&format!("\nThe trace is in {path}. Open it at https://ui.perfetto.dev."))
-            }
-            Some((path, Err(error))) => {
-                self.diagnostics(&[Diagnostic::warning("trace-unwritable", "Failed to write the trace")
-                    .detail(format!("{path}: {error}. The run itself is not affected."))])
-            }
-            None => {}
+        let Some(TraceFile { path, file }) = &self.trace else { return };
+        match trace::write(file, &timeline) {
+            Ok(()) => self.note(&format!("\nThe trace is in {path}. Open it at https://ui.perfetto.dev.")),
+            Err(error) => self.diagnostics(&[Diagnostic::warning("trace-unwritable", "Failed to write the trace")
+                .detail(format!("{path}: {error}. The run itself is not affected."))]),
         }
     }
 }

@@ -68,11 +68,18 @@ impl Waits {
             while let Some(ended) = endings.next_if(|&it| it < position && calls[it].time.end <= call.time.start) {
                 let chain = Some((lengths[ended], ended));
                 on_subject.extend(subject(calls[ended]).map(|instance| (instance, chain)));
-                let mut pending = Vec::from_iter(raise(&mut within, &nodes[ended], chain).then_some(&nodes[ended]));
+                if !raise(&mut within, &nodes[ended], chain) {
+                    continue;
+                }
+                let mut pending = vec![&nodes[ended]];
                 while let Some(node) = pending.pop() {
-                    // A block with nothing to do hands on what it would have waited for.
-                    let followers = self.0.get(node).into_iter().flatten();
-                    pending.extend(followers.filter(|next| raise(&mut before, next, chain) && !is_busy.contains(next)));
+                    for next in self.0.get(node).into_iter().flatten() {
+                        let is_longer = raise(&mut before, next, chain);
+                        // A block with nothing to do hands on what it would have waited for.
+                        if is_longer && !is_busy.contains(next) {
+                            pending.push(next);
+                        }
+                    }
                 }
             }
             let own = subject(call).and_then(|instance| on_subject.get(instance));

@@ -109,7 +109,7 @@ impl Summary {
             wider: None,
             unrefreshed: None,
         };
-        let (waits, mut crowded) = (Waits::of(structure), Vec::new());
+        let (waits, mut saturated) = (Waits::of(structure), Vec::new());
         for stage in &timeline.stages {
             summary.add_phase(stage);
             let calls: Vec<_> = stage.outer_calls().collect();
@@ -126,13 +126,15 @@ impl Summary {
             let critical_path =
                 steps.flat_map(|calls| shares(calls.iter().copied(), |it| Some(it.subject.clone()))).collect();
             summary.walks.push(Walk { name: stage.name, time: length(&stage.time), busy: load.busy, critical_path });
-            crowded.extend((load.peak >= parallelism).then_some(load));
+            if load.peak >= parallelism {
+                saturated.push(load);
+            }
         }
-        let useful = crowded.iter().map(|load| load.work.as_nanos().div_ceil(load.path.as_nanos().max(1))).max();
+        let useful = saturated.iter().map(|load| load.work.as_nanos().div_ceil(load.path.as_nanos().max(1))).max();
         summary.wider = useful.map(|useful| {
             let [least, most] = [2, BOLDEST_FACTOR].map(|factor| parallelism.saturating_mul(factor));
             let wider = usize::try_from(useful).unwrap_or(most).clamp(least, most);
-            let waiting = crowded.iter().filter(|load| load.mean >= SHORTEST_WAITING_CALL);
+            let waiting = saturated.iter().filter(|load| load.mean >= SHORTEST_WAITING_CALL);
             (wider, waiting.map(|load| load.busy.saturating_sub(load.quickest(wider))).sum())
         });
         summary
@@ -140,7 +142,10 @@ impl Summary {
 
     fn add_phase(&mut self, stage: &Stage) {
         match self.phases.iter_mut().find(|phase| phase.name == stage.name) {
-            Some(phase) => (phase.time, phase.count) = (phase.time + length(&stage.time), phase.count + 1),
+            Some(phase) => {
+                phase.time += length(&stage.time);
+                phase.count += 1;
+            }
             None => self.phases.push(Share { time: length(&stage.time), count: 1, ..Share::new(stage.name) }),
         }
     }
@@ -193,8 +198,9 @@ fn shares<'c, K: Ord + ToString>(
 }
 
 fn type_of(resource: &terrane_base::addr::Resource) -> String {
-    match resource.is_managed() {
-        true => resource.type_name.to_string(),
-        false => format!("{}.{}", resource.mode.as_str(), resource.type_name),
+    if resource.is_managed() {
+        resource.type_name.to_string()
+    } else {
+        format!("{}.{}", resource.mode.as_str(), resource.type_name)
     }
 }

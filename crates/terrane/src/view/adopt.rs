@@ -50,8 +50,11 @@ fn label(adoption: &Adoption, addr: &InstanceAddr) -> String {
 }
 
 fn list(heading: &str, items: &[String]) -> Option<String> {
+    if items.is_empty() {
+        return None;
+    }
     let lines: String = items.iter().map(|item| format!("\n  {}", inert_line(item))).collect();
-    (!items.is_empty()).then(|| format!("{heading}{lines}"))
+    Some(format!("{heading}{lines}"))
 }
 
 /// A line for each create that could not be looked up. Instances of a block with the same reason share one.
@@ -180,7 +183,10 @@ fn difference(name: &str, change: &Change) -> Json {
         .iter()
         .any(|path| path.first().and_then(|step| step.name()).is_some_and(|it| **it == *name));
     let mut entry = json!({"attribute": name, "sensitive": sensitive, "forces_replacement": replaces});
-    for (side, value) in values.into_iter().filter(|_| !sensitive) {
+    if sensitive {
+        return entry;
+    }
+    for (side, value) in values {
         if let Some(value) = value.and_then(plain) {
             entry[side] = value;
         }

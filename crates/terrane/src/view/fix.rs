@@ -12,8 +12,10 @@ use crate::ui::Ui;
 
 pub fn show(ui: &Ui, proposal: &Proposal, is_saved: bool) {
     let mut out = diff(&proposal.rewrite, Palette { color: ui.color });
-    for (from, to) in proposal.moves.iter().filter(|_| proposal.state.is_some()) {
-        put!(out, "{}\n", inert(&format!("In the state, {from} moves to {to}")));
+    if proposal.state.is_some() {
+        for (from, to) in &proposal.moves {
+            put!(out, "{}\n", inert(&format!("In the state, {from} moves to {to}")));
+        }
     }
     ui.print(out);
     super::diagnostics(ui, &proposal.notes);
@@ -73,7 +75,7 @@ pub fn to_json(proposal: &Proposal, is_saved: bool, errors: &[Diagnostic]) -> Va
         "files": proposal.rewrite.files.iter().map(file).collect::<Vec<_>>(),
         "moves": proposal.moves.iter().map(|(from, to)| json!({"from": from, "to": to})).collect::<Vec<_>>(),
         "in_state": proposal.state.is_some(),
-        "plan": (!proposal.is_empty()).then_some(plan),
+        "plan": if proposal.is_empty() { None } else { Some(plan) },
         "written": is_saved,
         "diagnostics": errors.iter().chain(&*proposal.notes).map(super::diagnostics::to_json).collect::<Vec<_>>(),
     })

@@ -21,13 +21,18 @@ pub fn config(plan: &Plan, config: &Config, providers: &dyn Providers) -> Option
             id.map(|id| format!(" from {}", quote(id))).unwrap_or_default()
         );
     }
+    if out.is_empty() {
+        return None;
+    }
     let heading = "# __generated__ by terrane\n# Review these blocks, then move them to where they belong.\n";
-    (!out.is_empty()).then(|| format!("{heading}{out}"))
+    Some(format!("{heading}{out}"))
 }
 
 /// One block, if the change asks for it.
 pub fn block(change: &Change, config: &Config, providers: &dyn Providers) -> Option<String> {
-    change.importing.as_ref().filter(|import| import.generate_config)?;
+    if !change.importing.as_ref()?.generate_config {
+        return None;
+    }
     let (resource, provider) = (&change.addr.instance.resource, &change.provider.config);
     let schema = objects::schema(providers, &provider.source, resource).ok()?;
     let mut lines = Vec::new();
@@ -50,11 +55,13 @@ fn body(schema: &Block, object: &Value, mut arguments: Vec<(String, String)>, to
     let mut text = aligned(&arguments);
     for (name, nested) in schema.blocks().iter().filter(|(_, nested)| !nested.block.docs.deprecated) {
         let Some(value) = object.get(name).filter(|value| !value.is_null()) else { continue };
-        let mut write =
-            |label: String, object: &Value| match value.marks().is_sensitive() || object.marks().is_sensitive() {
-                true => put!(text, "# The {name} block is sensitive, so it is left out.\n"),
-                false => put!(text, "{name} {label}{}\n", body(&nested.block, object, Vec::new(), false)),
-            };
+        let mut write = |label: String, object: &Value| {
+            if value.marks().is_sensitive() || object.marks().is_sensitive() {
+                put!(text, "# The {name} block is sensitive, so it is left out.\n")
+            } else {
+                put!(text, "{name} {label}{}\n", body(&nested.block, object, Vec::new(), false))
+            }
+        };
         match nested.nesting {
             Nesting::Single | Nesting::Group => write(String::new(), value),
             Nesting::List | Nesting::Set => value.children().iter().for_each(|object| write(String::new(), object)),
@@ -70,10 +77,15 @@ fn argument(attribute: &Attribute, value: &Value) -> String {
     if attribute.sensitive || value.marks().is_sensitive() {
         return "null # sensitive".to_owned();
     }
-    if let Some(nested) = attribute.nested.as_ref().filter(|_| !value.is_null()) {
-        let object = |object: &Value| match object.is_null() || object.marks().is_sensitive() {
-            true => "null".to_owned(),
-            false => body(&nested.block, object, Vec::new(), false),
+    if let Some(nested) = &attribute.nested
+        && !value.is_null()
+    {
+        let object = |object: &Value| {
+            if object.is_null() || object.marks().is_sensitive() {
+                "null".to_owned()
+            } else {
+                body(&nested.block, object, Vec::new(), false)
+            }
         };
         return match value.kind() {
             _ if !nested.nesting.is_collection() => object(value),

@@ -45,8 +45,13 @@ pub fn edges(dependencies: &Dependencies) -> Vec<Vec<usize>> {
         let floor = edges[from].iter().map(|&to| heights[to]).min().unwrap_or(0);
         let (mut implied, mut pending) = (HashSet::new(), edges[from].clone());
         while let Some(next) = pending.pop() {
-            if heights[next] > floor {
-                pending.extend(edges[next].iter().filter(|&&to| implied.insert(to)));
+            if heights[next] <= floor {
+                continue;
+            }
+            for &to in &edges[next] {
+                if implied.insert(to) {
+                    pending.push(to);
+                }
             }
         }
         edges[from].retain(|to| !implied.contains(to));
@@ -67,7 +72,9 @@ fn heights(edges: &[Vec<usize>]) -> Vec<usize> {
         for &dependent in &dependents[node] {
             heights[dependent] = heights[dependent].max(heights[node] + 1);
             waiting[dependent] -= 1;
-            ready.extend((waiting[dependent] == 0).then_some(dependent));
+            if waiting[dependent] == 0 {
+                ready.push(dependent);
+            }
         }
     }
     heights

@@ -21,7 +21,7 @@ pub fn stored_value(addr: &ObjectAddr, object: &Object, schema: &ResourceSchema)
     let ty = schema.block.ty();
     let decoded = object.attributes.as_ref().map(|raw| json::decode(&rules::drop_undeclared(ty, raw.as_str()), ty));
     // Under another version of the schema, a secret may have a name that this one does not mark.
-    let Some(Ok(value)) = decoded.filter(|_| object.schema_version == schema.version) else {
+    let Some(Ok(value)) = (if object.schema_version == schema.version { decoded } else { None }) else {
         return Err(Diagnostic::error("state-needs-upgrade", "Stored object does not fit the provider's schema")
             .about(addr)
             .detail(format!(
@@ -35,10 +35,13 @@ pub fn stored_value(addr: &ObjectAddr, object: &Object, schema: &ResourceSchema)
 }
 
 /// `terraform_data` copies its `input` to its `output` without the marks. This puts them back, for people's eyes,
-/// which also hides a secret that is too short to be known by its text.
-pub fn hide_copied_secrets(resource: &Resource, values: [&Value; 2]) -> [Value; 2] {
-    let inputs =
-        values.iter().filter(|_| &*resource.type_name == "terraform_data").filter_map(|value| value.get("input"));
+/// which also hides a secret that is too short to be known by its text. What is secret in one of the values is hidden
+/// in all.
+pub fn hide_copied_secrets<const N: usize>(resource: &Resource, values: [&Value; N]) -> [Value; N] {
+    if &*resource.type_name != "terraform_data" {
+        return values.map(Value::clone);
+    }
+    let inputs = values.iter().filter_map(|value| value.get("input"));
     let marks: Vec<_> = inputs.flat_map(Value::marked_paths).collect();
     let output = |value: &'_ Value| value.get("output").filter(|output| !output.is_null()).cloned();
     if marks.is_empty() || !values.into_iter().filter_map(output).any(|output| output.is_known()) {

@@ -50,7 +50,7 @@ pub fn instance(
     for (deposed, object) in stored.objects() {
         let value =
             objects::stored_value(&ObjectAddr { instance: addr.clone(), deposed: deposed.cloned() }, object, &schema)?;
-        let [value, _] = objects::hide_copied_secrets(&addr.resource, [&value, &value]);
+        let [value] = objects::hide_copied_secrets(&addr.resource, [&value]);
         let status = match deposed {
             Some(key) => format!(" (deposed object {key})"),
             None if object.tainted => " (tainted)".to_owned(),

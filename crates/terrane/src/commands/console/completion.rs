@@ -25,7 +25,8 @@ impl<'a> Completion<'a> {
     fn attributes(&self, word: &str) -> Option<Vec<String>> {
         let (base, _) = word.rsplit_once('.')?;
         let (value, _) = super::evaluate(self.values, base).ok().filter(|(value, _)| value.marks().is_empty())?;
-        let names = value.as_entries().or_else(|| value.is_unknown().then(Default::default))?.keys().iter();
+        let entries = if value.is_unknown() { Default::default() } else { value.as_entries()? };
+        let names = entries.keys().iter();
         let declared = value.ty().as_object().into_iter().flat_map(|object| object.attributes().keys());
         let names = names.chain(declared).filter(|name| terrane_base::is_identifier(name));
         Some(names.map(|name| format!("{base}.{name}")).collect())

@@ -25,7 +25,10 @@ impl Entry {
             Some(Open::Heredoc(_)) => {}
             _ => self.scan(line),
         }
-        matches!(self.open.last(), None | Some(Open::Quote)).then(|| self.take())
+        match self.open.last() {
+            None | Some(Open::Quote) => Some(self.take()),
+            Some(_) => None,
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -54,7 +57,9 @@ impl Entry {
                     match code {
                         [b'<', b'<', ..] => {
                             let marker = line[at + 2..].trim_start_matches('-').trim();
-                            open = terrane_base::is_identifier(marker).then(|| Open::Heredoc(marker.into()));
+                            if terrane_base::is_identifier(marker) {
+                                open = Some(Open::Heredoc(marker.into()));
+                            }
                         }
                         [b'"', ..] => open = Some(Open::Quote),
                         [b'(' | b'[' | b'{', ..] => open = Some(Open::Bracket),

@@ -45,12 +45,13 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
     let differences = diff::between(&current, &earlier);
     let (forgotten, others): (Vec<_>, Vec<_>) = differences.iter().partition(|difference| forgets(difference));
     let json = flags.json;
-    let mut preview = match forgotten.is_empty() {
-        true => format!("Restoring serial {serial} forgets no object.\n"),
-        false => format!(
+    let mut preview = if forgotten.is_empty() {
+        format!("Restoring serial {serial} forgets no object.\n")
+    } else {
+        format!(
             "Restoring serial {serial} would forget these objects, which would go on existing unmanaged:\n\n{}",
             lines(forgotten.iter().copied())
-        ),
+        )
     };
     if !others.is_empty() {
         preview += &format!("\nIt would change the state so:\n\n{}", lines(others));

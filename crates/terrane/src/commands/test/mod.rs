@@ -1,7 +1,7 @@
 //! `terrane test`.
 
-mod kept;
 mod state_file;
+mod states;
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use terrane_project::{Project, TestVariables};
 use terrane_state::{Record, State};
 use terrane_testing::{CleanUp, Host, Origin, Outcome as RunOutcome, Status, Tester};
 
-use self::kept::Kept;
+use self::states::TestStates;
 use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, Parsed, declare_flags, flags};
 use crate::run::options::Walk;
 use crate::signals::{self, Stop};
@@ -65,13 +65,13 @@ fn test(cx: &Context, flags: &Flags, view: &Arc<dyn TestView>) -> Outcome {
     let engine = Walk { parallelism: flags.parallelism.clone(), ..Walk::default() }.engine(&project, &keys)?;
     let mut warnings = project.take_warnings();
     warnings.extend(project.installation.settings.dev_override_warning());
-    let kept = Arc::new(Kept::new(&project.settings.data_path(), keys.state.clone()));
+    let states = Arc::new(TestStates::new(&project.settings.data_path(), keys.state.clone()));
     let host = TestHost {
         engine: &engine,
         view: &**view,
         variables: TestVariables::read(&project.settings)?,
         verbose: flags.verbose,
-        kept: kept.clone(),
+        states: states.clone(),
         runs: Mutex::default(),
     };
     let tester =
@@ -83,7 +83,7 @@ fn test(cx: &Context, flags: &Flags, view: &Arc<dyn TestView>) -> Outcome {
             Stop::Orderly => notices.interrupted(),
             Stop::Now => {
                 stop.cut_short(&*providers);
-                notices.abandoned(&kept.abandon());
+                notices.abandoned(&states.abandon());
             }
         }
     });
@@ -92,7 +92,7 @@ fn test(cx: &Context, flags: &Flags, view: &Arc<dyn TestView>) -> Outcome {
         view.diagnostics(None, &warnings);
         return finish(&tester, &host, &suite, path);
     }
-    warnings.extend(host.kept.of_dead_runs());
+    warnings.extend(host.states.warning_of_killed_runs());
     let files = chosen(&flags.filters, &suite, &mut warnings);
     view.begin(&files);
     view.diagnostics(None, &warnings);
@@ -119,7 +119,7 @@ fn test(cx: &Context, flags: &Flags, view: &Arc<dyn TestView>) -> Outcome {
 
 /// `-clean-up`.
 fn finish(tester: &Tester<'_>, host: &TestHost<'_>, suite: &Suite, path: &str) -> Outcome {
-    let state = host.kept.resume(path)?;
+    let state = host.states.resume(path)?;
     let origin = Origin::read(&state)?;
     let file = suite.files.iter().find(|file| file.path == origin.file).ok_or_else(|| {
         Diagnostic::error("test-changed", "The test file is missing")
@@ -168,7 +168,7 @@ struct TestHost<'a> {
     view: &'a dyn TestView,
     variables: TestVariables,
     verbose: bool,
-    kept: Arc<Kept>,
+    states: Arc<TestStates>,
     /// Those of the file at hand.
     runs: Mutex<Vec<RunReport>>,
 }
@@ -178,7 +178,7 @@ impl TestHost<'_> {
     fn report(&self, file: &TestFile, clean_ups: Vec<CleanUp>) -> FileReport {
         let failed = clean_ups.into_iter().filter(|it| !it.diagnostics.is_empty() || !it.left.is_empty());
         let leftovers = failed.map(|CleanUp { state_key, run, diagnostics, left }| {
-            let leftover = Leftover { run, diagnostics, objects: left, saved_to: self.kept.hand_over(&state_key) };
+            let leftover = Leftover { run, diagnostics, objects: left, saved_to: self.states.hand_over(&state_key) };
             self.view.left_over(file, &leftover);
             leftover
         });
@@ -220,10 +220,10 @@ impl Host for TestHost<'_> {
     }
 
     fn keep(&self, key: &str, state: Option<&State>) -> Result<(), Diagnostic> {
-        self.kept.keep(key, state)
+        self.states.keep(key, state)
     }
 
     fn keep_records(&self, key: &str, records: &[Record]) -> Result<(), Diagnostic> {
-        self.kept.keep_records(key, records)
+        self.states.keep_records(key, records)
     }
 }

@@ -75,7 +75,7 @@ impl Excerpt {
     pub fn context(&self, span: &Span) -> Option<&str> {
         let start = span.range().start;
         let (extent, header) = self.blocks.get(self.blocks.partition_point(|(extent, _)| extent.end <= start))?;
-        extent.contains(&start).then_some(header)
+        if extent.contains(&start) { Some(header) } else { None }
     }
 
     fn hide_defaults(&mut self, body: &Body) {
@@ -85,7 +85,9 @@ impl Excerpt {
         for variable in body.partial_content(&variables, ignored).0.blocks {
             let (content, _) = variable.body.partial_content(&arguments, ignored);
             let is_set = |name| content.expr(name).is_some_and(|flag| !matches!(flag.kind(), ExprKind::Bool(false)));
-            if let Some(default) = content.expr("default").filter(|_| is_set("sensitive") || is_set("ephemeral")) {
+            if let Some(default) = content.expr("default")
+                && (is_set("sensitive") || is_set("ephemeral"))
+            {
                 self.hide(default, true);
             }
         }

@@ -15,21 +15,28 @@ pub struct Folded<'a> {
     pub unlike: usize,
 }
 
+/// One wording of a kind of message.
+struct Variant {
+    wording: String,
+    /// Its position among the folded messages.
+    at: usize,
+}
+
 /// Warnings, then errors, each in the order given.
 pub fn fold(diagnostics: &[Diagnostic]) -> Vec<Folded<'_>> {
     let mut folded: Vec<Folded> = Vec::new();
-    let mut kinds: HashMap<_, Vec<(String, usize)>> = HashMap::new();
+    let mut kinds: HashMap<_, Vec<Variant>> = HashMap::new();
     for diagnostic in diagnostics {
         // An error at another place needs another edit, so it is never folded.
-        let place = diagnostic.span.as_ref().filter(|_| diagnostic.is_error());
+        let place = if diagnostic.is_error() { diagnostic.span.as_ref() } else { None };
         let variants = kinds.entry((diagnostic.severity, &diagnostic.summary, place)).or_default();
         let wording = wording(diagnostic);
-        match variants.iter().find(|(known, _)| *known == wording) {
-            Some(&(_, at)) if folded[at].first == diagnostic => {}
-            Some(&(_, at)) => folded[at].repeats.push(diagnostic),
-            None if variants.len() == VARIANTS => folded[variants[VARIANTS - 1].1].unlike += 1,
+        match variants.iter().find(|variant| variant.wording == wording) {
+            Some(&Variant { at, .. }) if folded[at].first == diagnostic => {}
+            Some(&Variant { at, .. }) => folded[at].repeats.push(diagnostic),
+            None if variants.len() == VARIANTS => folded[variants[VARIANTS - 1].at].unlike += 1,
             None => {
-                variants.push((wording, folded.len()));
+                variants.push(Variant { wording, at: folded.len() });
                 folded.push(Folded { first: diagnostic, repeats: Vec::new(), unlike: 0 });
             }
         }

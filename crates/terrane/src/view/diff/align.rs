@@ -7,7 +7,10 @@ use std::hash::Hash;
 const MOST_CELLS: usize = 1 << 20;
 
 /// The positions of an element before and after; one is missing if it was added or removed.
-pub type Pairing = (Option<usize>, Option<usize>);
+pub struct Pairing {
+    pub from: Option<usize>,
+    pub to: Option<usize>,
+}
 
 /// Pairs equal elements in order. Between them, a removed and an added element are paired if both are `editable`.
 pub fn in_order<T: Eq + Hash>(before: &[T], after: &[T], editable: impl Fn(&T) -> bool) -> Vec<Pairing> {
@@ -28,15 +31,20 @@ pub fn in_order<T: Eq + Hash>(before: &[T], after: &[T], editable: impl Fn(&T) -
         let added = |to: usize| to < new.len() && Some(new[to]) != kept;
         while from < old.len() && Some(old[from]) != kept {
             let edited = added(to) && editable(&before[from]) && editable(&after[to]);
-            pairs.push((Some(from), edited.then_some(to)));
-            (from, to) = (from + 1, to + usize::from(edited));
+            if edited {
+                pairs.push(Pairing { from: Some(from), to: Some(to) });
+                to += 1;
+            } else {
+                pairs.push(Pairing { from: Some(from), to: None });
+            }
+            from += 1;
         }
         while added(to) {
-            pairs.push((None, Some(to)));
+            pairs.push(Pairing { from: None, to: Some(to) });
             to += 1;
         }
         if kept.is_some() {
-            pairs.push((Some(from), Some(to)));
+            pairs.push(Pairing { from: Some(from), to: Some(to) });
             (from, to) = (from + 1, to + 1);
         }
     }
@@ -50,15 +58,16 @@ pub fn as_sets<T: Eq + Hash>(before: &[T], after: &[T]) -> Vec<Pairing> {
     }
     let mut places: HashMap<&T, usize> = after.iter().zip(0..).collect();
     let mut pairs: Vec<Pairing> =
-        before.iter().zip(0..).map(|(item, from)| (Some(from), places.remove(item))).collect();
+        before.iter().zip(0..).map(|(item, from)| Pairing { from: Some(from), to: places.remove(item) }).collect();
     let mut paired = vec![false; after.len()];
-    pairs.iter().filter_map(|pair| pair.1).for_each(|to| paired[to] = true);
-    pairs.extend((0..after.len()).filter(|&to| !paired[to]).map(|to| (None, Some(to))));
+    pairs.iter().filter_map(|pair| pair.to).for_each(|to| paired[to] = true);
+    pairs.extend((0..after.len()).filter(|&to| !paired[to]).map(|to| Pairing { from: None, to: Some(to) }));
     pairs
 }
 
 pub fn by_position(before: usize, after: usize) -> Vec<Pairing> {
-    (0..before.max(after)).map(|at| ((at < before).then_some(at), (at < after).then_some(at))).collect()
+    let within = |at, length| if at < length { Some(at) } else { None };
+    (0..before.max(after)).map(|at| Pairing { from: within(at, before), to: within(at, after) }).collect()
 }
 
 /// A common subsequence: the longest if that is cheap to find, or else a good one.
@@ -128,9 +137,9 @@ mod tests {
 
     fn kept(before: &[u32], after: &[u32]) -> usize {
         let pairs = in_order(before, after, |_| false);
-        assert!(pairs.iter().filter_map(|pair| pair.0).eq(0..before.len()));
-        assert!(pairs.iter().filter_map(|pair| pair.1).eq(0..after.len()));
-        let both = || pairs.iter().filter_map(|pair| pair.0.zip(pair.1));
+        assert!(pairs.iter().filter_map(|pair| pair.from).eq(0..before.len()));
+        assert!(pairs.iter().filter_map(|pair| pair.to).eq(0..after.len()));
+        let both = || pairs.iter().filter_map(|pair| pair.from.zip(pair.to));
         assert!(both().all(|(from, to)| before[from] == after[to]));
         both().count()
     }

@@ -37,7 +37,8 @@ impl<'a> Paths<'a> {
     }
 
     fn below(&self, leads: impl Fn(&PathStep) -> bool) -> Self {
-        Self(self.0.iter().filter_map(|path| path.split_first()).filter(|(step, _)| leads(step)).map(|p| p.1).collect())
+        let split = self.0.iter().filter_map(|path| path.split_first());
+        Self(split.filter(|(step, _)| leads(step)).map(|(_, rest)| rest).collect())
     }
 }
 
@@ -68,11 +69,17 @@ impl<'a> Pair<'a> {
         self.before.is_none() && self.after.is_none()
     }
 
+    /// Before and after, for doing the same to both.
     fn sides(&self) -> [Option<&'a Node<'a>>; 2] {
         [self.before, self.after]
     }
 
-    fn child(&self, [before, after]: [Option<&'a Node<'a>>; 2], leads: impl Fn(&PathStep) -> bool) -> Self {
+    fn child(
+        &self,
+        before: Option<&'a Node<'a>>,
+        after: Option<&'a Node<'a>>,
+        leads: impl Fn(&PathStep) -> bool,
+    ) -> Self {
         let relevant = self.relevant.as_ref().map(|paths| paths.below(&leads));
         if relevant.as_ref().is_some_and(|paths| paths.0.is_empty()) {
             return Self::new(before, before);
@@ -81,7 +88,8 @@ impl<'a> Pair<'a> {
     }
 
     fn entry(&self, key: &str) -> Self {
-        self.child(self.sides().map(|side| side?.get(key)), |step| step.name().is_some_and(|name| &**name == key))
+        let [before, after] = self.sides().map(|side| side?.get(key));
+        self.child(before, after, |step| step.name().is_some_and(|name| &**name == key))
     }
 
     fn keys(&self) -> BTreeSet<&'a str> {
@@ -94,9 +102,9 @@ impl<'a> Pair<'a> {
 
     fn elements(&self, pairings: Vec<Pairing>) -> impl Iterator<Item = Self> {
         let [before, after] = self.items();
-        pairings.into_iter().map(move |(from, to)| {
-            let sides = [from.map(|at| &before[at]), to.map(|at| &after[at])];
-            self.child(sides, |step| matches!(step, PathStep::Index(at) if Some(*at) == from.or(to)))
+        pairings.into_iter().map(move |Pairing { from, to }| {
+            let leads = |step: &PathStep| matches!(step, PathStep::Index(at) if Some(*at) == from.or(to));
+            self.child(from.map(|at| &before[at]), to.map(|at| &after[at]), leads)
         })
     }
 
@@ -124,10 +132,10 @@ impl<'a> Pair<'a> {
     }
 
     fn diff_hiding(&self, guide: Guide<'a>, always: bool) -> Diff<'a> {
-        let [before, after] = self.sides().map(|side| always || side.is_some_and(|node| node.sensitive));
-        let (diff, is_block) = (self.plain(guide), matches!(guide, Guide::Block(_)));
-        if before || after {
-            hide(diff, before, after, is_block)
+        let [was_sensitive, is_sensitive] = self.sides().map(|side| always || side.is_some_and(|node| node.sensitive));
+        let (diff, is_block) = (self.unhidden(guide), matches!(guide, Guide::Block(_)));
+        if was_sensitive || is_sensitive {
+            hide(diff, was_sensitive, is_sensitive, is_block)
         } else if !is_block && self.sides().into_iter().flatten().any(|node| node.copies_secret) {
             // Hidden on both sides, since no mark comes or goes.
             hide(diff, true, true, false)
@@ -136,7 +144,7 @@ impl<'a> Pair<'a> {
         }
     }
 
-    fn plain(&self, guide: Guide<'a>) -> Diff<'a> {
+    fn unhidden(&self, guide: Guide<'a>) -> Diff<'a> {
         if self.after.is_some_and(Node::is_unknown) {
             return self.unknown(guide);
         }
@@ -193,7 +201,7 @@ impl<'a> Pair<'a> {
                 self.collection(Shape::Object { attributes: self.attributes(block, false), nested: true })
             }
             Guide::Block(block) => self.block(block),
-            _ => Self::new(self.before, None).plain(guide),
+            _ => Self::new(self.before, None).unhidden(guide),
         });
         let mut diff = self.leaf(Shape::Unknown { before: before.map(Box::new) });
         if diff.edit == Edit::Keep {
@@ -259,7 +267,7 @@ impl<'a> Pair<'a> {
     fn nested(&self, nested: &'a Nested) -> Diff<'a> {
         let each = Guide::Attributes(&nested.block);
         self.collection(match nested.nesting {
-            Nesting::Single | Nesting::Group => return self.plain(each),
+            Nesting::Single | Nesting::Group => return self.unhidden(each),
             Nesting::List => {
                 Shape::List { elements: self.by_position().map(|pair| pair.diff(each)).collect(), nested: true }
             }
@@ -279,8 +287,11 @@ impl<'a> Pair<'a> {
             }
             let pair =
                 self.entry(name).keeping(|node| !(node.is_null() || empty_is_absent && node.data == Data::Text("")));
+            if pair.is_absent() {
+                return None;
+            }
             let guide = attribute.nested.as_deref().map_or(Guide::Type(&attribute.ty), Guide::Nested);
-            (!pair.is_absent()).then(|| (name, pair.diff_hiding(guide, attribute.sensitive)))
+            Some((name, pair.diff_hiding(guide, attribute.sensitive)))
         };
         block.attributes().iter().filter_map(|(name, schema)| attribute(name, schema)).collect()
     }
@@ -311,21 +322,22 @@ impl<'a> Pair<'a> {
             Nesting::Set => known.as_sets(each).into_iter().map(|diff| (None, diff)).collect(),
             _ => known.by_position().map(|pair| (None, pair.diff(each))).collect(),
         };
-        let [before, after] = self.sides().map(|side| side.is_some_and(|node| node.sensitive));
+        let [was_sensitive, is_sensitive] = self.sides().map(|side| side.is_some_and(|node| node.sensitive));
         for (label, mut diff) in diffs {
             diff.forces_replacement |= self.replace.is_here();
-            blocks.push(match before || after {
-                true => NestedBlock { name, label: None, diff: hide(diff, before, after, true) },
-                false => NestedBlock { name, label, diff },
+            blocks.push(if was_sensitive || is_sensitive {
+                NestedBlock { name, label: None, diff: hide(diff, was_sensitive, is_sensitive, true) }
+            } else {
+                NestedBlock { name, label, diff }
             });
         }
     }
 }
 
-fn hide<'a>(diff: Diff<'_>, before: bool, after: bool, block: bool) -> Diff<'a> {
+fn hide<'a>(diff: Diff<'_>, was_sensitive: bool, is_sensitive: bool, is_block: bool) -> Diff<'a> {
     Diff {
-        edit: if diff.edit == Edit::Keep && before != after { Edit::Change } else { diff.edit },
+        edit: if diff.edit == Edit::Keep && was_sensitive != is_sensitive { Edit::Change } else { diff.edit },
         forces_replacement: diff.forces_replacement,
-        shape: Shape::Sensitive { inner: diff.edit, before, after, block },
+        shape: Shape::Sensitive { inner: diff.edit, was_sensitive, is_sensitive, is_block },
     }
 }

@@ -1,8 +1,24 @@
 //! The difference between two values, in the peers' notation. A state is shown as a difference with nothing changed.
 //!
-//! [`compare`] builds a [`Diff`] and [`print`] writes it. A sensitive part is reduced to its action as the diff is
-//! built, so the printer never holds one. Where the peers differ, this follows OpenTofu: Terraform shows an empty
-//! string as `null`, and a shifted list as a change to every element.
+//! It is made in three steps:
+//!
+//! 1. [`node`] turns both values into untyped trees, and notes what is sensitive or repeats a known secret.
+//! 2. [`compare`] walks the trees together, guided by the schema, and builds a [`Diff`]: an [`Edit`] and a [`Shape`] for
+//!    each place. Maps and objects are paired by key, and lists and sets by [`align`].
+//! 3. [`print`] writes that, and leaves out what is unchanged. [`strings`] looks inside a string that has several lines
+//!    or holds JSON.
+//!
+//! So `["a", "b"]` becoming `["b", "c"]` is a list that changes, with `"a"` removed, `"b"` kept and `"c"` added.
+//!
+//! It keeps these things true:
+//!
+//! - A sensitive part is reduced to its edit as the diff is built, so the printer never holds a secret.
+//! - A collection is kept only if all its elements are, so hiding what is unchanged hides no change.
+//! - A value that will be known only after the apply always counts as changed.
+//! - No list costs quadratic time beyond a fixed size.
+//!
+//! Where the peers differ, this follows OpenTofu: Terraform shows an empty string as `null`, and a shifted list as a
+//! change to every element.
 
 mod align;
 mod compare;
@@ -65,9 +81,9 @@ enum Shape<'a> {
     /// `inner` is what happens to the hidden value itself.
     Sensitive {
         inner: Edit,
-        before: bool,
-        after: bool,
-        block: bool,
+        was_sensitive: bool,
+        is_sensitive: bool,
+        is_block: bool,
     },
     Unknown {
         before: Option<Box<Diff<'a>>>,

@@ -46,7 +46,7 @@ impl Printer<'_> {
     pub(super) fn diff(&mut self, diff: &Diff, depth: usize, style: Style) {
         let forces = diff.forces_replacement || style.forces_replacement;
         match &diff.shape {
-            Shape::Scalar { before, after } => self.scalar(diff.edit, [*before, *after], forces, depth, style),
+            Shape::Scalar { before, after } => self.scalar(diff.edit, *before, *after, forces, depth, style),
             Shape::Object { attributes, nested } => self.bracketed("{}", diff, forces, depth, style, |printer| {
                 printer.attributes(attributes, depth + 1, style.inner(!nested));
             }),
@@ -67,7 +67,7 @@ impl Printer<'_> {
                     printer.blocks(blocks, !attributes.is_empty(), depth + 1, style.inner(false));
                 });
             }
-            Shape::Sensitive { block: true, .. } => {
+            Shape::Sensitive { is_block: true, .. } => {
                 self.bracketed("{}", diff, forces, depth, Style { bare_removal: true, ..style }, |printer| {
                     printer.line(depth, Edit::Keep);
                     printer.out.push_str("  # At least one attribute in this block is (or was) sensitive,\n");
@@ -97,8 +97,16 @@ impl Printer<'_> {
         }
     }
 
-    fn scalar(&mut self, edit: Edit, sides: [Option<&Node>; 2], forces: bool, depth: usize, style: Style) {
-        let [before, after] = sides.map(|side| side.map_or(&Data::Null, |node| &node.data));
+    fn scalar(
+        &mut self,
+        edit: Edit,
+        before: Option<&Node>,
+        after: Option<&Node>,
+        forces: bool,
+        depth: usize,
+        style: Style,
+    ) {
+        let [before, after] = [before, after].map(|side| side.map_or(&Data::Null, |node| &node.data));
         if let [Data::Text(_), _] | [_, Data::Text(_)] = [before, after] {
             let [before, after] =
                 [before, after].map(|data| if let Data::Text(text) = data { Some(*text) } else { None });
@@ -203,9 +211,10 @@ impl Printer<'_> {
     fn blocks(&mut self, blocks: &[NestedBlock], after_attributes: bool, depth: usize, style: Style) {
         let mut previous = None;
         for NestedBlock { name, label, diff } in blocks.iter().filter(|block| !style.hides(&block.diff)) {
-            if previous.replace(name) != Some(name) && after_attributes {
+            if after_attributes && previous != Some(name) {
                 self.out.push('\n');
             }
+            previous = Some(name);
             self.sensitivity_warning(diff, depth);
             self.line(depth, diff.edit);
             put!(self.out, "{name} ");
@@ -223,18 +232,21 @@ impl Printer<'_> {
     }
 
     fn sensitivity_warning(&mut self, diff: &Diff, depth: usize) {
-        let Shape::Sensitive { inner: inner @ (Edit::Keep | Edit::Change), before, after, block } = diff.shape else {
+        let Shape::Sensitive { inner: inner @ (Edit::Keep | Edit::Change), was_sensitive, is_sensitive, is_block } =
+            diff.shape
+        else {
             return;
         };
-        if before == after {
+        if was_sensitive == is_sensitive {
             return;
         }
         let indent = "    ".repeat(depth);
         let warning = self.palette.paint(Ink::Yellow, "Warning");
-        let noun = if block { "block" } else { "attribute value" };
-        let (first, second) = match before {
-            true => ("will no longer be marked as sensitive", "after applying this change."),
-            false => ("will be marked as sensitive and will not", "display in UI output after applying this change."),
+        let noun = if is_block { "block" } else { "attribute value" };
+        let (first, second) = if was_sensitive {
+            ("will no longer be marked as sensitive", "after applying this change.")
+        } else {
+            ("will be marked as sensitive and will not", "display in UI output after applying this change.")
         };
         let unchanged = if inner == Edit::Keep { " The value is unchanged." } else { "" };
         put!(self.out, "{indent}  # {warning}: this {noun} {first}\n{indent}  # {second}{unchanged}\n");

@@ -19,12 +19,12 @@ enum Form<'a> {
 impl<'a> Form<'a> {
     fn of(text: Option<&'a str>) -> Self {
         let Some(text) = text else { return Self::Null };
-        let json = text.starts_with(['{', '[']).then(|| serde_json::from_str(text).ok()).flatten();
-        match json {
-            Some(json) => Self::Json(json),
-            None if text.contains('\n') => Self::Lines(text.trim()),
-            None => Self::Line(text),
+        if text.starts_with(['{', '['])
+            && let Ok(json) = serde_json::from_str(text)
+        {
+            return Self::Json(json);
         }
+        if text.contains('\n') { Self::Lines(text.trim()) } else { Self::Line(text) }
     }
 
     fn lines(&self) -> Vec<&'a str> {
@@ -47,15 +47,17 @@ impl Printer<'_> {
         }
         match (Form::of(before), Form::of(after)) {
             (Form::Json(before), Form::Json(after)) => {
-                self.json(edit, [Some(&before), Some(&after)], forces, depth, style)
+                self.json(edit, Some(&before), Some(&after), forces, depth, style)
             }
             (before @ Form::Lines(_), after @ (Form::Line(_) | Form::Lines(_)))
             | (before @ Form::Line(_), after @ Form::Lines(_)) => {
                 let (before, after) = (before.lines(), after.lines());
-                let lines = align::in_order(&before, &after, |_| false).into_iter().filter_map(|pair| match pair {
-                    (Some(from), Some(_)) => Some((Edit::Keep, before[from])),
-                    (Some(from), None) => Some((Edit::Remove, before[from])),
-                    (None, to) => Some((Edit::Add, after[to?])),
+                let lines = align::in_order(&before, &after, |_| false).into_iter().filter_map(|pair| {
+                    match (pair.from, pair.to) {
+                        (Some(from), Some(_)) => Some((Edit::Keep, before[from])),
+                        (Some(from), None) => Some((Edit::Remove, before[from])),
+                        (None, to) => Some((Edit::Add, after[to?])),
+                    }
                 });
                 self.heredoc(lines, forces, depth);
             }
@@ -70,8 +72,9 @@ impl Printer<'_> {
     fn one_string(&mut self, edit: Edit, form: &Form, forces: bool, depth: usize, style: Style) {
         match form {
             Form::Json(json) => {
-                let sides = [(edit != Edit::Add).then_some(json), (edit != Edit::Remove).then_some(json)];
-                return self.json(edit, sides, forces, depth, style);
+                let before = if edit == Edit::Add { None } else { Some(json) };
+                let after = if edit == Edit::Remove { None } else { Some(json) };
+                return self.json(edit, before, after, forces, depth, style);
             }
             Form::Lines(_) => {
                 self.heredoc(form.lines().into_iter().map(|line| (Edit::Keep, line)), forces, depth);
@@ -98,8 +101,16 @@ impl Printer<'_> {
         self.out.push_str("EOT");
     }
 
-    fn json(&mut self, edit: Edit, sides: [Option<&Json>; 2], forces: bool, depth: usize, style: Style) {
-        let [before, after] = sides.map(|side| side.map(Node::of_json));
+    fn json(
+        &mut self,
+        edit: Edit,
+        before: Option<&Json>,
+        after: Option<&Json>,
+        forces: bool,
+        depth: usize,
+        style: Style,
+    ) {
+        let (before, after) = (before.map(Node::of_json), after.map(Node::of_json));
         let diff = Pair::new(before.as_ref(), after.as_ref()).diff(Guide::Untyped);
         let only_spacing = edit == Edit::Change && diff.edit == Edit::Keep;
         let mut body = String::new();

@@ -81,14 +81,16 @@ pub fn page(
         .map(|change| Entry { block: position(&change.addr.instance.block()), ..Entry::of_change(change, providers) });
     let mut outputs = String::new();
     plan::outputs(&mut outputs, plan, COLOR);
-    let warnings = [
-        (plan.errored, "Planning failed. This is only the part that was planned, and it cannot be applied."),
-        (
-            !plan.targets.is_empty() || !plan.excludes.is_empty(),
-            "-target or -exclude limits this plan to a part of the configuration.",
-        ),
-        (plan.round.earlier > 0, "This plan continues an unfinished run."),
-    ];
+    let mut warnings = Vec::new();
+    if plan.errored {
+        warnings.push("Planning failed. This is only the part that was planned, and it cannot be applied.");
+    }
+    if !plan.targets.is_empty() || !plan.excludes.is_empty() {
+        warnings.push("-target or -exclude limits this plan to a part of the configuration.");
+    }
+    if plan.round.earlier > 0 {
+        warnings.push("This plan continues an unfinished run.");
+    }
     let page = Page {
         summary: if plan.has_changes() { format!("Plan: {}", plan::summary(plan)) } else { "No changes.".to_owned() },
         timestamp: plan.timestamp.clone(),
@@ -97,7 +99,7 @@ pub fn page(
             diagnostics,
             &DiagnosticStyle { color: false, compact_warnings: false },
         ),
-        warnings: warnings.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect(),
+        warnings,
         entries: waiting.chain(changes).collect(),
         blocks: blocks.iter().map(ToString::to_string).collect(),
         edges: graph::edges(dependencies),
@@ -135,7 +137,7 @@ impl Entry {
         change::body(&mut text, change, None, providers, COLOR);
         let outcome = match (&change.moved_from, change.action) {
             (Some(from), Action::NoOp) => format!("has moved from {}", inert_line(&from.to_string())),
-            _ => change::headline(change, Palette::default()).1 + &plan::recap::forced_by(change),
+            _ => change::headline(change, Palette::default()).outcome + &plan::recap::forced_by(change),
         };
         let kind = match change.action {
             Action::Delete if change.is_held() => "held",

@@ -67,7 +67,8 @@ impl Writer<'_> {
             let expressions = body(&block.body, &self.providers.schema(&declared.source)?.provider);
             declared.fields = extended(declared.fields, json!({"alias": name.alias, "expressions": expressions}));
             let passed = self.provider_configs.get(&provider_key(path, name));
-            declared.origin = passed.and_then(|passed| passed.origin.clone()).filter(|_| expressions.is_empty());
+            declared.origin =
+                if expressions.is_empty() { passed.and_then(|passed| passed.origin.clone()) } else { None };
             self.provider_configs.insert(provider_key(path, name), declared);
         }
         for required in module.required_providers.values() {
@@ -171,7 +172,9 @@ fn variable(variable: &Variable) -> Json {
         "description": variable.description, "sensitive": variable.sensitive, "deprecated": variable.deprecated,
     }));
     // An ephemeral value is in no plan, even when it is a default.
-    if let Some(default) = variable.default.as_ref().filter(|_| !variable.ephemeral) {
+    if let Some(default) = &variable.default
+        && !variable.ephemeral
+    {
         entry["default"] = json!(Known(default.value.clone()));
     }
     entry

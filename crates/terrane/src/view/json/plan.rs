@@ -161,7 +161,10 @@ fn prior_state(plan: &Plan, providers: &dyn Providers) -> Result<Option<StateDoc
             prior.outputs.insert(name.clone(), Output::new(value.unmarked_deep(), value.marks().is_sensitive()));
         }
     }
-    (!prior.is_empty()).then(|| state(&prior, providers)).transpose()
+    if prior.is_empty() {
+        return Ok(None);
+    }
+    state(&prior, providers).map(Some)
 }
 
 fn planned_values(plan: &Plan, providers: &dyn Providers) -> Result<Values, Diagnostic> {
@@ -191,7 +194,7 @@ fn deferred_changes<'a>(block: &'a Deferred, plan: &Plan) -> impl Iterator<Item 
         Cause::Upstream { .. } | Cause::Move { .. } | Cause::Sharing { .. } => "deferred_prereq",
     };
     let explanation = deferred::reasons(block, plan).join(" ");
-    let unexpanded = block.instances.is_empty().then(|| (deferred::name(block), Value::dynamic()));
+    let unexpanded = if block.instances.is_empty() { Some((deferred::name(block), Value::dynamic())) } else { None };
     block.instances.iter().cloned().chain(unexpanded).map(move |(address, after)| {
         let resource = &block.block.resource;
         let suffix = format!(".{resource}");
@@ -264,7 +267,7 @@ impl ValueChange {
                 Action::Forget => &["forget"],
             },
             before: Known(before.clone()),
-            after: after.is_known().then(|| Known(after.clone())),
+            after: if after.is_known() { Some(Known(after.clone())) } else { None },
             after_unknown: Unknowns(if after.has_unknown() { after.clone() } else { Value::object::<Name>([]) }),
             before_sensitive: Secrets(before.clone()),
             after_sensitive: Secrets(after.clone()),

@@ -112,16 +112,18 @@ pub fn state(state: &State, providers: &dyn Providers) -> Result<StateDocument, 
     let values = Values { outputs: outputs.collect(), root_module: ModuleValues::tree(modules) };
     Ok(StateDocument {
         format_version: "1.0",
-        terraform_version: (!state.is_empty()).then_some(TERRAFORM_VERSION),
-        values: (!state.is_empty()).then_some(values),
+        terraform_version: if state.is_empty() { None } else { Some(TERRAFORM_VERSION) },
+        values: if state.is_empty() { None } else { Some(values) },
         checks: if state.is_empty() { Vec::new() } else { checks::results(&state.check_results) },
     })
 }
 
 impl OutputValue {
     pub fn new(value: &Value, sensitive: bool) -> Self {
-        let known = value.is_wholly_known().then_some(value);
-        Self { sensitive, value: known.cloned().map(Known), ty: known.map(|value| value.ty().clone()) }
+        if !value.is_wholly_known() {
+            return Self { sensitive, value: None, ty: None };
+        }
+        Self { sensitive, value: Some(Known(value.clone())), ty: Some(value.ty().clone()) }
     }
 }
 
@@ -143,7 +145,7 @@ impl ResourceValues {
         Self {
             naming,
             schema_version,
-            values: value.children().iter().any(Value::is_known).then(|| Known(value.clone())),
+            values: if value.children().iter().any(Value::is_known) { Some(Known(value.clone())) } else { None },
             sensitive_values: Secrets(value.clone()),
             identity_schema_version: None,
             identity: None,

@@ -12,7 +12,7 @@ use crate::view::state::block_header;
 use crate::view::style::{Ink, Palette, inert_line, put};
 
 pub fn write(out: &mut String, change: &Change, providers: &dyn Providers, palette: Palette) {
-    let (subject, outcome) = headline(change, palette);
+    let Headline { subject, outcome } = headline(change, palette);
     put!(out, "{} {outcome}\n", palette.paint(Ink::Bold, format_args!("  # {}", inert_line(&subject))));
     notes(change).iter().for_each(|note| put!(out, "  # {}\n", inert_line(note)));
     body(out, change, None, providers, palette);
@@ -57,13 +57,19 @@ pub fn symbol(action: Action, palette: Palette) -> String {
 }
 
 /// An address, and what happens to it.
-pub fn headline(change: &Change, palette: Palette) -> (String, String) {
+pub struct Headline {
+    pub subject: String,
+    pub outcome: String,
+}
+
+pub fn headline(change: &Change, palette: Palette) -> Headline {
     let grave = |word| palette.paint(Ink::BoldRed, word);
     let outcome = match (change.action, change.reason) {
         (Action::NoOp, _) => match &change.moved_from {
             Some(from) => {
                 let to = change.addr.to_string();
-                return (from.to_string(), format!("has moved to {}", palette.paint(Ink::Bold, inert_line(&to))));
+                let outcome = format!("has moved to {}", palette.paint(Ink::Bold, inert_line(&to)));
+                return Headline { subject: from.to_string(), outcome };
             }
             None => "will be imported".to_owned(),
         },
@@ -82,7 +88,7 @@ pub fn headline(change: &Change, palette: Palette) -> (String, String) {
         }
         (Action::DeleteThenCreate | Action::CreateThenDelete, _) => format!("must be {}", grave("replaced")),
     };
-    (change.addr.to_string(), outcome)
+    Headline { subject: change.addr.to_string(), outcome }
 }
 
 /// The lines under the headline.
@@ -91,7 +97,9 @@ pub fn notes(change: &Change) -> Vec<String> {
     if change.addr.deposed.is_some() {
         notes.push("left over from a partially-failed replacement of this instance".to_owned());
     }
-    if let Some(from) = change.moved_from.as_ref().filter(|_| change.action != Action::NoOp) {
+    if let Some(from) = &change.moved_from
+        && change.action != Action::NoOp
+    {
         notes.push(format!("moved from {from}"));
     }
     if let Some(import) = &change.importing {
@@ -120,8 +128,11 @@ pub fn notes(change: &Change) -> Vec<String> {
 }
 
 fn reason(change: &Change) -> Option<String> {
+    if !matches!(change.action, Action::Delete | Action::Read) {
+        return None;
+    }
     let addr = &change.addr.instance;
-    Some(match change.reason.filter(|_| matches!(change.action, Action::Delete | Action::Read))? {
+    Some(match change.reason? {
         Reason::DeleteBecauseNoResourceConfig => format!("because {} is not in configuration", addr.resource),
         Reason::DeleteBecauseNoModule => format!("because {} is not in configuration", addr.module),
         Reason::DeleteBecauseNoMoveTarget => {

@@ -69,5 +69,6 @@ pub fn reasons(deferred: &Deferred, plan: &Plan) -> Vec<String> {
 
 fn some(all: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
     let more = all.len().saturating_sub(NAMED);
-    all.take(NAMED).chain((more > 0).then(|| format!("and {more} more")))
+    let rest = if more > 0 { Some(format!("and {more} more")) } else { None };
+    all.take(NAMED).chain(rest)
 }

@@ -52,16 +52,21 @@ pub fn entries(plan: &Plan, providers: &dyn Providers, palette: Palette) -> Stri
             continue;
         }
         let start = out.len();
-        let (subject, outcome) = match drift.action {
+        let change::Headline { subject, outcome } = match drift.action {
             Action::NoOp => change::headline(drift, palette),
-            Action::Delete => (drift.addr.to_string(), "has been deleted".to_owned()),
-            _ => (drift.addr.to_string(), "has changed".to_owned()),
+            Action::Delete => {
+                change::Headline { subject: drift.addr.to_string(), outcome: "has been deleted".to_owned() }
+            }
+            _ => change::Headline { subject: drift.addr.to_string(), outcome: "has changed".to_owned() },
         };
         put!(out, "\n{} {outcome}\n", palette.paint(Ink::Bold, format_args!("  # {}", inert_line(&subject))));
-        if let Some(from) = drift.moved_from.as_ref().filter(|_| drift.action != Action::NoOp) {
+        if let Some(from) = &drift.moved_from
+            && drift.action != Action::NoOp
+        {
             put!(out, "  # (moved from {})\n", inert_line(&from.to_string()));
         }
-        let edit = change::body(&mut out, drift, (!everything).then_some(&paths), providers, palette);
+        let relevant = if everything { None } else { Some(&paths[..]) };
+        let edit = change::body(&mut out, drift, relevant, providers, palette);
         if edit == Edit::Keep && !(everything && drift.moved_from.is_some()) {
             out.truncate(start);
         }

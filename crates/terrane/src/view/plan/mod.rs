@@ -69,22 +69,39 @@ pub fn summary(plan: &Plan) -> String {
     let tally = plan.tally();
     let held = plan.changes.iter().filter(|change| change.is_held()).count();
     let summary = counts(&[
-        (tally.imported, "to import", false),
-        (tally.added, "to add", true),
-        (tally.changed, "to change", true),
-        (tally.destroyed, "to destroy", true),
-        (tally.forgotten, "to forget", false),
+        Count::if_any(tally.imported, "to import"),
+        Count::always(tally.added, "to add"),
+        Count::always(tally.changed, "to change"),
+        Count::always(tally.destroyed, "to destroy"),
+        Count::if_any(tally.forgotten, "to forget"),
     ]);
     if plan.deferred.is_empty() {
         return summary;
     }
-    format!("{summary} {}", counts(&[(plan.deferred.len(), "deferred", false), (held, "held", false)]))
+    format!("{summary} {}", counts(&[Count::if_any(plan.deferred.len(), "deferred"), Count::if_any(held, "held")]))
 }
 
-/// A sentence of counts, each with its words and whether it is given even if zero.
-pub fn counts(counts: &[(usize, &str, bool)]) -> String {
-    let given = counts.iter().filter(|(count, _, always)| *always || *count > 0);
-    given.map(|(count, words, _)| format!("{count} {words}")).collect::<Vec<_>>().join(", ") + "."
+/// One part of a summary line, such as `3 to add`.
+pub struct Count {
+    number: usize,
+    words: &'static str,
+    is_shown: bool,
+}
+
+impl Count {
+    pub fn always(number: usize, words: &'static str) -> Self {
+        Self { number, words, is_shown: true }
+    }
+
+    pub fn if_any(number: usize, words: &'static str) -> Self {
+        Self { number, words, is_shown: number > 0 }
+    }
+}
+
+/// A sentence of counts.
+pub fn counts(counts: &[Count]) -> String {
+    let shown = counts.iter().filter(|count| count.is_shown);
+    shown.map(|Count { number, words, .. }| format!("{number} {words}")).collect::<Vec<_>>().join(", ") + "."
 }
 
 fn actions(out: &mut String, plan: &Plan, changes: &[&Change], providers: &dyn Providers, palette: Palette) {
@@ -102,9 +119,10 @@ fn actions(out: &mut String, plan: &Plan, changes: &[&Change], providers: &dyn P
         out.push_str("\nResource actions are indicated with the following symbols:\n");
     }
     used.for_each(|(action, meaning)| put!(out, "{} {meaning}\n", change::symbol(*action, palette)));
-    out.push_str(match plan.errored {
-        true => "\nterrane planned the following actions, but then encountered a problem:\n",
-        false => "\nterrane will perform the following actions:\n",
+    out.push_str(if plan.errored {
+        "\nterrane planned the following actions, but then encountered a problem:\n"
+    } else {
+        "\nterrane will perform the following actions:\n"
     });
     let written = map_runs(changes, WORTH_A_THREAD, |changes| {
         let mut text = String::new();

@@ -10,7 +10,7 @@ use terrane_engine::{Activity, Ending, Event, Events, Phase, Plan, Run};
 use terrane_provider::Providers;
 use terrane_state::State;
 
-use super::progress::{Progress, Stage, Step, Work, clock, sentence};
+use super::progress::{Progress, Slowest, Stage, Step, Work, clock, sentence};
 use super::{RunView, ending, left_over};
 use crate::profile::Summary;
 use crate::ui::Ui;
@@ -59,7 +59,9 @@ impl Terminal {
     }
 
     fn status(&self, screen: &Screen) -> String {
-        let Some((running, addr, elapsed)) = screen.progress.slowest(Instant::now()) else { return String::new() };
+        let Some(Slowest { addr, elapsed, running }) = screen.progress.slowest(Instant::now()) else {
+            return String::new();
+        };
         let done =
             if screen.applying { format!("{} of {} done, ", screen.ended, screen.planned) } else { String::new() };
         let text = format!("{done}{running} running; longest: {addr} ({})", clock(elapsed));

@@ -11,7 +11,7 @@ use terrane_eval::SECRETS;
 use terrane_provider::Providers;
 use terrane_state::State;
 
-use super::progress::{Progress, Stage, Step, Work, sentence};
+use super::progress::{Progress, Stage, Step, Words, Work, sentence};
 use super::{RunView, ending, left_over};
 use crate::profile::Summary;
 use crate::ui::Ui;
@@ -37,11 +37,13 @@ impl Stream {
             Step::Import { .. } => return,
             Step::Work { work: Work::Refresh, stage, .. } if self.concise || stage == Stage::Failed => return,
             Step::Work { work, stage, elapsed, id } => {
-                let id = id.filter(|_| stage != Stage::Running);
+                let id = if stage == Stage::Running { None } else { id };
                 if let Some(id) = &id {
-                    (hook["id_key"], hook["id_value"]) = (json!(id.0), json!(id.1));
+                    hook["id_key"] = json!(id.attribute);
+                    hook["id_value"] = json!(id.value);
                 }
-                let words = if work == Work::Read { ("Refreshing", "Refresh") } else { work.words() };
+                let words =
+                    if work == Work::Read { Words { ongoing: "Refreshing", noun: "Refresh" } } else { work.words() };
                 let mut text = sentence(words, stage, elapsed, id.as_ref());
                 if work != Work::Refresh {
                     hook["action"] = json!(format!("{work:?}").to_lowercase());
@@ -223,9 +225,10 @@ fn hazard_lines(plan: &Plan) -> String {
 
 fn planned_change(planned: &Change) -> String {
     let (addr, fields) = (&planned.addr.instance, Json::from_iter([("change", change(planned))]));
-    match planned.action == Action::Delete && planned.is_held() {
-        true => line("deferred_change", &format!("{addr}: Destroy is held"), fields),
-        false => line("planned_change", &format!("{addr}: Plan to {}", action(planned)), fields),
+    if planned.action == Action::Delete && planned.is_held() {
+        line("deferred_change", &format!("{addr}: Destroy is held"), fields)
+    } else {
+        line("planned_change", &format!("{addr}: Plan to {}", action(planned)), fields)
     }
 }
 

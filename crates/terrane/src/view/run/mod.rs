@@ -12,7 +12,7 @@ use terrane_engine::{Ending, Engine, Events, Plan, Run, Tally};
 use terrane_provider::Providers;
 use terrane_state::State;
 
-use super::plan::counts;
+use super::plan::{Count, counts};
 use crate::profile::Summary;
 use crate::ui::Ui;
 
@@ -72,12 +72,13 @@ fn ending(run: &Run, destroy: bool) -> Option<String> {
         Ending::Finished => "Apply complete!",
         Ending::Unfinished | Ending::Declined | Ending::Unreviewed(_) => "Apply unfinished.",
     };
+    let unless_destroying = if destroy { Count::if_any } else { Count::always };
     let counts = counts(&[
-        (imported, "imported", false),
-        (added, "added", !destroy),
-        (changed, "changed", !destroy),
-        (destroyed, "destroyed", true),
-        (forgotten, "forgotten", false),
+        Count::if_any(imported, "imported"),
+        unless_destroying(added, "added"),
+        unless_destroying(changed, "changed"),
+        Count::always(destroyed, "destroyed"),
+        Count::if_any(forgotten, "forgotten"),
     ]);
     Some(format!("{title} Resources: {counts}"))
 }

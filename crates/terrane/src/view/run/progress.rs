@@ -11,7 +11,7 @@ use terrane_eval::SECRETS;
 use terrane_value::Value;
 
 /// The time between two reports that an operation is still running.
-const PATIENCE: Duration = Duration::from_secs(10);
+const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Work {
@@ -42,7 +42,24 @@ pub enum Stage {
 
 /// The attribute that people know an object by, and its value. It displays as `id=value`.
 #[derive(Clone)]
-pub struct Id(pub &'static str, pub Name);
+pub struct Id {
+    pub attribute: &'static str,
+    pub value: Name,
+}
+
+/// How a kind of work is named while it goes on, and as a whole: `Creating` and `Creation`.
+pub struct Words {
+    pub ongoing: &'static str,
+    pub noun: &'static str,
+}
+
+/// The operation that has run longest.
+pub struct Slowest<'a> {
+    pub addr: &'a ObjectAddr,
+    pub elapsed: Duration,
+    /// How many operations are running in all.
+    pub running: usize,
+}
 
 #[derive(Default)]
 pub struct Progress {
@@ -84,7 +101,7 @@ impl Progress {
             Activity::Renew => Work::Renew,
             Activity::Close => Work::Close,
         };
-        let id = value.filter(|_| !work.is_ephemeral()).and_then(Id::of);
+        let id = if work.is_ephemeral() { None } else { value.and_then(Id::of) };
         let earlier = match stage {
             Stage::Started => {
                 self.running.insert((addr.clone(), work), Operation { since: now, reports: 0, id: id.clone() })
@@ -99,17 +116,17 @@ impl Progress {
     pub fn overdue(&mut self, now: Instant) -> impl Iterator<Item = (&ObjectAddr, Step<'_>)> {
         self.running.iter_mut().filter_map(move |((addr, work), operation)| {
             let elapsed = now - operation.since;
-            (elapsed >= PATIENCE * (operation.reports + 1) && *work != Work::Refresh).then(|| {
-                operation.reports = (elapsed.as_secs() / PATIENCE.as_secs()) as u32;
-                (addr, Step::Work { work: *work, stage: Stage::Running, elapsed, id: operation.id.clone() })
-            })
+            if elapsed < REPORT_INTERVAL * (operation.reports + 1) || *work == Work::Refresh {
+                return None;
+            }
+            operation.reports = (elapsed.as_secs() / REPORT_INTERVAL.as_secs()) as u32;
+            Some((addr, Step::Work { work: *work, stage: Stage::Running, elapsed, id: operation.id.clone() }))
         })
     }
 
-    /// How many operations are running, and the one that has run longest.
-    pub fn slowest(&self, now: Instant) -> Option<(usize, &ObjectAddr, Duration)> {
+    pub fn slowest(&self, now: Instant) -> Option<Slowest<'_>> {
         let ((addr, _), operation) = self.running.iter().min_by_key(|(_, operation)| operation.since)?;
-        Some((self.running.len(), addr, now - operation.since))
+        Some(Slowest { addr, elapsed: now - operation.since, running: self.running.len() })
     }
 }
 
@@ -118,32 +135,31 @@ impl Work {
         matches!(self, Self::Open | Self::Renew | Self::Close)
     }
 
-    /// The word for the work while it goes on, and the word for it as a whole.
-    pub fn words(self) -> (&'static str, &'static str) {
+    pub fn words(self) -> Words {
         match self {
-            Self::Refresh => ("Refreshing state", "Refresh"),
-            Self::Read => ("Reading", "Read"),
-            Self::Create => ("Creating", "Creation"),
-            Self::Update => ("Modifying", "Modifications"),
-            Self::Delete => ("Destroying", "Destruction"),
-            Self::Open => ("Opening", "Opening"),
-            Self::Renew => ("Renewing", "Renewal"),
-            Self::Close => ("Closing", "Closing"),
+            Self::Refresh => Words { ongoing: "Refreshing state", noun: "Refresh" },
+            Self::Read => Words { ongoing: "Reading", noun: "Read" },
+            Self::Create => Words { ongoing: "Creating", noun: "Creation" },
+            Self::Update => Words { ongoing: "Modifying", noun: "Modifications" },
+            Self::Delete => Words { ongoing: "Destroying", noun: "Destruction" },
+            Self::Open => Words { ongoing: "Opening", noun: "Opening" },
+            Self::Renew => Words { ongoing: "Renewing", noun: "Renewal" },
+            Self::Close => Words { ongoing: "Closing", noun: "Closing" },
         }
     }
 }
 
 /// `Creating...`, `Still creating... [10s elapsed]`, `Creation complete after 12s [id=a]`.
-pub fn sentence((doing, deed): (&str, &str), stage: Stage, elapsed: Duration, id: Option<&Id>) -> String {
+pub fn sentence(Words { ongoing, noun }: Words, stage: Stage, elapsed: Duration, id: Option<&Id>) -> String {
     let (tag, elapsed) = (id.map(|id| format!(" [{id}]")).unwrap_or_default(), clock(elapsed));
     match stage {
-        Stage::Started => format!("{doing}...{tag}"),
+        Stage::Started => format!("{ongoing}...{tag}"),
         Stage::Running => {
             let id = id.map(|id| format!("{id}, ")).unwrap_or_default();
-            format!("Still {}... [{id}{elapsed} elapsed]", doing.to_lowercase())
+            format!("Still {}... [{id}{elapsed} elapsed]", ongoing.to_lowercase())
         }
-        Stage::Done => format!("{deed} complete after {elapsed}{tag}"),
-        Stage::Failed => format!("{deed} errored after {elapsed}"),
+        Stage::Done => format!("{noun} complete after {elapsed}{tag}"),
+        Stage::Failed => format!("{noun} errored after {elapsed}"),
     }
 }
 
@@ -161,14 +177,14 @@ impl Id {
         ["id", "name"].into_iter().find_map(|name| {
             let value = object.get(name).filter(|value| object.marks().is_empty() && !value.has_marks())?;
             let text = value.as_name().filter(|text| !SECRETS.is_in_text(text))?;
-            Some(Self(name, text.clone()))
+            Some(Self { attribute: name, value: text.clone() })
         })
     }
 }
 
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}={}", self.0, self.1)
+        write!(f, "{}={}", self.attribute, self.value)
     }
 }
 

@@ -112,7 +112,10 @@ impl Leftover {
             ),
             None => "No state file could be written, so they must be destroyed by hand.".to_owned(),
         };
-        (!list.is_empty()).then(|| format!("terrane left these objects after {file}/{}:{list}\n{next}", self.run))
+        if list.is_empty() {
+            return None;
+        }
+        Some(format!("terrane left these objects after {file}/{}:{list}\n{next}", self.run))
     }
 }
 

@@ -15,7 +15,7 @@ use terrane_state::{Record, State};
 use super::state_file::{StateFile, failed};
 use crate::view::test::clean_up_command;
 
-pub struct Kept {
+pub struct TestStates {
     all_runs: PathBuf,
     encryption: Encryption,
     files: Mutex<Files>,
@@ -23,8 +23,7 @@ pub struct Kept {
 
 #[derive(Default)]
 struct Files {
-    /// This process's directory, once it has one, and the handle that locks it.
-    own: Option<(PathBuf, File)>,
+    own: Option<OwnDirectory>,
     /// By state key.
     states: BTreeMap<String, StateFile>,
     made: usize,
@@ -32,7 +31,13 @@ struct Files {
     resumed: Option<PathBuf>,
 }
 
-impl Kept {
+/// This process's directory among those of all runs.
+struct OwnDirectory {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl TestStates {
     pub fn new(data_dir: &Path, encryption: Encryption) -> Self {
         Self { all_runs: data_dir.join("tests"), encryption, files: Mutex::default() }
     }
@@ -49,9 +54,16 @@ impl Kept {
             None => StateFile::at(files.resumed.clone().map_or_else(|| self.new_path(files), Ok)?),
         };
         match state {
-            Some(state) => file.write(state, &self.encryption).map(|()| _ = files.states.insert(key.to_owned(), file)),
-            None => file.remove().map(|()| _ = files.states.remove(key)),
+            Some(state) => {
+                file.write(state, &self.encryption)?;
+                files.states.insert(key.to_owned(), file);
+            }
+            None => {
+                file.remove()?;
+                files.states.remove(key);
+            }
         }
+        Ok(())
     }
 
     pub fn keep_records(&self, key: &str, records: &[Record]) -> Result<(), Diagnostic> {
@@ -60,14 +72,15 @@ impl Kept {
 
     fn new_path(&self, files: &mut Files) -> Result<PathBuf, Diagnostic> {
         let dir = match &files.own {
-            Some((dir, _)) => dir.clone(),
+            Some(own) => own.path.clone(),
             None => {
                 let dir = self.all_runs.join(format!("{}-{}", jiff::Timestamp::now().as_second(), std::process::id()));
                 let handle =
                     fs::create_dir_all(&dir).and_then(|()| File::open(&dir)).map_err(failed("create", &dir))?;
                 // Without the lock, another test only takes this one for dead, and warns.
                 _ = handle.lock();
-                files.own.insert((dir, handle)).0.clone()
+                files.own = Some(OwnDirectory { path: dir.clone(), _lock: handle });
+                dir
             }
         };
         files.made += 1;
@@ -78,19 +91,19 @@ impl Kept {
     pub fn hand_over(&self, key: &str) -> Option<PathBuf> {
         let files = &mut *self.files.lock();
         let Some(mut file) = files.states.remove(key) else { return files.resumed.clone() };
-        Some(self.bring_out(&mut file, files.resumed.is_some()))
+        Some(self.make_one_file(&mut file, files.resumed.is_some()))
     }
 
     /// Hands every state over, as the process is about to end.
     pub fn abandon(&self) -> Vec<PathBuf> {
         let Files { states, resumed, .. } = &mut *self.files.lock();
         // An operation that ends in the meantime is still stored with the same file.
-        let paths: Vec<_> = states.values_mut().map(|file| self.bring_out(file, resumed.is_some())).collect();
+        let paths: Vec<_> = states.values_mut().map(|file| self.make_one_file(file, resumed.is_some())).collect();
         if paths.is_empty() { Vec::from_iter(resumed.clone()) } else { paths }
     }
 
     /// Makes a state one file, in the working directory unless it `stays`. Where that fails, it is as good as it was.
-    fn bring_out(&self, file: &mut StateFile, stays: bool) -> PathBuf {
+    fn make_one_file(&self, file: &mut StateFile, stays: bool) -> PathBuf {
         let folded = file.read(&self.encryption).and_then(|state| file.write(&state, &self.encryption));
         if folded.is_ok() && !stays {
             let numbered = (2..).map(|number| format!("errored_test.{number}.tfstate"));
@@ -100,7 +113,7 @@ impl Kept {
     }
 
     /// A warning of the states of tests that were killed.
-    pub fn of_dead_runs(&self) -> Option<Diagnostic> {
+    pub fn warning_of_killed_runs(&self) -> Option<Diagnostic> {
         let entries = |dir: &Path| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
         let dead =
             entries(&self.all_runs).filter(|dir| File::open(dir).is_ok_and(|handle| handle.try_lock_shared().is_ok()));
@@ -110,17 +123,22 @@ impl Kept {
             .collect();
         states.sort();
         let commands: String = states.iter().rev().map(|path| format!("\n  {}", clean_up_command(path))).collect();
-        (!states.is_empty()).then(|| {
+        if states.is_empty() {
+            return None;
+        }
+        Some(
             Diagnostic::warning("test-killed", "An earlier test left objects behind")
                 .detail("It was ended before it could destroy what it had made.")
-                .help(format!("Destroy them:{commands}"))
-        })
+                .help(format!("Destroy them:{commands}")),
+        )
     }
 }
 
 impl Drop for Files {
     fn drop(&mut self) {
         // This fails, as it should, if a state is still there.
-        _ = self.own.as_ref().map(|(dir, _)| fs::remove_dir(dir));
+        if let Some(own) = &self.own {
+            _ = fs::remove_dir(&own.path);
+        }
     }
 }
