@@ -35,12 +35,16 @@ impl Inputs<'static> {
 
 pub struct StaticScope<'a> {
     module: Arc<Module>,
-    /// The calling module's scope, and the name of the call.
-    caller: Option<(Rc<StaticScope<'a>>, Name)>,
+    caller: Option<Caller<'a>>,
     inputs: Inputs<'a>,
     /// By `var` or `local` and name. `None` marks one that is being evaluated.
     known: RefCell<HashMap<(Name, Name), Option<Evaluated>>>,
     chain: Rc<Cell<usize>>,
+}
+
+struct Caller<'a> {
+    scope: Rc<StaticScope<'a>>,
+    call: Name,
 }
 
 impl<'a> StaticScope<'a> {
@@ -50,7 +54,7 @@ impl<'a> StaticScope<'a> {
 
     pub(crate) fn child(self: &Rc<Self>, call: &Name, module: &Arc<Module>) -> Self {
         Self {
-            caller: Some((self.clone(), call.clone())),
+            caller: Some(Caller { scope: self.clone(), call: call.clone() }),
             chain: self.chain.clone(),
             ..Self::root(module, &self.inputs)
         }
@@ -116,7 +120,7 @@ impl<'a> StaticScope<'a> {
 
     fn variable(&self, variable: &Variable) -> Evaluated {
         let name = &variable.name;
-        let call = self.caller.as_ref().and_then(|(caller, call)| Some((caller, caller.module.calls.get(call)?)));
+        let call = self.caller.as_ref().and_then(|Caller { scope, call }| Some((scope, scope.module.calls.get(call)?)));
         let given = match call {
             Some((caller, call)) => {
                 call.arguments.get(name).map(|argument| caller.evaluate(&argument.value)).transpose()?
@@ -140,12 +144,18 @@ impl<'a> StaticScope<'a> {
                     .into());
             }
         };
-        let marks = [(variable.sensitive, Marks::SENSITIVE), (variable.ephemeral, Marks::EPHEMERAL)];
-        Ok(value.with_marks(marks.into_iter().filter_map(|(is_set, mark)| is_set.then_some(mark)).collect()))
+        let mut marks = Marks::NONE;
+        if variable.sensitive {
+            marks |= Marks::SENSITIVE;
+        }
+        if variable.ephemeral {
+            marks |= Marks::EPHEMERAL;
+        }
+        Ok(value.with_marks(marks))
     }
 
     fn root_module_dir(&self) -> &str {
-        self.caller.as_ref().map_or(&self.module.dir, |(caller, _)| caller.root_module_dir())
+        self.caller.as_ref().map_or(&self.module.dir, |caller| caller.scope.root_module_dir())
     }
 }
 

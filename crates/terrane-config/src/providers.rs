@@ -67,7 +67,8 @@ impl Config {
     pub fn resolve_provider_addr(&self, mut addr: ProviderConfigAddr) -> ResolvedProvider {
         let mut key = None;
         while let Some((parent_path, call_name)) = addr.module.parent() {
-            let (child, parent) = (self.module(&addr.module), self.module(&parent_path));
+            let child = self.module(&addr.module);
+            let parent = self.module(&parent_path);
             let passed = child.zip(parent).and_then(|(child, parent)| {
                 let passed = parent.calls.get(call_name)?.providers.iter().find(|passed| {
                     let name = &passed.in_child.value;
@@ -102,7 +103,7 @@ impl Config {
         self.modules().iter().flat_map(move |(path, module)| {
             module.providers.values().filter_map(move |block| {
                 let addr = self.resolve_provider(path, &block.name.name, block.name.alias.as_ref()).addr;
-                (addr.module == *path).then_some((addr, block))
+                if addr.module == *path { Some((addr, block)) } else { None }
             })
         })
     }

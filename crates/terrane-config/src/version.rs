@@ -47,7 +47,7 @@ impl Version {
         fn suffix(text: &str, mark: char) -> Option<(&str, &str)> {
             let Some((rest, suffix)) = text.split_once(mark) else { return Some((text, "")) };
             let is_word = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-            suffix.split('.').all(is_word).then_some((rest, suffix))
+            if suffix.split('.').all(is_word) { Some((rest, suffix)) } else { None }
         }
         let (rest, build) = suffix(text.strip_prefix('v').unwrap_or(text), '+')?;
         let (rest, prerelease) = suffix(rest, '-')?;
@@ -63,8 +63,13 @@ impl Version {
     fn write(&self, f: &mut fmt::Formatter<'_>, numbers: usize) -> fmt::Result {
         write!(f, "{}", self.numbers[0])?;
         self.numbers[1..numbers].iter().try_for_each(|number| write!(f, ".{number}"))?;
-        let mut suffixes = [('-', &self.prerelease), ('+', &self.build)].into_iter();
-        suffixes.try_for_each(|(mark, text)| if text.is_empty() { Ok(()) } else { write!(f, "{mark}{text}") })
+        if self.is_prerelease() {
+            write!(f, "-{}", self.prerelease)?;
+        }
+        if !self.build.is_empty() {
+            write!(f, "+{}", self.build)?;
+        }
+        Ok(())
     }
 }
 

@@ -64,7 +64,8 @@ impl TypeConstraint {
     }
 
     fn tuple(elements: &[Expr]) -> Result<Self, Diagnostics> {
-        let (mut defaults, mut types) = (Defaults::default(), Vec::new());
+        let mut defaults = Defaults::default();
+        let mut types = Vec::new();
         for (index, element) in elements.iter().enumerate() {
             types.push(Self::read(element)?.nest_in(&mut defaults, index.to_string().into()));
         }
@@ -72,7 +73,9 @@ impl TypeConstraint {
     }
 
     fn object(attributes: &[ObjectItem]) -> Result<Self, Diagnostics> {
-        let (mut defaults, mut types, mut optional) = (Defaults::default(), BTreeMap::new(), Vec::new());
+        let mut defaults = Defaults::default();
+        let mut types = BTreeMap::new();
+        let mut optional = Vec::new();
         for ObjectItem { key, value } in attributes {
             let name = key.key_as_traversal().filter(|key| key.steps.is_empty()).map(|key| key.root);
             let name =
@@ -93,7 +96,8 @@ impl TypeConstraint {
                         return Err(error.help("Write it like `optional(number, 1)`.").into());
                     }
                 };
-            if types.insert(name.clone(), attribute.nest_in(&mut defaults, name.clone())).is_some() {
+            let ty = attribute.nest_in(&mut defaults, name.clone());
+            if types.insert(name.clone(), ty).is_some() {
                 let error = invalid(key, &format!("The attribute `{name}` is listed twice."));
                 return Err(error.help("Remove one of the two.").into());
             }

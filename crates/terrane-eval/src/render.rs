@@ -43,7 +43,8 @@ impl Scope for TemplateScope<'_> {
     fn lookup(&self, root: &Name, span: &Span, _: &[Step]) -> Result<(Value, usize), Diagnostics> {
         let marks = self.variables.marks();
         self.variables.get(root).map(|value| (value.clone().with_marks(marks), 0)).ok_or_else(|| {
-            let names = self.variables.as_entries().filter(|_| marks.is_empty()).unwrap_or_default().keys();
+            // The keys of a marked map may be secrets.
+            let names = if marks.is_empty() { self.variables.as_entries().unwrap_or_default().keys() } else { &[] };
             Diagnostic::error("missing-template-variable", "Invalid function argument")
                 .detail(format!("The template uses \"{root}\", which is not among the variables given to it."))
                 .at(span)

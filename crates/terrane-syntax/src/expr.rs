@@ -10,7 +10,12 @@ use crate::JsonString;
 
 /// An expression and where it was written. It clones in constant time.
 #[derive(Clone)]
-pub struct Expr(Arc<(ExprKind, Span)>);
+pub struct Expr(Arc<Inner>);
+
+struct Inner {
+    kind: ExprKind,
+    span: Span,
+}
 
 #[derive(Debug)]
 pub enum ExprKind {
@@ -132,15 +137,15 @@ pub enum BinaryOp {
 
 impl Expr {
     pub fn new(kind: ExprKind, span: Span) -> Self {
-        Self(Arc::new((kind, span)))
+        Self(Arc::new(Inner { kind, span }))
     }
 
     pub fn kind(&self) -> &ExprKind {
-        &self.0.0
+        &self.0.kind
     }
 
     pub fn span(&self) -> &Span {
-        &self.0.1
+        &self.0.span
     }
 
     /// Visits the expressions directly inside this one, in the order written.

@@ -47,7 +47,10 @@ impl JsonString {
     /// The string as a template, or `None` if it has no template syntax and so means its text.
     pub fn template(&self, span: &Span) -> Option<Result<&Expr, &Diagnostic>> {
         let plain = !self.text.contains("${") && !self.text.contains("%{");
-        (!plain).then(|| self.template.get_or_init(|| self.parse(span, |source| source.template())).as_ref())
+        if plain {
+            return None;
+        }
+        Some(self.template.get_or_init(|| self.parse(span, |source| source.template())).as_ref())
     }
 
     pub(crate) fn expression(&self, span: &Span) -> Option<&Expr> {

@@ -232,7 +232,8 @@ fn name_length(text: &str) -> usize {
 
 /// Takes every dot that has more of a number after it, so that `1.2.3` is reported as one bad number.
 fn number_length(bytes: &[u8]) -> usize {
-    let (mut at, mut length) = (0, 0);
+    let mut at = 0;
+    let mut length = 0;
     loop {
         match bytes[at..] {
             [b'.', ..] => {
@@ -253,5 +254,8 @@ fn heredoc_opening(text: &str) -> Option<(&str, usize)> {
     let after = text.strip_prefix("<<-").unwrap_or(&text[2..]);
     let (marker, after) = after.split_at(name_length(after));
     let body = after.strip_prefix('\r').unwrap_or(after).strip_prefix('\n')?;
-    (!marker.is_empty()).then_some((marker, text.len() - body.len()))
+    if marker.is_empty() {
+        return None;
+    }
+    Some((marker, text.len() - body.len()))
 }

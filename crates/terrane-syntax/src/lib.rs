@@ -1,7 +1,8 @@
 //! HCL, native and JSON: parsing, formatting and editing. Internal to terrane, with no stable API.
 //!
 //! A file parses to a [`Body`], which is read by saying what it should hold ([`Body::content`]), because JSON does not
-//! tell arguments from blocks. Argument values are [`Expr`]s. Broken input gives diagnostics and whatever could be read.
+//! tell arguments from blocks. Argument values are [`Expr`]s. Broken input gives diagnostics and whatever could be
+//! read.
 
 mod body;
 mod expr;

@@ -40,7 +40,8 @@ impl Value {
             let order = a.value.compare(&b.value);
             Some(if order == side || (order.is_eq() && a.inclusive) { a } else { b })
         };
-        let (a, b) = (self.range(), other.range());
+        let a = self.range();
+        let b = other.range();
         Refinements {
             not_null,
             prefix: String::new(),
@@ -97,15 +98,17 @@ impl Value {
             return Some(a == b);
         }
         match (self.is_known(), other.is_known()) {
-            (false, false) => return None,
-            (false, true) => return rules_out(self, other).then_some(false),
-            (true, false) => return rules_out(other, self).then_some(false),
+            (false, true) if rules_out(self, other) => return Some(false),
+            (true, false) if rules_out(other, self) => return Some(false),
+            (false, _) | (_, false) => return None,
             (true, true) if self.is_null() || other.is_null() => return Some(self.is_null() == other.is_null()),
             (true, true) => {}
         }
-        let (a, b) = (self.ty(), other.ty());
+        let a = self.ty();
+        let b = other.ty();
         if has_undecided_type(self) || has_undecided_type(other) {
-            return (!a.conforms_to(b) && !b.conforms_to(a)).then_some(false);
+            let may_match = a.conforms_to(b) || b.conforms_to(a);
+            return if may_match { None } else { Some(false) };
         }
         let mut pairs = self.children().iter().zip(other.children()).map(|(a, b)| a.known_equal(b));
         match (self.kind(), other.kind()) {
@@ -116,9 +119,15 @@ impl Value {
             (Kind::List(_) | Kind::Tuple(_), _) => pairs.find(|equal| *equal != Some(true)).unwrap_or(Some(true)),
             (Kind::Map(a), Kind::Map(b)) if a.keys() != b.keys() => Some(false),
             (Kind::Map(_) | Kind::Object(_), _) => {
-                let mut all_known = true;
-                let differs = pairs.inspect(|equal| all_known &= equal.is_some()).any(|equal| equal == Some(false));
-                (differs || all_known).then_some(!differs)
+                let mut result = Some(true);
+                for equal in pairs {
+                    match equal {
+                        Some(false) => return Some(false),
+                        Some(true) => {}
+                        None => result = None,
+                    }
+                }
+                result
             }
             _ => Some(self.unmarked() == other.unmarked()),
         }
@@ -127,10 +136,11 @@ impl Value {
 
 /// Elements whose sort keys tie may stand in either order.
 fn same_elements(a: &[Value], b: &[Value]) -> bool {
-    a == b || {
-        let a: rustc_hash::FxHashSet<&Value> = a.iter().collect();
-        b.iter().all(|item| a.contains(item))
+    if a == b {
+        return true;
     }
+    let a: rustc_hash::FxHashSet<&Value> = a.iter().collect();
+    b.iter().all(|item| a.contains(item))
 }
 
 fn answer(result: Option<bool>, operands: [&Value; 2], marks: Marks) -> Value {
@@ -145,8 +155,15 @@ fn known_less(a: &Value, b: &Value) -> Option<bool> {
     let below = |low: Option<Bound>, high: Option<Bound>| {
         low.zip(high).is_some_and(|(low, high)| low.value.compare(&high.value).is_lt())
     };
-    let (a, b) = (a.range(), b.range());
-    if below(a.upper, b.lower) { Some(true) } else { below(b.upper, a.lower).then_some(false) }
+    let a = a.range();
+    let b = b.range();
+    if below(a.upper, b.lower) {
+        Some(true)
+    } else if below(b.upper, a.lower) {
+        Some(false)
+    } else {
+        None
+    }
 }
 
 /// Whether the unknown can never become the known value.

@@ -26,13 +26,15 @@ pub use types::{ObjectType, TupleType, Type};
 pub use unknown::{Bound, Origin, Origins, Refinements, Unknown};
 pub use value::{Kind, Value};
 
-/// How deeply a value or type may nest in JSON or msgpack. Writing is held to it too, so all that is written can be read.
+/// How deeply a value or type may nest in JSON or msgpack. Writing is held to it too, so all that is written can be
+/// read.
 pub const MAX_DEPTH: usize = 500;
 
 /// The depth of a part of something at `depth`, unless that is past the limit.
 fn deeper(depth: usize) -> Result<usize, PathError> {
-    match depth < MAX_DEPTH {
-        true => Ok(depth + 1),
-        false => Err(PathError::new(format!("the value is nested more than {MAX_DEPTH} levels deep"))),
+    if depth < MAX_DEPTH {
+        Ok(depth + 1)
+    } else {
+        Err(PathError::new(format!("the value is nested more than {MAX_DEPTH} levels deep")))
     }
 }

@@ -68,7 +68,7 @@ impl PathStep {
     /// Where the step leads among the value's children.
     pub(crate) fn position_in(&self, value: &Value) -> Option<usize> {
         match (self, value.kind()) {
-            (Self::Index(index), Kind::List(items) | Kind::Tuple(items)) => (*index < items.len()).then_some(*index),
+            (Self::Index(index), Kind::List(items) | Kind::Tuple(items)) if *index < items.len() => Some(*index),
             (Self::Element(element), Kind::Set(items)) => items.iter().position(|item| item == element),
             _ => value.as_entries()?.position(self.name()?),
         }
@@ -167,10 +167,7 @@ impl PathError {
 
 impl fmt::Display for PathError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.path.is_empty() {
-            true => f.write_str(&self.message),
-            false => write!(f, "at {}: {}", self.path, self.message),
-        }
+        if self.path.is_empty() { f.write_str(&self.message) } else { write!(f, "at {}: {}", self.path, self.message) }
     }
 }
 

@@ -328,9 +328,10 @@ impl fmt::Display for Type {
                 f.write_str("object({")?;
                 for (index, (name, ty)) in object.iter().enumerate() {
                     let key = if is_identifier(name) { name.to_string() } else { quote(name) };
-                    match object.is_optional(name) {
-                        true => write!(f, "{}{key} = optional({ty})", comma(index))?,
-                        false => write!(f, "{}{key} = {ty}", comma(index))?,
+                    if object.is_optional(name) {
+                        write!(f, "{}{key} = optional({ty})", comma(index))?
+                    } else {
+                        write!(f, "{}{key} = {ty}", comma(index))?
                     }
                 }
                 f.write_str("})")

@@ -137,7 +137,7 @@ impl FromIterator<Origin> for Origins {
         let mut origins: Vec<Origin> = origins.into_iter().collect();
         origins.sort();
         origins.dedup();
-        Self((!origins.is_empty()).then(|| origins.into()))
+        if origins.is_empty() { Self::none() } else { Self(Some(origins.into())) }
     }
 }
 

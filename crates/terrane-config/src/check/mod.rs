@@ -81,34 +81,39 @@ impl Config {
                 }
                 None => ("module", self.call(&within).map(|call| &call.span)),
             };
-            diagnostics.extend(declared.map(|declared| {
-                Diagnostic::error("removed-still-exists", format!("Removed {what} still exists"))
-                    .detail(format!(
-                        "The block at {} says that {from} was removed, but it is declared here.",
-                        removed.span
-                    ))
-                    .at(declared)
-                    .label(&removed.from.span, "removed here")
-                    .help("Delete one of the two blocks.")
-            }));
+            if let Some(declared) = declared {
+                diagnostics.push(
+                    Diagnostic::error("removed-still-exists", format!("Removed {what} still exists"))
+                        .detail(format!(
+                            "The block at {} says that {from} was removed, but it is declared here.",
+                            removed.span
+                        ))
+                        .at(declared)
+                        .label(&removed.from.span, "removed here")
+                        .help("Delete one of the two blocks."),
+                );
+            }
         }
     }
 
     fn check_imports(&self, diagnostics: &mut Diagnostics) {
         let mut seen = HashMap::new();
         for import in &self.root().imports {
-            let (to, addr) = (&import.to, import.to.block());
+            let to = &import.to;
+            let addr = import.to.block();
             let is_literal = |key: &Expr| matches!(key.kind(), ExprKind::Integer(_) | ExprKind::String(_));
             if import.for_each.is_none() && to.keys().all(is_literal) {
                 let keys = to.module.iter().map(|(_, key)| key).chain([&to.key]);
                 let keys: Vec<_> = keys.map(|key| key.as_ref().map(|key| key.span().text())).collect();
-                diagnostics.extend(seen.insert((addr.clone(), keys), &import.span).map(|first| {
-                    Diagnostic::error("duplicate-import", format!("Duplicate import configuration for \"{addr}\""))
-                        .detail(format!("The block at {first} already imports an object to this address."))
-                        .at(&to.span)
-                        .label(&import.span, "imported again here")
-                        .help("Remove one of the two, or change its `to`.")
-                }));
+                if let Some(first) = seen.insert((addr.clone(), keys), &import.span) {
+                    diagnostics.push(
+                        Diagnostic::error("duplicate-import", format!("Duplicate import configuration for \"{addr}\""))
+                            .detail(format!("The block at {first} already imports an object to this address."))
+                            .at(&to.span)
+                            .label(&import.span, "imported again here")
+                            .help("Remove one of the two, or change its `to`."),
+                    );
+                }
             }
             let Some((argument, block)) = import.provider.as_ref().zip(self.resource(&addr)) else { continue };
             let own = self.provider_for(&addr.module, block).addr;
@@ -146,15 +151,17 @@ fn arguments(caller: &Module, call: &ModuleCall, child: &Module, diagnostics: &m
 
 /// An error if an expression depends, through any local values, on something that only a plan can know.
 fn dynamic_reference(module: &Module, expr: &Expr) -> Option<Diagnostic> {
-    let (mut pending, mut seen) = (free_traversals(expr), HashSet::new());
+    let mut pending = free_traversals(expr);
+    let mut seen = HashSet::new();
     while let Some(used) = pending.pop() {
         match &*used.root {
             "var" | "path" | "terraform" | "tofu" => {}
             "local" => {
                 let local = used.steps.first().and_then(step_name).and_then(|name| module.locals.get(name));
-                pending.extend(
-                    local.filter(|it| seen.insert(&it.name)).into_iter().flat_map(|it| free_traversals(&it.expr)),
-                );
+                let Some(local) = local else { continue };
+                if seen.insert(&local.name) {
+                    pending.extend(free_traversals(&local.expr));
+                }
             }
             _ => return Some(not_static(&used.span_through(1)).label(expr.span(), "needed here")),
         }

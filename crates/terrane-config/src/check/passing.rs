@@ -49,8 +49,10 @@ fn configures(block: &ProviderBlock) -> bool {
 }
 
 fn passed_fault(path: &ModulePath, caller: &Module, child: &Module, passed: &PassedProvider) -> Option<Diagnostic> {
-    let (name, span) = (&passed.in_child.value, &passed.in_child.span);
-    let (wanted, given) = (child.provider_source(&name.name), caller.provider_source(&passed.in_parent.name.name));
+    let name = &passed.in_child.value;
+    let span = &passed.in_child.span;
+    let wanted = child.provider_source(&name.name);
+    let given = caller.provider_source(&passed.in_parent.name.name);
     let block = child.providers.get(name);
     if let Some(own) = block.filter(|block| configures(block)) {
         return Some(
@@ -74,12 +76,15 @@ fn passed_fault(path: &ModulePath, caller: &Module, child: &Module, passed: &Pas
     let declared = child.required_providers.get(&name.name).is_some_and(|required| {
         name.alias.as_ref().is_none_or(|alias| required.configuration_aliases.iter().any(|it| it.value == *alias))
     });
-    (!declared && block.is_none()).then(|| {
+    if declared || block.is_some() {
+        return None;
+    }
+    Some(
         Diagnostic::warning("provider-undeclared", "Reference to undefined provider")
             .detail(format!("{path} does not declare `{name}`, so it is taken to mean {}.", wanted.short()))
             .at(span)
-            .help("Add it to that module's `required_providers`, with any alias in `configuration_aliases`.")
-    })
+            .help("Add it to that module's `required_providers`, with any alias in `configuration_aliases`."),
+    )
 }
 
 /// A provider is configured once, so no call on the way to its block may repeat or wait.

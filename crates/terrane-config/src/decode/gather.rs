@@ -1,4 +1,13 @@
 //! Collecting the top-level blocks of a module's files, with override files merged into the blocks that they name.
+//!
+//! The ordinary files are read first, and then each override file in order of name. A block there must match an earlier
+//! one by type, labels and alias. Its arguments replace those of their names, and its nested blocks replace all those
+//! of their type. So `instance_type = "t3.large"` in `override.tf` changes that argument alone, while one `ingress`
+//! block there drops every other. The rest of the decoder sees only the merged block.
+//!
+//! The exceptions follow Terraform and OpenTofu: `lifecycle` merges argument by argument; `depends_on` and conditions
+//! cannot be overridden; and a variable's blocks are also kept apart, since its default is converted to each type in
+//! turn.
 
 use std::collections::HashMap;
 
@@ -39,6 +48,21 @@ const FIXED: Schema = Schema {
     ..Schema::EMPTY
 };
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FileKind {
+    Ordinary,
+    Override,
+}
+
+/// What an override must share with the block that it changes.
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    kind: Name,
+    labels: Vec<Name>,
+    /// Only a provider has one.
+    alias: Option<Name>,
+}
+
 impl Decoder {
     /// Decodes `terraform` and `locals` blocks, and returns the others.
     pub(super) fn gather(&mut self, files: &[Body]) -> Vec<Block> {
@@ -46,11 +70,11 @@ impl Decoder {
             files.iter().partition(|body| is_override(body.span().file().name()));
         let mut blocks = Vec::new();
         for file in primary {
-            blocks.extend(self.file(file, false));
+            blocks.extend(self.file(file, FileKind::Ordinary));
         }
         let mut places: HashMap<_, _> = blocks.iter().enumerate().map(|(at, block)| (identity(block), at)).collect();
         for file in overrides {
-            for block in self.file(file, true) {
+            for block in self.file(file, FileKind::Override) {
                 let identity = identity(&block);
                 match (&*block.kind, places.get(&identity)) {
                     ("moved" | "removed" | "import" | "check", _) => self.report(
@@ -67,7 +91,7 @@ impl Decoder {
                         blocks[at].body = self.merged(&blocks[at].body, &block);
                     }
                     // A provider's default configuration exists even when no block declares it.
-                    ("provider", None) if identity.len() == 2 => {
+                    ("provider", None) if identity.alias.is_none() => {
                         places.insert(identity, blocks.len());
                         blocks.push(block);
                     }
@@ -78,27 +102,27 @@ impl Decoder {
         blocks
     }
 
-    fn file(&mut self, file: &Body, overriding: bool) -> Vec<Block> {
+    fn file(&mut self, file: &Body, file_kind: FileKind) -> Vec<Block> {
         let mut blocks = self.content(file, &FILE).blocks;
         let settings: Vec<_> = blocks.extract_if(.., |block| &*block.kind == "terraform").collect();
-        self.settings(&settings, overriding);
+        self.settings(&settings, file_kind);
         for block in blocks.extract_if(.., |block| &*block.kind == "locals") {
-            self.locals(&block, overriding);
+            self.locals(&block, file_kind);
         }
         blocks
     }
 
-    fn locals(&mut self, block: &Block, overriding: bool) {
+    fn locals(&mut self, block: &Block, file_kind: FileKind) {
         for attribute in block.body.just_attributes(&mut self.diagnostics) {
             let label = terrane_syntax::BlockLabel { text: attribute.name.clone(), span: attribute.name_span.clone() };
             let name = self.identifier(&label, "local value name");
             let span = attribute.span();
             let local = Local { name: name.clone(), expr: attribute.value, span: span.clone() };
-            match (self.module.locals.insert(name.clone(), local), overriding) {
-                (Some(first), false) => {
+            match (self.module.locals.insert(name.clone(), local), file_kind) {
+                (Some(first), FileKind::Ordinary) => {
                     self.duplicate("Duplicate local value definition", &format!("local.{name}"), &span, &first.span);
                 }
-                (None, true) => self.report(nothing_to_override("base local value definition").at(&span)),
+                (None, FileKind::Override) => self.report(nothing_to_override("base local value definition").at(&span)),
                 _ => {}
             }
         }
@@ -107,22 +131,17 @@ impl Decoder {
     /// Mistakes in the bodies' form are left for the reading of the result to report.
     fn merged(&mut self, base: &Body, block: &Block) -> Body {
         let lifecycle = |body: &Body| body.partial_content(&LIFECYCLE, &mut Diagnostics::new()).0.blocks.pop();
-        let (old, new) = (lifecycle(base), lifecycle(&block.body));
-        let own_level = matches!(&*block.kind, "variable" | "output");
-        for (body, holds_conditions) in
-            [(&block.body, own_level)].into_iter().chain(new.iter().map(|it| (&it.body, true)))
-        {
-            let fixed = body.partial_content(&FIXED, &mut Diagnostics::new()).0;
-            let listed = fixed.attributes.iter().filter(|it| it.value.as_list().is_some_and(|list| !list.is_empty()));
-            let blocks = fixed.blocks.iter().filter(|_| holds_conditions).map(|it| (&it.kind, &it.header));
-            for (name, span) in listed.map(|it| (&it.name, &it.name_span)).chain(blocks) {
-                self.report(
-                    Diagnostic::error("invalid-override", "Unsupported override")
-                        .detail(format!("An override file cannot set `{name}`."))
-                        .at(span)
-                        .help("Set it in the original block."),
-                );
-            }
+        let old = lifecycle(base);
+        let new = lifecycle(&block.body);
+        let fixed = |body: &Body| body.partial_content(&FIXED, &mut Diagnostics::new()).0;
+        let mut own = fixed(&block.body);
+        // Elsewhere, conditions are in `lifecycle`, and a block of such a name is the provider's.
+        if !matches!(&*block.kind, "variable" | "output") {
+            own.blocks.clear();
+        }
+        self.refuse_overrides(&own);
+        if let Some(new) = &new {
+            self.refuse_overrides(&fixed(&new.body));
         }
         let merged = base.overridden_by(&without(&block.body, &["depends_on"]));
         // Unlike other nested blocks, `lifecycle` merges argument by argument.
@@ -132,13 +151,28 @@ impl Decoder {
         merged.overridden_by(&Body::new(Content { attributes: Vec::new(), blocks: vec![both] }, new.header))
     }
 
+    /// Reports each of the blocks, and each argument that is a list with elements.
+    fn refuse_overrides(&mut self, fixed: &Content) {
+        let listed = fixed.attributes.iter().filter(|it| it.value.as_list().is_some_and(|list| !list.is_empty()));
+        let blocks = fixed.blocks.iter().map(|it| (&it.kind, &it.header));
+        for (name, span) in listed.map(|it| (&it.name, &it.name_span)).chain(blocks) {
+            self.report(
+                Diagnostic::error("invalid-override", "Unsupported override")
+                    .detail(format!("An override file cannot set `{name}`."))
+                    .at(span)
+                    .help("Set it in the original block."),
+            );
+        }
+    }
+
     /// An overriding `lifecycle` without what the peers pass over in it (case `language/override_lifecycle`).
     fn effective(&mut self, old: &Body, new: &Body) -> Body {
         let read = |body: &Body| {
             let lists = Schema { optional: &["ignore_changes", "replace_triggered_by"], ..Schema::EMPTY };
             body.partial_content(&lists, &mut Diagnostics::new()).0
         };
-        let (old, given) = (read(old), read(new));
+        let old = read(old);
+        let given = read(new);
         if let Some(triggers) = given.attribute("replace_triggered_by") {
             self.report(
                 Diagnostic::warning("ineffective-override", "Ineffective override")
@@ -162,16 +196,14 @@ fn without(body: &Body, arguments: &'static [&'static str]) -> Body {
     body.partial_content(&Schema { optional: arguments, ..Schema::EMPTY }, &mut Diagnostics::new()).1
 }
 
-/// What an override must share with its base: the type, the labels and a provider's alias.
-fn identity(block: &Block) -> Vec<Name> {
-    let mut parts: Vec<_> =
-        [&block.kind].into_iter().chain(block.labels.iter().map(|label| &label.text)).cloned().collect();
+fn identity(block: &Block) -> Identity {
+    let mut alias = None;
     if &*block.kind == "provider" {
         let schema = Schema { optional: &["alias"], ..Schema::EMPTY };
         let (content, _) = block.body.partial_content(&schema, &mut Diagnostics::new());
-        parts.extend(content.expr("alias").and_then(|alias| alias.as_string().cloned()));
+        alias = content.expr("alias").and_then(|alias| alias.as_string().cloned());
     }
-    parts
+    Identity { kind: block.kind.clone(), labels: block.labels.iter().map(|label| label.text.clone()).collect(), alias }
 }
 
 fn base_name(kind: &str) -> &str {

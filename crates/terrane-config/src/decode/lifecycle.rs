@@ -128,7 +128,10 @@ fn trigger(entry: &Expr) -> Result<ReplaceTrigger, Diagnostic> {
         let attribute = steps[usize::from(key.is_some())..].to_vec();
         let resource = Resource::new(ResourceMode::Managed, type_name.clone(), name.attribute()?.clone());
         let splat = attribute.iter().any(|step| matches!(step.kind, StepKind::Splat { .. }));
-        (!splat).then(|| ReplaceTrigger { resource, key, attribute, expr: expr.clone() })
+        if splat {
+            return None;
+        }
+        Some(ReplaceTrigger { resource, key, attribute, expr: expr.clone() })
     };
     read().ok_or_else(|| invalid().at(entry.span()))
 }

@@ -25,7 +25,8 @@ const MOCK_TYPE: Schema = Schema { optional: &["defaults", "override_during"], .
 
 /// The blocks of a mock's files, read as one.
 pub(crate) fn files(sources: &[Arc<SourceFile>], out: &mut Diagnostics) -> Mock {
-    let (mut decoder, mut all) = (Decoder::default(), Content::default());
+    let mut decoder = Decoder::default();
+    let mut all = Content::default();
     for source in sources {
         let body = parse_file(source, &mut decoder.diagnostics);
         all.blocks.extend(decoder.content(&body, &MOCK_FILE).blocks);
@@ -53,10 +54,12 @@ impl Decoder {
         let mut mock = Mock { overrides: self.overrides(content), ..Mock::default() };
         for (kind, mode) in [("mock_resource", ResourceMode::Managed), ("mock_data", ResourceMode::Data)] {
             for block in content.blocks_of(kind) {
-                let (arguments, name) = (self.content(&block.body, &MOCK_TYPE), &block.labels[0].text);
+                let arguments = self.content(&block.body, &MOCK_TYPE);
+                let name = &block.labels[0].text;
                 let values = self.mock_values(block, &arguments, "defaults");
                 if let Some(first) = mock.types.insert((mode, name.clone()), values) {
-                    let (summary, what) = (format!("Duplicate {kind} block"), format!("A mock for {name}"));
+                    let summary = format!("Duplicate {kind} block");
+                    let what = format!("A mock for {name}");
                     self.duplicate(&summary, &what, &block.header, &first.span);
                 }
             }

@@ -31,7 +31,9 @@ impl Decoder {
             );
         }
         let for_each = content.expr("for_each").cloned();
-        if let Some(expr) = for_each.as_ref().filter(|_| name.alias.is_none()) {
+        if name.alias.is_none()
+            && let Some(expr) = &for_each
+        {
             self.report(
                 Diagnostic::error("provider-for-each", "Alias required when using \"for_each\"")
                     .detail("A provider's default configuration has exactly one instance.")

@@ -19,11 +19,14 @@ impl Decoder {
     pub(super) fn provisioners(&mut self, content: &Content) -> (Option<Connection>, Vec<Provisioner>) {
         let connection = self.connection(content);
         let provisioners: Vec<_> = content.blocks_of("provisioner").map(|block| self.provisioner(block)).collect();
-        let at_destroy = provisioners.iter().filter(|provisioner| provisioner.when == ProvisionerWhen::Destroy);
-        let shared = connection.iter().filter(|_| at_destroy.clone().next().is_some());
-        let connections = shared.chain(at_destroy.clone().flat_map(|provisioner| &provisioner.connection));
-        for body in at_destroy.clone().map(|it| &it.body).chain(connections.map(|it| &it.body)) {
-            self.check_self_contained(body);
+        let at_destroy: Vec<_> = provisioners.iter().filter(|it| it.when == ProvisionerWhen::Destroy).collect();
+        for provisioner in &at_destroy {
+            self.check_self_contained(&provisioner.body);
+        }
+        if !at_destroy.is_empty() {
+            for connection in connection.iter().chain(at_destroy.iter().flat_map(|it| &it.connection)) {
+                self.check_self_contained(&connection.body);
+            }
         }
         (connection, provisioners)
     }

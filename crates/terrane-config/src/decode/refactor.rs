@@ -124,18 +124,19 @@ fn import_target(traversal: &Traversal, expr: &Expr) -> Option<ImportTarget> {
         let rest = &rest[usize::from(key.is_some())..];
         Some((name.attribute()?.clone(), key, rest))
     }
-    let (mut word, mut steps, mut module) = (&traversal.root, &traversal.steps[..], Vec::new());
+    let mut word = &traversal.root;
+    let mut steps = &traversal.steps[..];
+    let mut module = Vec::new();
     while &**word == "module" {
         let (call, key, rest) = keyed(steps)?;
         module.push((call, key));
-        (word, steps) = (rest.first()?.attribute()?, &rest[1..]);
+        word = rest.first()?.attribute()?;
+        steps = &rest[1..];
     }
     let (name, key, rest) = keyed(steps)?;
     let resource = Resource::new(ResourceMode::Managed, word.clone(), name);
-    (rest.is_empty() && !OTHER_ROOTS.contains(&&**word)).then(|| ImportTarget {
-        module,
-        resource,
-        key,
-        span: expr.span().clone(),
-    })
+    if !rest.is_empty() || OTHER_ROOTS.contains(&&**word) {
+        return None;
+    }
+    Some(ImportTarget { module, resource, key, span: expr.span().clone() })
 }

@@ -4,6 +4,7 @@ use terrane_base::addr::ProviderSource;
 use terrane_base::{Diagnostic, Name, OPENTOFU_VERSION, Span, TERRAFORM_VERSION};
 use terrane_syntax::{Attribute, Block, Expr, Schema};
 
+use super::gather::FileKind;
 use super::{Decoder, UNMET_VERSION};
 use crate::{Backend, Constraints, Encryption, ProviderMeta, RequiredProvider, Spanned, VersionError};
 
@@ -24,9 +25,10 @@ const SETTINGS: Schema = Schema {
 
 impl Decoder {
     /// Decodes the `terraform` blocks of one file.
-    pub(super) fn settings(&mut self, blocks: &[Block], overriding: bool) {
+    pub(super) fn settings(&mut self, blocks: &[Block], file_kind: FileKind) {
         let contents: Vec<_> = blocks.iter().map(|block| self.content(&block.body, &SETTINGS)).collect();
-        if overriding && contents.iter().any(|content| content.expr("required_version").is_some()) {
+        if file_kind == FileKind::Override && contents.iter().any(|content| content.expr("required_version").is_some())
+        {
             self.module.required_version.clear();
         }
         for content in &contents {
@@ -39,7 +41,7 @@ impl Decoder {
             if let Some(edition) = content.expr("language").filter(|expr| expr.as_keyword() != Some("TF2021")) {
                 self.refuse("any language edition but TF2021", edition.span(), "Remove the `language` argument.");
             }
-            content.blocks.iter().for_each(|block| self.setting(block, overriding));
+            content.blocks.iter().for_each(|block| self.setting(block, file_kind));
         }
     }
 
@@ -62,8 +64,9 @@ impl Decoder {
         }
     }
 
-    fn setting(&mut self, block: &Block, overriding: bool) {
-        let (body, span) = (block.body.clone(), block.header.clone());
+    fn setting(&mut self, block: &Block, file_kind: FileKind) {
+        let body = block.body.clone();
+        let span = block.header.clone();
         let first = match &*block.kind {
             "required_providers" => {
                 for entry in body.just_attributes(&mut self.diagnostics) {
@@ -73,7 +76,9 @@ impl Decoder {
             }
             "backend" => {
                 let backend = Backend { type_name: block.labels[0].text.clone(), body, span };
-                self.module.cloud.take_if(|_| overriding);
+                if file_kind == FileKind::Override {
+                    self.module.cloud = None;
+                }
                 self.module.backend.replace(backend).map(|first| first.span)
             }
             "encryption" => {
@@ -85,7 +90,10 @@ impl Decoder {
             "provider_meta" => {
                 let name = self.local_name(&block.labels[0].text, &block.labels[0].span);
                 let mut ignored = terrane_base::Diagnostics::new();
-                body.just_attributes(&mut ignored).iter().for_each(|argument| _ = self.constant(&argument.value));
+                // Each is evaluated only for its errors.
+                for argument in body.just_attributes(&mut ignored) {
+                    self.constant(&argument.value);
+                }
                 self.module
                     .provider_meta
                     .insert(name.clone(), ProviderMeta { name, body, span })
@@ -94,7 +102,9 @@ impl Decoder {
             "cloud" => self.module.cloud.replace(span),
             kind => return self.refuse(&format!("`{kind}` blocks"), &span, OTHER_BACKEND),
         };
-        if let Some(first) = first.filter(|_| !overriding) {
+        if file_kind == FileKind::Ordinary
+            && let Some(first) = first
+        {
             let kind = &block.kind;
             self.report(
                 Diagnostic::error("duplicate-block", format!("Duplicate {} configuration", kind.replace('_', " ")))

@@ -63,10 +63,9 @@ pub(crate) fn file(source: &Arc<SourceFile>, out: &mut Diagnostics) -> TestFile 
 impl Decoder {
     fn test_file(&mut self, content: &Content, file: &mut TestFile) {
         let settings = self.single(content, "test").map(|block| self.content(&block.body, &SETTINGS));
-        let parallel = settings.is_some_and(|settings| {
-            self.refuse_kept_states(&settings);
-            self.flag(&settings, "parallel").unwrap_or(false)
-        });
+        let settings = settings.unwrap_or_default();
+        self.refuse_kept_states(&settings);
+        let parallel_by_default = self.flag(&settings, "parallel").unwrap_or(false);
         file.variables = self.test_variables(content);
         file.overrides = self.overrides(content);
         let mut mocks = BTreeMap::new();
@@ -75,7 +74,7 @@ impl Decoder {
                 "variable" => self.variable(block),
                 "provider" => self.provider(block),
                 "mock_provider" => _ = mocks.insert(block.header.clone(), self.mock_provider(block)),
-                "run" => file.runs.push(self.run(block, parallel)),
+                "run" => file.runs.push(self.run(block, parallel_by_default)),
                 _ => {}
             }
         }
@@ -86,15 +85,17 @@ impl Decoder {
         let mut names = HashMap::new();
         for run in &file.runs {
             // Terraform refuses this, and OpenTofu does not.
-            self.diagnostics.extend(names.insert(&run.name, &run.span).map(|first| {
-                Diagnostic::warning("duplicate-run", "Duplicate \"run\" block names")
-                    .detail(format!(
-                        "The run at {first} has this name too. From here on, run.{} is this one.",
-                        run.name
-                    ))
-                    .at(&run.span)
-                    .help("Give it a name of its own.")
-            }));
+            if let Some(first) = names.insert(&run.name, &run.span) {
+                self.report(
+                    Diagnostic::warning("duplicate-run", "Duplicate \"run\" block names")
+                        .detail(format!(
+                            "The run at {first} has this name too. From here on, run.{} is this one.",
+                            run.name
+                        ))
+                        .at(&run.span)
+                        .help("Give it a name of its own."),
+                );
+            }
         }
     }
 
@@ -114,7 +115,7 @@ impl Decoder {
         attributes.into_iter().map(|attribute| (attribute.name.clone(), attribute)).collect()
     }
 
-    fn run(&mut self, block: &Block, parallel: bool) -> TestRun {
+    fn run(&mut self, block: &Block, parallel_by_default: bool) -> TestRun {
         let content = self.content(&block.body, &RUN);
         self.refuse_kept_states(&content);
         let helper = self.single(&content, "module").and_then(|block| self.helper(block));
@@ -137,7 +138,7 @@ impl Decoder {
             asserts: self.conditions(&content, "assert"),
             expect_failures: expected.iter().filter_map(|expr| self.diagnostics.keep(checkable(expr))).collect(),
             state_key,
-            parallel: self.flag(&content, "parallel").unwrap_or(parallel),
+            parallel: self.flag(&content, "parallel").unwrap_or(parallel_by_default),
             span: block.header.clone(),
         }
     }
@@ -146,7 +147,9 @@ impl Decoder {
         let content = self.content(&block.body, &HELPER);
         let source = self.text(content.expr("source")?)?;
         let version = content.expr("version").and_then(|expr| self.constraints(expr, Constraints::parse_for_module));
-        if let Some(version) = version.as_ref().filter(|_| is_local_source(&source.value)) {
+        if let Some(version) = &version
+            && is_local_source(&source.value)
+        {
             self.report(crate::load::version_without_registry(&source.span, &version.span));
         }
         Some(Helper { source, version, config: None, span: block.header.clone() })
@@ -154,7 +157,8 @@ impl Decoder {
 
     fn plan_options(&mut self, block: &Block) -> TestPlanOptions {
         let content = self.content(&block.body, &PLAN_OPTIONS);
-        let (targets, replace) = (self.list(&content, "target"), self.list(&content, "replace"));
+        let targets = self.list(&content, "target");
+        let replace = self.list(&content, "replace");
         let options = TestPlanOptions {
             refresh_only: self.one_of(&content, "mode", ["normal", "refresh-only"]) == Some("refresh-only"),
             skip_refresh: self.flag(&content, "refresh") == Some(false),

@@ -47,10 +47,13 @@ impl Files for BTreeMap<String, String> {
     }
 }
 
-/// A configuration file's name without its extensions, and whether it is a `.tofu` file.
-fn stem(name: &str) -> Option<(&str, bool)> {
+/// A configuration file's name without its extensions, and `tf` or `tofu`.
+fn stem(name: &str) -> Option<(&str, &str)> {
     let (stem, extension) = name.strip_suffix(".json").unwrap_or(name).rsplit_once('.')?;
-    matches!(extension, "tf" | "tofu").then_some((stem, extension == "tofu"))
+    match extension {
+        "tf" | "tofu" => Some((stem, extension)),
+        _ => None,
+    }
 }
 
 pub(crate) fn is_override(path: &str) -> bool {
@@ -62,9 +65,12 @@ pub(crate) fn is_override(path: &str) -> bool {
 pub fn module_files(mut names: Vec<String>) -> Vec<String> {
     names.sort();
     let is_used = |name: &&String| {
-        let Some((stem, is_tofu)) = stem(name).filter(|_| !name.starts_with('.')) else { return false };
+        if name.starts_with('.') {
+            return false;
+        }
+        let Some((stem, extension)) = stem(name) else { return false };
         let json = if name.ends_with(".json") { ".json" } else { "" };
-        is_tofu || names.binary_search(&format!("{stem}.tofu{json}")).is_err()
+        extension == "tofu" || names.binary_search(&format!("{stem}.tofu{json}")).is_err()
     };
     names.iter().filter(is_used).cloned().collect()
 }

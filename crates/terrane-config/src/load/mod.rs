@@ -40,7 +40,10 @@ pub struct ModuleRequest {
 impl ModuleRequest {
     /// The directory, if the source is a path that starts with `./` or `../`.
     pub fn local_dir(&self) -> Option<String> {
-        is_local_source(&self.source.value).then(|| join_path(&self.caller_dir, &self.source.value.replace('\\', "/")))
+        if !is_local_source(&self.source.value) {
+            return None;
+        }
+        Some(join_path(&self.caller_dir, &self.source.value.replace('\\', "/")))
     }
 }
 

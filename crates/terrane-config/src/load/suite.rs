@@ -40,7 +40,10 @@ impl Loader<'_> {
         }
         for file in &mut files {
             for run in &mut file.runs {
-                let Some(helper) = run.helper.as_mut().filter(|_| !diagnostics.has_errors()) else { continue };
+                let Some(helper) = &mut run.helper else { continue };
+                if diagnostics.has_errors() {
+                    continue;
+                }
                 // The peers record it under this name, so each engine finds what another has installed.
                 let stem = file.path.strip_suffix(".tftest.hcl").unwrap_or(&file.path);
                 let call = Name::from(format!("test.{}.{}", stem.replace('/', "."), run.name));
@@ -53,9 +56,9 @@ impl Loader<'_> {
                 };
                 let mut found = Diagnostics::new();
                 if let Some(dir) = resolver.resolve(&[request]).pop().and_then(|dir| found.keep(dir)) {
-                    let (root, below) =
-                        (self.called_module(&dir, &mut found), &mut Below { call, resolver: &mut *resolver });
-                    helper.config = Some(Arc::new(self.tree(root, inputs, below, &mut found)));
+                    let root = self.called_module(&dir, &mut found);
+                    let helper_resolver = &mut UnderHelper { call, resolver: &mut *resolver };
+                    helper.config = Some(Arc::new(self.tree(root, inputs, helper_resolver, &mut found)));
                 }
                 diagnostics.extend(found.into_iter().map(|found| found.or_at(&helper.span)));
             }
@@ -71,11 +74,13 @@ impl Loader<'_> {
             match self.files.list(dir) {
                 Ok(names) => paths.extend(names.iter().filter(|it| !it.starts_with('.')).map(|it| join_path(dir, it))),
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-                    diagnostics.extend((dir != TEST_DIRECTORY).then(|| {
-                        Diagnostic::warning("no-test-directory", "Test directory does not exist")
-                            .detail(format!("There is no directory {dir}."))
-                            .help("Give -test-directory as a path from the root module.")
-                    }));
+                    if dir != TEST_DIRECTORY {
+                        diagnostics.push(
+                            Diagnostic::warning("no-test-directory", "Test directory does not exist")
+                                .detail(format!("There is no directory {dir}."))
+                                .help("Give -test-directory as a path from the root module."),
+                        );
+                    }
                 }
                 Err(error) => diagnostics.push(unreadable("test", dir, &error)),
             }
@@ -117,12 +122,12 @@ fn unreadable(kind: &str, dir: &str, error: &std::io::Error) -> Diagnostic {
 }
 
 /// Resolves the calls of a helper module as if the root module called it.
-struct Below<'a> {
+struct UnderHelper<'a> {
     call: Name,
     resolver: &'a mut dyn ModuleResolver,
 }
 
-impl ModuleResolver for Below<'_> {
+impl ModuleResolver for UnderHelper<'_> {
     fn resolve(&mut self, requests: &[ModuleRequest]) -> Vec<Result<String, Diagnostic>> {
         let moved = requests.iter().map(|request| ModuleRequest {
             path: [&self.call].into_iter().chain(request.path.calls()).cloned().collect(),
@@ -147,7 +152,8 @@ impl Suite {
             all.entry(source).or_default().extend(requirements);
         }
         for provider in self.files.iter().flat_map(|file| file.providers.values()).filter(|it| it.mock.is_none()) {
-            let (name, span) = (&provider.block.name.name, provider.block.span.clone());
+            let name = &provider.block.name.name;
+            let span = provider.block.span.clone();
             if [config].into_iter().chain(self.helpers().map(|it| &**it)).all(|it| it.provider_named(name).is_none()) {
                 let needed = Requirement { module: ModulePath::root(), constraints: Constraints::default(), span };
                 all.entry(config.root().provider_source(name)).or_default().push(needed);
@@ -171,12 +177,14 @@ impl Suite {
                         target.value.resource().is_none_or(|it| module.resources.contains_key(it))
                     })
                 };
-                diagnostics.extend((!all.iter().any(is_declared)).then(|| {
-                    Diagnostic::warning("unknown-override", "Invalid override target")
-                        .detail(format!("No module under test declares {}.", target.value))
-                        .at(&target.span)
-                        .help("Correct the address, or remove the block.")
-                }));
+                if !all.iter().any(is_declared) {
+                    diagnostics.push(
+                        Diagnostic::warning("unknown-override", "Invalid override target")
+                            .detail(format!("No module under test declares {}.", target.value))
+                            .at(&target.span)
+                            .help("Correct the address, or remove the block."),
+                    );
+                }
             }
         }
     }

@@ -15,6 +15,14 @@ pub const MAX_MODULE_DEPTH: usize = 64;
 /// How many calls a configuration may hold, counting a call once for each path that leads to it.
 pub const MAX_MODULE_CALLS: usize = 200_000;
 
+/// What is needed of a call once its directory is known.
+struct Caller<'c, 'a> {
+    scope: &'c Rc<StaticScope<'a>>,
+    call: &'c ModuleCall,
+    /// The constraint, as written.
+    version: Option<String>,
+}
+
 impl Loader<'_> {
     /// Loads all that the root calls. Once that has no errors, [`Config::check`] makes the remaining checks.
     pub fn tree(
@@ -36,15 +44,17 @@ impl Loader<'_> {
                 diagnostics.push(too_large(path, call, format!("it has more than {MAX_MODULE_CALLS} module calls")));
                 break;
             }
-            let (requests, callers): (Vec<_>, Vec<_>) = calls
-                .filter_map(|(path, scope, call)| {
-                    Some((diagnostics.keep(request(&config, path, scope, call))?, (scope, call)))
-                })
-                .map(|((request, version), (scope, call))| (request, (scope, call, version)))
-                .unzip();
+            let mut requests = Vec::new();
+            let mut callers = Vec::new();
+            for (path, scope, call) in calls {
+                if let Some((request, version)) = diagnostics.keep(request(&config, path, scope, call)) {
+                    requests.push(request);
+                    callers.push(Caller { scope, call, version });
+                }
+            }
             let dirs = resolver.resolve(&requests);
             let mut next = Vec::new();
-            for ((request, (scope, call, version)), dir) in requests.into_iter().zip(callers).zip(dirs) {
+            for ((request, Caller { scope, call, version }), dir) in requests.into_iter().zip(callers).zip(dirs) {
                 let Some(dir) = diagnostics.keep(dir.map_err(|error| error.or_at(&request.span))) else { continue };
                 let mut found = Diagnostics::new();
                 let module = self.called_module(&dir, &mut found);
@@ -86,15 +96,18 @@ fn request(
         caller_dir: scope.module().dir.clone(),
         span: call.span.clone(),
     };
-    if let Some(version) = request.version.as_ref().filter(|_| is_local_source(&request.source.value)) {
+    if let Some(version) = &request.version
+        && is_local_source(&request.source.value)
+    {
         return Err(version_without_registry(&request.source.span, &version.span).into());
     }
     let written = written.map(|text| text.value);
     match repeats(config, caller, call, &request, written.as_ref()) {
         Some(ancestor) => Err(Diagnostic::error("module-cycle", "Module calls itself")
-            .detail(match ancestor.is_root() {
-                true => format!("{} is the root module again, so the calls would never end.", request.path),
-                false => format!("{} is the same module as {ancestor}, so the calls would never end.", request.path),
+            .detail(if ancestor.is_root() {
+                format!("{} is the root module again, so the calls would never end.", request.path)
+            } else {
+                format!("{} is the same module as {ancestor}, so the calls would never end.", request.path)
             })
             .at(&request.source.span)
             .help("Move what the two share into a module of its own. `count = 0` does not stop a call from loading.")
@@ -112,7 +125,8 @@ fn repeats(
     version: Option<&String>,
 ) -> Option<ModulePath> {
     let local_dir = request.local_dir();
-    let (mut path, mut call) = (caller.clone(), call);
+    let mut path = caller.clone();
+    let mut call = call;
     while crate::free_traversals(&call.source).is_empty() {
         let same = match &local_dir {
             Some(dir) => config.module(&path)?.dir == *dir,

@@ -18,7 +18,11 @@ enum Fault {
 }
 
 /// The text that gave a value: where it starts, and the last step taken since.
-type Place<'a> = (&'a Span, Option<&'a Step>);
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    start: &'a Span,
+    last: Option<&'a Step>,
+}
 
 impl Evaluator<'_> {
     pub(super) fn access(&mut self, base: &Expr, steps: &[Step]) -> Value {
@@ -41,14 +45,16 @@ impl Evaluator<'_> {
                 StepKind::Index(expr) => index(&value, key.insert(self.value(expr))),
                 StepKind::Splat { reach } => {
                     let (each, after) = rest.split_at((*reach).min(rest.len()));
-                    (rest, end) = (after, each.last().unwrap_or(step));
-                    self.recalled_splat(&value, (start, Some(step)), each)
+                    rest = after;
+                    end = each.last().unwrap_or(step);
+                    self.recalled_splat(&value, Place { start, last: Some(step) }, each)
                 }
             };
             value = next.unwrap_or_else(|fault| {
-                self.fail(|this| this.step_error(&fault, &value, key.as_ref(), (start, last), step))
+                self.fail(|this| this.step_error(&fault, &value, key.as_ref(), Place { start, last }, step))
             });
-            (steps, last) = (rest, Some(end));
+            steps = rest;
+            last = Some(end);
         }
         value
     }
@@ -58,7 +64,8 @@ impl Evaluator<'_> {
             return self.splat(source, place, each);
         }
         let path: Vec<_> = each.iter().map(|step| (step.attribute(), step.key())).collect();
-        let (operation, before) = (format!("{path:?}"), self.checkpoint());
+        let operation = format!("{path:?}");
+        let before = self.checkpoint();
         if let Some(result) = recent::recall(&operation, std::slice::from_ref(source)) {
             return Ok(result);
         }
@@ -69,7 +76,7 @@ impl Evaluator<'_> {
         Ok(result)
     }
 
-    fn splat(&mut self, source: &Value, (start, step): Place<'_>, each: &[Step]) -> Result<Value, Fault> {
+    fn splat(&mut self, source: &Value, place: Place<'_>, each: &[Step]) -> Result<Value, Fault> {
         let ty = source.ty();
         if source.is_null() {
             return if ty.is_sequence() { Err(Fault::Null) } else { Ok(Value::tuple([]).with_marks(source.marks())) };
@@ -84,8 +91,9 @@ impl Evaluator<'_> {
             self.quiet |= self.failed_since(before);
             let hidden = self.hidden;
             self.hidden |= !source.marks().is_empty();
-            let result = self.steps(item, start, step, each);
-            (self.quiet, self.hidden) = (quiet, hidden);
+            let result = self.steps(item, place.start, place.last, each);
+            self.quiet = quiet;
+            self.hidden = hidden;
             result
         };
         let mut result_type = |ty: &Type| apply(Value::unknown(ty.clone())).ty().clone();
@@ -127,7 +135,7 @@ impl Evaluator<'_> {
         place: Place<'_>,
         step: &Step,
     ) -> Diagnostic {
-        let span = place.1.map_or_else(|| place.0.clone(), |last| place.0.to(&last.span));
+        let span = place.last.map_or_else(|| place.start.clone(), |last| place.start.to(&last.span));
         let subject = super::explain::short_text(&span);
         let name = subject.unwrap_or("VALUE");
         let shown = !self.hidden && value.marks().is_empty() && key.is_none_or(|key| !key.has_marks());
@@ -170,9 +178,10 @@ impl Evaluator<'_> {
 
 /// A part of `whole`, which has its marks and, if `whole` is unknown, only a type.
 fn part(whole: &Value, known: Option<&Value>, ty: Option<&Type>) -> Option<Value> {
-    match whole.is_known() {
-        true => known.map(|part| part.clone().with_marks(whole.marks())),
-        false => ty.map(|ty| unknown_like(ty.clone(), whole)),
+    if whole.is_known() {
+        known.map(|part| part.clone().with_marks(whole.marks()))
+    } else {
+        ty.map(|ty| unknown_like(ty.clone(), whole))
     }
 }
 

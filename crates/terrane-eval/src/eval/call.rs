@@ -9,7 +9,8 @@ use super::traced::traced_call;
 use super::{Evaluator, recent};
 use crate::{CallError, CallSite, TypeConstraint, functions};
 
-/// Of the built-in functions that take a collection, only `type` and those of templates depend on more than their arguments.
+/// Of the built-in functions that take a collection, only `type` and those of templates depend on more than their
+/// arguments.
 fn recalled_call(
     name: &str,
     arguments: Vec<Value>,
@@ -41,7 +42,8 @@ impl Evaluator<'_> {
             ("convert", false) => return self.convert(call, expr),
             _ => {}
         }
-        let (scope, span) = (self.scope, expr.span());
+        let scope = self.scope;
+        let span = expr.span();
         let run: &dyn Fn(Vec<Value>) -> Result<Value, CallError> =
             match (functions::lookup(name), call.provider_function()) {
                 (Some(function), _) => &move |arguments| {
@@ -53,12 +55,18 @@ impl Evaluator<'_> {
                 }
                 _ => return self.fail(|_| unknown_function(call, name)),
             };
-        match self.arguments(call) {
-            // One large argument is only read. Many could be joined, and that must be refused before it is done.
-            Ok(arguments) if arguments.len() > 1 && !self.holds(joined_size(&arguments), expr) => Value::dynamic(),
-            Ok(arguments) => run(arguments).unwrap_or_else(|error| self.call_failed(error, call, expr)),
-            Err(placeholder) => placeholder,
+        let arguments = match self.arguments(call) {
+            Ok(arguments) => arguments,
+            Err(placeholder) => return placeholder,
+        };
+        // One large argument is only read. Many could be joined, and that must be refused before it is done.
+        if arguments.len() > 1 {
+            self.check_size(joined_size(&arguments), expr);
+            if self.past_limit.is_some() {
+                return Value::dynamic();
+            }
         }
+        run(arguments).unwrap_or_else(|error| self.call_failed(error, call, expr))
     }
 
     /// The values to call with or, if there can be no call yet, the placeholder for its result.
@@ -68,7 +76,10 @@ impl Evaluator<'_> {
         if self.failed_since(start) {
             return Err(Value::dynamic());
         }
-        let Some((last, expr)) = values.pop_if(|_| call.expand_last).zip(call.arguments.last()) else {
+        if !call.expand_last {
+            return Ok(values);
+        }
+        let Some((last, expr)) = values.pop().zip(call.arguments.last()) else {
             return Ok(values);
         };
         if last.is_null() || !(last.ty().is_sequence() || last.ty().is_dynamic()) {
@@ -93,7 +104,7 @@ impl Evaluator<'_> {
 
     fn first_success(&mut self, call: &Call, expr: &Expr) -> Value {
         for argument in &call.arguments {
-            if let (value, true) = self.attempt(|this| this.value(argument)) {
+            if let Ok(value) = self.attempt(|this| this.value(argument)) {
                 // What is unknown now may yet fail, and a later argument be chosen.
                 return if value.has_unknown() { Value::unknown_from(Type::Dynamic, value.origins()) } else { value };
             }
@@ -103,7 +114,10 @@ impl Evaluator<'_> {
         }
         self.fail(|this| {
             let start = this.checkpoint();
-            call.arguments.iter().for_each(|argument| drop(this.value(argument)));
+            // The attempts were quiet, so each is made again for its errors.
+            for argument in &call.arguments {
+                this.value(argument);
+            }
             let mut error = Diagnostic::error("function-failed", "Error in function call")
                 .detail("Every argument of `try` failed.")
                 .at(expr.span())
@@ -123,8 +137,8 @@ impl Evaluator<'_> {
             return self.call_failed(CallError::Count { min: 1, max: Some(1) }, call, expr);
         };
         match self.attempt(|this| this.value(argument)) {
-            (value, true) if value.has_unknown() => Value::unknown_from(Type::Bool, value.origins()),
-            (_, succeeded) => Value::bool(succeeded),
+            Ok(value) if value.has_unknown() => Value::unknown_from(Type::Bool, value.origins()),
+            outcome => Value::bool(outcome.is_ok()),
         }
     }
 
@@ -133,10 +147,13 @@ impl Evaluator<'_> {
             return self.call_failed(CallError::Count { min: 2, max: Some(2) }, call, expr);
         };
         let value = self.value(argument);
-        let apply = |constraint: TypeConstraint| match value.is_unknown() {
-            // Terraform checks nothing until the value is known.
-            true => Ok(Value::unknown_from(constraint.ty, value.origins())),
-            false => constraint.convert(&value.unmarked_deep()),
+        let apply = |constraint: TypeConstraint| {
+            if value.is_unknown() {
+                // Terraform checks nothing until the value is known.
+                Ok(Value::unknown_from(constraint.ty, value.origins()))
+            } else {
+                constraint.convert(&value.unmarked_deep())
+            }
         };
         let cause = match TypeConstraint::read(ty).map(apply) {
             Ok(Ok(converted)) => return converted.with_marks(value.deep_marks()),
@@ -150,9 +167,12 @@ impl Evaluator<'_> {
     fn call_failed(&mut self, error: CallError, call: &Call, expr: &Expr) -> Value {
         let name = &call.name;
         let hidden = self.hidden;
-        let cause = |message: String| match hidden {
-            true => "the reason is not shown, as it may quote a sensitive value".to_owned(),
-            false => message.trim_end_matches('.').to_owned(),
+        let cause = |message: String| {
+            if hidden {
+                "the reason is not shown, as it may quote a sensitive value".to_owned()
+            } else {
+                message.trim_end_matches('.').to_owned()
+            }
         };
         let failed = |message| {
             Diagnostic::error("function-failed", "Error in function call")
@@ -184,7 +204,8 @@ fn joined_size(arguments: &[Value]) -> usize {
 
 /// An error from inside a template is reported at the call, as the peers do, and points into the template too.
 fn at_call(mut error: Diagnostic, call: &Call, expr: &Expr) -> Diagnostic {
-    if let Some(inner) = error.span.take_if(|span| span.file().name() != expr.span().file().name())
+    let in_template = error.span.take_if(|span| span.file().name() != expr.span().file().name());
+    if let Some(inner) = in_template
         && error.labels.is_empty()
     {
         error.detail += &format!(" This is at {inner}, in the template given to `{}`.", call.name);

@@ -4,21 +4,27 @@ use terrane_base::{Diagnostic, quote};
 use terrane_syntax::Conditional;
 use terrane_value::{Origins, Type, Value, convert, unify};
 
-use super::Evaluator;
 use super::explain::with_article;
+use super::{Evaluator, Role};
+
+const CONDITION: Role =
+    Role { name: "A condition", null_summary: "Null condition", type_summary: "Incorrect condition type" };
 
 impl Evaluator<'_> {
     pub(super) fn conditional(&mut self, expr: &Conditional) -> Value {
         let start = self.checkpoint();
         let mut condition = self.value(&expr.condition);
         if condition.is_known() {
-            let summaries = ["Null condition", "Incorrect condition type"];
-            condition = self.primitive(condition, &Type::Bool, &expr.condition, "A condition", summaries);
+            condition = self.primitive(condition, &Type::Bool, &expr.condition, &CONDITION);
         }
         let failed = self.failed_since(start);
-        let choice = condition.as_bool().filter(|_| !failed);
-        let then = self.value_or_discard(&expr.then, choice == Some(true));
-        let otherwise = self.value_or_discard(&expr.otherwise, choice == Some(false));
+        let choice = if failed { None } else { condition.as_bool() };
+        // Only the branch that is taken may report errors.
+        let mut branch = |taken_if, branch| {
+            if choice == Some(taken_if) { self.value(branch) } else { self.ignoring_errors(|this| this.value(branch)) }
+        };
+        let then = branch(true, &expr.then);
+        let otherwise = branch(false, &expr.otherwise);
         let Some(ty) = result_type(&then, &otherwise) else {
             return self.fail(|this| this.inconsistent(expr, &then, &otherwise));
         };
@@ -74,7 +80,8 @@ fn difference(a: &Type, b: &Type, show_names: bool) -> String {
         (Type::Object(a), Type::Object(b)) => {
             let only = |side: &str, name: &str| format!("only the {side} result has the attribute {}", quote(name));
             let in_first = a.iter().find_map(|(name, a)| match b.get(name) {
-                Some(b) => clash(a, b).then(|| within(format!("the attribute {}", quote(name)), a, b)),
+                Some(b) if clash(a, b) => Some(within(format!("the attribute {}", quote(name)), a, b)),
+                Some(_) => None,
                 None => Some(only("true", name)),
             });
             in_first.or_else(|| b.iter().find(|(name, _)| a.get(name).is_none()).map(|(name, _)| only("false", name)))

@@ -36,7 +36,10 @@ pub(super) fn with_article(ty: &Type) -> String {
 pub(super) fn short_text(span: &Span) -> Option<&str> {
     let text = span.text();
     let literal = !text.starts_with(char::is_alphabetic) || (text.contains('(') && text.contains('"'));
-    (text.len() <= LONGEST_SHOWN && !text.contains('\n') && !literal).then_some(text)
+    if literal || text.len() > LONGEST_SHOWN || text.contains('\n') {
+        return None;
+    }
+    Some(text)
 }
 
 impl Evaluator<'_> {
@@ -56,7 +59,7 @@ impl Evaluator<'_> {
             else {
                 continue;
             };
-            if let (value, true) = self.attempt(|this| this.reference(&used, &used.steps)) {
+            if let Ok(value) = self.attempt(|this| this.reference(&used, &used.steps)) {
                 error = error.value(text, self.statement(&value));
             }
         }

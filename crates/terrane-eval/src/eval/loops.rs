@@ -7,9 +7,11 @@ use terrane_syntax::{Expr, For};
 use terrane_value::{Kind, Marks, Type, Value};
 
 use super::explain::with_article;
-use super::{Evaluator, Influence, unknown_like};
+use super::{Evaluator, Influence, Role, unknown_like};
 
-const INVALID_KEY: &str = "Invalid object key";
+const KEY: Role = Role { name: "A key", null_summary: "Invalid object key", type_summary: "Invalid object key" };
+const CONDITION: Role =
+    Role { name: "A condition", null_summary: "Condition is null", type_summary: "Invalid 'for' condition" };
 
 /// What a `for` has made so far.
 #[derive(Default)]
@@ -39,103 +41,125 @@ impl Evaluator<'_> {
         if ty.is_dynamic() {
             return collection.unmarked();
         }
-        let (start, outer) = (self.checkpoint(), (self.locals.len(), self.quiet, self.hidden));
+        let start = self.checkpoint();
+        let outer_locals = self.locals.len();
+        let was_quiet = self.quiet;
+        let was_hidden = self.hidden;
         self.hidden |= !collection.marks().is_empty();
         let mut results = Results::default();
         for (position, element) in collection.children().iter().enumerate() {
             self.bind(each, || element_key(&collection, position), element.clone());
-            let (held, made) = (self.elements, results.items.len());
+            let held = self.elements;
+            let made = results.items.len();
             self.element(each, &mut results);
             // What inner loops made is gone, unless the new element can hold it.
             let kept = results.items.get(made);
-            self.elements = kept.map_or(held, |item| 1 + if item.children().is_empty() { held } else { self.elements });
+            self.elements = match kept {
+                None => held,
+                Some(item) if item.children().is_empty() => held + 1,
+                Some(_) => self.elements + 1,
+            };
             if self.elements > self.limits.elements {
                 self.exceed(format!("{} elements with `for`", self.limits.elements), &each.value);
             }
             if self.past_limit.is_some() {
                 break;
             }
-            self.locals.truncate(outer.0);
+            self.locals.truncate(outer_locals);
             // One element's errors speak for the rest.
             self.quiet |= self.failed_since(start);
         }
         // A condition that no element has decided is still checked.
-        let (mut condition_marks, before_check) = (Marks::NONE, self.checkpoint());
+        let mut condition_marks = Marks::NONE;
+        let before_check = self.checkpoint();
         let undecided = collection.children().is_empty() || results.influence.unknown.is_some();
-        if let Some(condition) = each.condition.as_ref().filter(|_| undecided && !self.failed_since(start)) {
+        if undecided
+            && !self.failed_since(start)
+            && let Some(condition) = &each.condition
+        {
             self.bind(each, Value::dynamic, Value::dynamic());
             let value = self.value(condition);
             condition_marks = self.condition(value, condition).marks();
         }
         let checked = !self.failed_since(before_check);
-        self.locals.truncate(outer.0);
-        (self.quiet, self.hidden) = (outer.1, outer.2);
+        self.locals.truncate(outer_locals);
+        self.quiet = was_quiet;
+        self.hidden = was_hidden;
         if collection.is_unknown() || !checked {
             return unknown_like(Type::Dynamic, &collection).with_marks(condition_marks);
         }
         let Results { influence, items, keys } = results;
         let result = influence.finish(|| match each.key {
             None => Value::tuple(items),
-            Some(_) => Value::object(keys.into_iter().map(|(key, at)| match each.group {
-                true => (key, Value::tuple(at.iter().map(|at| items[*at].clone()))),
-                false => (key, items[at[0]].clone()),
+            Some(_) => Value::object(keys.into_iter().map(|(key, at)| {
+                if each.group {
+                    (key, Value::tuple(at.iter().map(|at| items[*at].clone())))
+                } else {
+                    (key, items[at[0]].clone())
+                }
             })),
         });
         result.with_marks(collection.marks())
     }
 
     fn bind(&mut self, each: &For, key: impl FnOnce() -> Value, value: Value) {
-        self.locals.extend(each.key_name.clone().map(|name| (name, key())));
+        if let Some(name) = &each.key_name {
+            self.locals.push((name.clone(), key()));
+        }
         self.locals.push((each.value_name.clone(), value));
     }
 
     /// An element's condition or key. As in the peers, its type is checked only while the result is still known.
-    fn decider(
+    fn condition_or_key(
         &mut self,
         expr: &Expr,
         influence: &mut Influence,
         check: fn(&mut Self, Value, &Expr) -> Value,
     ) -> Value {
         let value = self.value(expr);
-        let value = match influence.note(&value) {
-            false => return value,
-            true if influence.unknown.is_some() => self.attempt(|this| check(this, value, expr)).0,
-            true => check(self, value, expr),
+        influence.note(&value);
+        if value.is_unknown() {
+            return value;
+        }
+        let value = if influence.unknown.is_some() {
+            self.ignoring_errors(|this| check(this, value, expr))
+        } else {
+            check(self, value, expr)
         };
         influence.note(&value);
         value
     }
 
     fn condition(&mut self, value: Value, expr: &Expr) -> Value {
-        self.primitive(value, &Type::Bool, expr, "A condition", ["Condition is null", "Invalid 'for' condition"])
+        self.primitive(value, &Type::Bool, expr, &CONDITION)
     }
 
     fn element(&mut self, each: &For, results: &mut Results) {
         if let Some(condition) = &each.condition {
-            let include = self.decider(condition, &mut results.influence, Self::condition);
+            let include = self.condition_or_key(condition, &mut results.influence, Self::condition);
             if include.as_bool() != Some(true) {
                 return;
             }
         }
         if let Some(expr) = &each.key {
-            let key = self.decider(expr, &mut results.influence, |this, key, expr| {
-                this.primitive(key, &Type::String, expr, "A key", [INVALID_KEY; 2])
+            let key = self.condition_or_key(expr, &mut results.influence, |this, key, expr| {
+                this.primitive(key, &Type::String, expr, &KEY)
             });
             let Some(name) = key.as_name() else { return };
             let positions = results.keys.entry(name.clone()).or_default();
             positions.push(results.items.len());
             if positions.len() > 1 && !each.group {
-                let marked = !results.influence.marks.is_empty();
-                self.fail(|this| this.duplicate_key(name, marked, expr));
+                let marks = results.influence.marks;
+                self.fail(|this| this.duplicate_key(name, marks, expr));
             }
         }
         results.items.push(self.value(&each.value));
     }
 
-    fn duplicate_key(&mut self, key: &str, marked: bool, expr: &Expr) -> Diagnostic {
+    fn duplicate_key(&mut self, key: &str, marks: Marks, expr: &Expr) -> Diagnostic {
         let error = Diagnostic::error("duplicate-key", "Duplicate object key")
             .help("Make the keys unique or, to group the values of each key in a list, put `...` after the value.");
-        if marked || self.hidden {
+        if !marks.is_empty() || self.hidden {
             return error.detail("Two elements give the same key.").at(expr.span());
         }
         self.explained(error.detail(format!("Two elements give the key {}.", quote(key))), expr)

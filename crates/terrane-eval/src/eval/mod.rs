@@ -75,6 +75,16 @@ struct Limits {
 pub(crate) const LONGEST_TEXT: usize = 256 << 20;
 const LIMITS: Limits = Limits { elements: 10_000_000, text_bytes: LONGEST_TEXT, value_bytes: 2 << 30 };
 
+/// What a value is needed as, in the words of the errors about it.
+struct Role {
+    /// Begins a sentence.
+    name: &'static str,
+    null_summary: &'static str,
+    type_summary: &'static str,
+}
+
+const OBJECT_KEY: Role = Role { name: "A key", null_summary: "Null value as key", type_summary: "Incorrect key type" };
+
 /// How much had gone wrong at some earlier point.
 #[derive(Clone, Copy)]
 struct Checkpoint {
@@ -90,13 +100,12 @@ struct Influence {
 }
 
 impl Influence {
-    /// Notes a value that decides the result's shape, and returns whether it is known.
-    fn note(&mut self, value: &Value) -> bool {
+    /// Notes a value that decides the result's shape.
+    fn note(&mut self, value: &Value) {
         self.marks |= value.marks();
         if let Some(unknown) = value.as_unknown() {
             self.unknown = Some(self.unknown.take().unwrap_or_default().union(&unknown.origins));
         }
-        value.is_known()
     }
 
     fn finish(self, known: impl FnOnce() -> Value) -> Value {
@@ -135,11 +144,11 @@ impl<'a> Evaluator<'a> {
         });
     }
 
-    fn holds(&mut self, size: usize, expr: &Expr) -> bool {
+    /// Reports a size that is past the limit.
+    fn check_size(&mut self, size: usize, expr: &Expr) {
         if size > self.limits.value_bytes {
             self.exceed(format!("a value of {} MiB", self.limits.value_bytes >> 20), expr);
         }
-        self.past_limit.is_none()
     }
 
     fn value(&mut self, expr: &Expr) -> Value {
@@ -147,7 +156,11 @@ impl<'a> Evaluator<'a> {
         let size = value.size().max(value.ty().size());
         // What a name stands for exists already.
         let fits = size <= self.limits.value_bytes || matches!(expr.kind(), ExprKind::Reference(_));
-        if fits || self.holds(size, expr) { value } else { Value::dynamic() }
+        if fits {
+            return value;
+        }
+        self.check_size(size, expr);
+        Value::dynamic()
     }
 
     fn unlimited_value(&mut self, expr: &Expr) -> Value {
@@ -206,17 +219,21 @@ impl<'a> Evaluator<'a> {
         self.failures = checkpoint.failures;
     }
 
-    /// Runs with errors discarded, and says whether there were none.
-    fn attempt<T>(&mut self, run: impl FnOnce(&mut Self) -> T) -> (T, bool) {
-        let (start, quiet) = (self.checkpoint(), std::mem::replace(&mut self.quiet, true));
-        let outcome = (run(self), !self.failed_since(start));
+    /// Runs with errors discarded. After one, the value is a placeholder, and comes as `Err`.
+    fn attempt(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Result<Value, Value> {
+        let start = self.checkpoint();
+        let quiet = std::mem::replace(&mut self.quiet, true);
+        let value = run(self);
+        let outcome = if self.failed_since(start) { Err(value) } else { Ok(value) };
         self.forget_since(start);
         self.quiet = quiet;
         outcome
     }
 
-    fn value_or_discard(&mut self, expr: &Expr, keep_errors: bool) -> Value {
-        if keep_errors { self.value(expr) } else { self.attempt(|this| this.value(expr)).0 }
+    /// Runs with errors discarded, and gives the value or its placeholder.
+    fn ignoring_errors(&mut self, run: impl FnOnce(&mut Self) -> Value) -> Value {
+        let (Ok(value) | Err(value)) = self.attempt(run);
+        value
     }
 
     /// The value of a name with the given first steps of its traversal.
@@ -254,12 +271,14 @@ impl<'a> Evaluator<'a> {
                 }
                 _ => {
                     let key = self.value(&item.key);
-                    self.primitive(key, &Type::String, &item.key, "A key", ["Null value as key", "Incorrect key type"])
+                    self.primitive(key, &Type::String, &item.key, &OBJECT_KEY)
                 }
             };
             let value = self.value(&item.value);
             influence.note(&key);
-            entries.extend(key.as_name().map(|name| (name.clone(), value)));
+            if let Some(name) = key.as_name() {
+                entries.push((name.clone(), value));
+            }
         }
         if entries.len() == items.len() && items.first().is_some_and(|item| item.key.is_json_string()) {
             self.check_json_keys(items, &entries);
@@ -283,16 +302,16 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Converts to a primitive that is not null. `role` begins a sentence; the summaries are for a null and for a
-    /// wrong type.
-    fn primitive(&mut self, value: Value, ty: &Type, expr: &Expr, role: &str, summaries: [&str; 2]) -> Value {
+    /// Converts to a primitive that is not null.
+    fn primitive(&mut self, value: Value, ty: &Type, expr: &Expr, role: &Role) -> Value {
         if value.is_null() {
             return self.fail(|this| {
-                let error = Diagnostic::error("null-value", summaries[0]).detail(format!("{role} cannot be null."));
+                let error =
+                    Diagnostic::error("null-value", role.null_summary).detail(format!("{} cannot be null.", role.name));
                 this.explained(error, expr).help("Test for null first, or give a fallback with `coalesce()`.")
             });
         }
-        self.converted(value, ty, expr, role, summaries[1]).unwrap_or_else(Value::dynamic)
+        self.converted(value, ty, expr, role.name, role.type_summary).unwrap_or_else(Value::dynamic)
     }
 
     fn converted(&mut self, value: Value, ty: &Type, expr: &Expr, role: &str, summary: &str) -> Option<Value> {

@@ -4,21 +4,32 @@ use terrane_base::Diagnostic;
 use terrane_syntax::{BinaryOp, Expr, UnaryOp};
 use terrane_value::{Number, NumberError, Origins, Refinements, Type, Value};
 
-use super::{Checkpoint, Evaluator};
+use super::{Checkpoint, Evaluator, Role};
 
 type Arithmetic = fn(&Number, &Number) -> Result<Number, NumberError>;
 
 const INVALID_OPERAND: &str = "Invalid operand";
 const OPERATION_FAILED: &str = "Operation failed";
 
+/// One use of a binary operator.
+struct Operation<'e> {
+    op: BinaryOp,
+    /// In a chain of operators, only the last operand of the left side.
+    left: &'e Expr,
+    right: &'e Expr,
+    /// From before the chain's first operand.
+    start: Checkpoint,
+}
+
 impl Evaluator<'_> {
     pub(super) fn unary(&mut self, op: UnaryOp, operand: &Expr) -> Value {
-        let (ty, role) = match op {
+        let (ty, name) = match op {
             UnaryOp::Negate => (Type::Number, "The operand of `-`"),
             UnaryOp::Not => (Type::Bool, "The operand of `!`"),
         };
         let value = self.value(operand);
-        let value = self.primitive(value, &ty, operand, role, [OPERATION_FAILED, INVALID_OPERAND]);
+        let role = Role { name, null_summary: OPERATION_FAILED, type_summary: INVALID_OPERAND };
+        let value = self.primitive(value, &ty, operand, &role);
         let known = value.as_number().map(|number| Value::number(number.negate()));
         let known = known.or_else(|| value.as_bool().map(|value| Value::bool(!value)));
         known.map_or_else(|| undecided(ty, [&value]), |known| known.with_marks(value.marks()))
@@ -29,30 +40,34 @@ impl Evaluator<'_> {
         let mut left = self.value(first);
         let mut left_expr = first;
         for (op, right) in rest {
+            let operation = Operation { op: *op, left: left_expr, right, start };
             left = match op {
-                BinaryOp::And | BinaryOp::Or => self.logic(*op == BinaryOp::Or, left, [left_expr, right], start),
-                _ => {
-                    let operands = [left, self.value(right)];
-                    self.operate(*op, operands, [left_expr, right], start)
-                }
+                BinaryOp::And | BinaryOp::Or => self.logic(&operation, left),
+                _ => self.operate(&operation, left),
             };
             left_expr = right;
         }
         left
     }
 
-    /// An operand that equals `decisive` settles the result, and the other's errors are then forgotten. The other is
-    /// still evaluated, for its type and marks.
-    fn logic(&mut self, decisive: bool, left: Value, exprs: [&Expr; 2], start: Checkpoint) -> Value {
+    /// A true operand of `||`, or a false one of `&&`, settles the result, and the other's errors are then forgotten.
+    /// The other is still evaluated, for its type and marks.
+    fn logic(&mut self, operation: &Operation<'_>, left: Value) -> Value {
+        let Operation { op, start, .. } = *operation;
+        let decisive = op == BinaryOp::Or;
         // The peers read null as false when they look for a decisive operand.
         let decides = |value: &Value| value.is_known() && value.as_bool().unwrap_or(false) == decisive;
         let role = if decisive { "An operand of `||`" } else { "An operand of `&&`" };
         let left_failed = self.failed_since(start);
-        let left = self.converted(left, &Type::Bool, exprs[0], role, INVALID_OPERAND);
+        let left = self.converted(left, &Type::Bool, operation.left, role, INVALID_OPERAND);
         let settled = left.as_ref().is_some_and(|left| decides(left) || (left.is_unknown() && !left_failed));
         let middle = self.checkpoint();
-        let right = self.value_or_discard(exprs[1], !settled);
-        let right = self.converted(right, &Type::Bool, exprs[1], role, INVALID_OPERAND);
+        let right = if settled {
+            self.ignoring_errors(|this| this.value(operation.right))
+        } else {
+            self.value(operation.right)
+        };
+        let right = self.converted(right, &Type::Bool, operation.right, role, INVALID_OPERAND);
         let (Some(left), Some(right)) = (left, right) else { return Value::unknown(Type::Bool) };
         let result = if decides(&left) {
             Value::bool(decisive)
@@ -64,7 +79,7 @@ impl Evaluator<'_> {
         } else if left.is_unknown() || right.is_unknown() {
             undecided(Type::Bool, [&left, &right])
         } else if left.is_null() || right.is_null() {
-            self.null_operand(if decisive { BinaryOp::Or } else { BinaryOp::And }, exprs[usize::from(!left.is_null())]);
+            self.null_operand(op, if left.is_null() { operation.left } else { operation.right });
             Value::unknown(Type::Bool)
         } else {
             Value::bool(!decisive)
@@ -72,8 +87,10 @@ impl Evaluator<'_> {
         result.with_marks(left.marks() | right.marks())
     }
 
-    fn operate(&mut self, op: BinaryOp, [left, right]: [Value; 2], exprs: [&Expr; 2], start: Checkpoint) -> Value {
+    fn operate(&mut self, operation: &Operation<'_>, left: Value) -> Value {
         use BinaryOp::*;
+        let Operation { op, start, .. } = *operation;
+        let right = self.value(operation.right);
         let marks = left.marks() | right.marks();
         let arithmetic: Option<Arithmetic> = match op {
             Add => Some(Number::add),
@@ -92,7 +109,8 @@ impl Evaluator<'_> {
                 None => equal,
             };
         }
-        let (left, right) = (self.number(op, left, exprs[0]), self.number(op, right, exprs[1]));
+        let left = self.number(op, left, operation.left);
+        let right = self.number(op, right, operation.right);
         let Some((left, right)) = left.zip(right) else { return failed() };
         if self.failed_since(start) {
             return failed().with_marks(marks);
@@ -104,8 +122,9 @@ impl Evaluator<'_> {
                 self.fail(|this| {
                     let error = Diagnostic::error("arithmetic", OPERATION_FAILED)
                         .detail(format!("This `{}` has no result: {cause}.", op.symbol()))
-                        .at(&exprs[0].span().to(exprs[1].span()));
-                    exprs.into_iter().fold(error, |error, expr| this.explained(error, expr))
+                        .at(&operation.left.span().to(operation.right.span()));
+                    let error = this.explained(error, operation.left);
+                    this.explained(error, operation.right)
                 });
                 failed()
             }),

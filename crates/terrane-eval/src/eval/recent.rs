@@ -20,10 +20,16 @@ struct Entry {
     result: Value,
 }
 
+/// Small results are kept apart from large ones, so that a loop of lookups cannot push out the list that it looks in.
+/// In each queue, the one last used comes first.
+#[derive(Default)]
+struct Recent {
+    small: VecDeque<Entry>,
+    large: VecDeque<Entry>,
+}
+
 thread_local! {
-    /// Small results and large ones, apart so that a loop of lookups cannot push out the list that it looks in.
-    /// The one last used comes first.
-    static RECENT: RefCell<[VecDeque<Entry>; 2]> = RefCell::default();
+    static RECENT: RefCell<Recent> = RefCell::default();
 }
 
 /// A collection of many elements, or one that directly holds such.
@@ -32,8 +38,8 @@ pub(super) fn is_large(value: &Value) -> bool {
 }
 
 pub(super) fn recall(operation: &str, inputs: &[Value]) -> Option<Value> {
-    RECENT.with_borrow_mut(|queues| {
-        queues.iter_mut().find_map(|recent| {
+    RECENT.with_borrow_mut(|Recent { small, large }| {
+        [small, large].into_iter().find_map(|recent| {
             let at = recent.iter().position(|it| it.operation == operation && all_same(&it.inputs, inputs))?;
             let entry = recent.remove(at)?;
             let result = entry.result.clone();
@@ -45,8 +51,8 @@ pub(super) fn recall(operation: &str, inputs: &[Value]) -> Option<Value> {
 
 pub(super) fn keep(operation: &str, inputs: Vec<Value>, result: &Value) {
     if result.size() <= LARGEST_BYTES {
-        RECENT.with_borrow_mut(|queues| {
-            let recent = &mut queues[usize::from(is_large(result))];
+        RECENT.with_borrow_mut(|Recent { small, large }| {
+            let recent = if is_large(result) { large } else { small };
             recent.truncate(KEPT - 1);
             recent.push_front(Entry { operation: operation.to_owned(), inputs, result: result.clone() });
         });

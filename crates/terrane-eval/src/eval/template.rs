@@ -3,11 +3,12 @@
 use terrane_syntax::{Expr, JsonString};
 use terrane_value::{Refinements, Type, Value, safe_prefix};
 
-use super::{Evaluator, Influence};
+use super::{Evaluator, Influence, Role};
 
 /// The peers keep this many bytes of the known start of an unknown string.
 const LONGEST_PREFIX: usize = 128;
 const INVALID_PART: &str = "Invalid template interpolation value";
+const PART: Role = Role { name: "A value in a template", null_summary: INVALID_PART, type_summary: INVALID_PART };
 
 impl Evaluator<'_> {
     pub(super) fn json_string(&mut self, string: &JsonString, expr: &Expr) -> Value {
@@ -32,13 +33,16 @@ impl Evaluator<'_> {
             let mut value = self.value(part);
             influence.marks |= value.marks();
             if value.is_known() {
-                value = self.primitive(value, &Type::String, part, "A value in a template", [INVALID_PART; 2]);
+                value = self.primitive(value, &Type::String, part, &PART);
             }
             influence.note(&value);
-            if let Some(more) = value.as_str().filter(|_| influence.unknown.is_none())
-                && self.fits(text.len() + more.len(), part)
+            if influence.unknown.is_none()
+                && let Some(more) = value.as_str()
             {
-                text.push_str(more);
+                self.check_length(text.len() + more.len(), part);
+                if self.past_limit.is_none() {
+                    text.push_str(more);
+                }
             }
         }
         let result = match influence.unknown {
@@ -51,24 +55,27 @@ impl Evaluator<'_> {
         result.with_marks(influence.marks)
     }
 
-    fn fits(&mut self, bytes: usize, expr: &Expr) -> bool {
+    /// Reports a string that would be past the limit.
+    fn check_length(&mut self, bytes: usize, expr: &Expr) {
         if bytes > self.limits.text_bytes {
             self.exceed(format!("a string of {} MiB", self.limits.text_bytes >> 20), expr);
         }
-        self.past_limit.is_none()
     }
 
     /// Each result of the loop is a template, and so a string.
     pub(super) fn template_loop(&mut self, each: &Expr) -> Value {
         let pieces = self.value(each);
-        let texts = pieces.children().iter().filter_map(Value::as_str);
-        let joined = match pieces.has_unknown() || !self.fits(texts.clone().map(str::len).sum(), each) {
-            true => Value::unknown_from(Type::String, pieces.origins()),
-            false => Value::string(texts.collect::<String>()),
-        };
-        match pieces.is_unknown() {
-            true => joined,
-            false => joined.with_marks(if pieces.has_unknown() { pieces.marks() } else { pieces.deep_marks() }),
+        if pieces.has_unknown() {
+            let joined = Value::unknown_from(Type::String, pieces.origins());
+            return if pieces.is_unknown() { joined } else { joined.with_marks(pieces.marks()) };
         }
+        let texts = pieces.children().iter().filter_map(Value::as_str);
+        self.check_length(texts.clone().map(str::len).sum(), each);
+        let joined = if self.past_limit.is_some() {
+            Value::unknown(Type::String)
+        } else {
+            Value::string(texts.collect::<String>())
+        };
+        joined.with_marks(pieces.deep_marks())
     }
 }

@@ -154,7 +154,7 @@ impl Function {
     fn check_count(&self, count: usize) -> Result<(), CallError> {
         let min = self.parameters.iter().filter(|parameter| !parameter.variadic).count();
         let unbounded = self.parameters.last().is_some_and(|last| last.variadic && !last.optional);
-        let max = (!unbounded).then_some(self.parameters.len());
+        let max = if unbounded { None } else { Some(self.parameters.len()) };
         if count < min || max.is_some_and(|max| count > max) { Err(CallError::Count { min, max }) } else { Ok(()) }
     }
 
@@ -168,7 +168,8 @@ impl Function {
 
     fn run(&self, mut arguments: Vec<Value>, site: &CallSite<'_>) -> Outcome {
         // As in the peers, the marks that a body would have placed are not put on a result that it did not compute.
-        let (mut marks, mut outermost_marks) = (Marks::NONE, Marks::NONE);
+        let mut marks = Marks::NONE;
+        let mut outermost_marks = Marks::NONE;
         let mut untyped = false;
         let mut blockers = Vec::new();
         for (index, argument) in arguments.iter_mut().enumerate() {
@@ -193,7 +194,9 @@ impl Function {
                 Needs::Outline => argument.is_unknown(),
                 Needs::Everything => argument.has_unknown(),
             };
-            blockers.extend(blocks.then(|| argument.clone()));
+            if blocks {
+                blockers.push(argument.clone());
+            }
         }
         if untyped {
             return Ok(Value::unknown_from(Type::Dynamic, Origins::of(&blockers)).with_marks(marks));

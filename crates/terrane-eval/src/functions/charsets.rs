@@ -76,12 +76,13 @@ impl Charset {
                 text.chars().map(|c| table.iter().position(|own| *own == c).map(|byte| byte as u8)).collect()
             }
             Self::Utf16 { big_endian, with_mark } => {
-                let units = with_mark.then_some(0xfeff).into_iter().chain(text.encode_utf16());
+                let mark = if *with_mark { Some(0xfeff) } else { None };
+                let units = mark.into_iter().chain(text.encode_utf16());
                 Some(units.flat_map(if *big_endian { u16::to_be_bytes } else { u16::to_le_bytes }).collect())
             }
             Self::Web(encoding) => {
                 let (bytes, _, lacking) = encoding.encode(text);
-                (!lacking).then(|| bytes.into_owned())
+                if lacking { None } else { Some(bytes.into_owned()) }
             }
         }
     }

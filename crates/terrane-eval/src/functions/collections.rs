@@ -143,7 +143,9 @@ fn matchkeys_key_type(call: &Call) -> Outcome<Type> {
 
 fn matchkeys(call: &Call) -> Outcome {
     let key_type = matchkeys_key_type(call)?;
-    let (values, keys, wanted) = (call[0].children(), call.converted(1, &key_type)?, call.converted(2, &key_type)?);
+    let values = call[0].children();
+    let keys = call.converted(1, &key_type)?;
+    let wanted = call.converted(2, &key_type)?;
     if values.len() != keys.children().len() {
         return Err(failed("the lists of values and keys must have the same length"));
     }

@@ -53,15 +53,15 @@ fn to_type(call: &Call) -> Outcome {
 }
 
 fn ephemeral_as_null(value: &Value) -> Value {
-    let others = value.marks().without(Marks::EPHEMERAL);
-    match value.marks().is_ephemeral() {
-        true if value.is_unknown() => Value::unknown_from(value.ty().clone(), value.origins()).with_marks(others),
-        true => Value::null(value.ty().clone()).with_marks(others),
-        false if value.deep_marks().is_ephemeral() => {
-            value.with_children(value.children().iter().map(ephemeral_as_null).collect())
-        }
-        false => value.clone(),
+    if value.marks().is_ephemeral() {
+        let ty = value.ty().clone();
+        let blank = if value.is_unknown() { Value::unknown_from(ty, value.origins()) } else { Value::null(ty) };
+        return blank.with_marks(value.marks().without(Marks::EPHEMERAL));
     }
+    if !value.deep_marks().is_ephemeral() {
+        return value.clone();
+    }
+    value.with_children(value.children().iter().map(ephemeral_as_null).collect())
 }
 
 fn nonsensitive(call: &Call) -> Outcome {

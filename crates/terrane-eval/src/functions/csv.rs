@@ -45,7 +45,8 @@ fn read_row(rest: &mut &str) -> Option<Vec<String>> {
         fields.push(read_field(rest)?);
         match rest.strip_prefix(',') {
             Some(after) => *rest = after,
-            None => return (rest.is_empty() || rest.starts_with('\n')).then_some(fields),
+            None if rest.is_empty() || rest.starts_with('\n') => return Some(fields),
+            None => return None,
         }
     }
 }

@@ -101,11 +101,12 @@ fn jsondecode(call: &Call) -> Outcome {
 }
 
 fn refuse_byte_order_mark(call: &Call) -> Outcome<()> {
-    match call.str(0).starts_with('\u{feff}') {
-        true => Err(bad(
+    if call.str(0).starts_with('\u{feff}') {
+        Err(bad(
             0,
             "it starts with a byte order mark; save the file as UTF-8 without one, or use `trimprefix(..., \"\\uFEFF\")`",
-        )),
-        false => Ok(()),
+        ))
+    } else {
+        Ok(())
     }
 }

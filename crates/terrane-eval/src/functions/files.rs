@@ -44,7 +44,11 @@ pub(super) fn clean(path: &str) -> String {
     let root = if path.starts_with('/') { "/" } else { "" };
     let mut parts: Vec<&str> = Vec::new();
     for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part != ".." || (parts.pop_if(|last| *last != "..").is_none() && root.is_empty()) {
+        if part != ".." {
+            parts.push(part);
+        } else if parts.last().is_some_and(|last| *last != "..") {
+            parts.pop();
+        } else if root.is_empty() {
             parts.push(part);
         }
     }

@@ -25,38 +25,46 @@ fn format(call: &Call) -> Outcome {
 }
 
 fn formatlist(call: &Call) -> Outcome {
-    let (mut rows, mut undecided) = (None, Vec::new());
+    let mut rows = None;
+    let mut undecided = Vec::new();
     for (index, argument) in call.iter().enumerate().filter(|(_, argument)| !argument.is_null()) {
         if !argument.ty().is_sequence() && !argument.ty().is_dynamic() {
             continue;
         }
-        let length = argument.length().as_i64().filter(|_| argument.is_known() || argument.ty().as_tuple().is_some());
-        if length.is_some_and(|length| *rows.get_or_insert(length) != length) {
+        let has_length = argument.is_known() || argument.ty().as_tuple().is_some();
+        let length = if has_length { argument.length().as_i64() } else { None };
+        rows = rows.or(length);
+        if length.is_some() && length != rows {
             return Err(bad(index, "all the lists must have the same length"));
         }
-        undecided.extend((length.is_none() || argument.is_unknown()).then_some(argument));
+        if length.is_none() || argument.is_unknown() {
+            undecided.push(argument);
+        }
     }
     if !undecided.is_empty() {
         return Ok(call.waiting_for(undecided));
     }
     let mut bytes = 0;
-    let row = |row: usize| {
+    let mut texts = Vec::new();
+    for row in 0..rows.unwrap_or(1) as usize {
         let cell = |argument: &Value| argument.as_slice().map_or(argument, |items| &items[row]).clone();
         let values: Vec<Value> = call[1..].iter().map(cell).collect();
-        match values.iter().any(Value::has_unknown) {
-            true => Ok(Value::unknown_from(Type::String, terrane_value::Origins::of(&values)).refine_not_null()),
-            false => {
-                let text = render(call.str(0), &values)?;
-                bytes += text.size();
-                room_for(bytes).map(|()| text)
-            }
+        if values.iter().any(Value::has_unknown) {
+            texts.push(Value::unknown_from(Type::String, terrane_value::Origins::of(&values)).refine_not_null());
+            continue;
         }
-    };
-    Ok(call.sequence((0..rows.unwrap_or(1) as usize).map(row).collect::<Outcome<Vec<_>>>()?))
+        let text = render(call.str(0), &values)?;
+        bytes += text.size();
+        room_for(bytes)?;
+        texts.push(text);
+    }
+    Ok(call.sequence(texts))
 }
 
 fn render(mut rest: &str, values: &[Value]) -> Outcome {
-    let (mut out, mut next, mut used) = (String::new(), 0, 0);
+    let mut out = String::new();
+    let mut next = 0;
+    let mut used = 0;
     while let Some((literal, after)) = rest.split_once('%') {
         out += literal;
         if let Some(after) = after.strip_prefix('%') {

@@ -23,8 +23,10 @@ pub(super) fn files(root: &Path, pattern: &str) -> Outcome<Vec<String>> {
 
 /// The glob crates match bytes, so their `?` and classes miss any character outside ASCII.
 fn to_regex(pattern: &str) -> Option<Regex> {
-    let (mut out, mut rest) = ("(?s)^".to_owned(), pattern);
-    let (mut braces, mut in_class) = (0, false);
+    let mut out = "(?s)^".to_owned();
+    let mut rest = pattern;
+    let mut braces = 0;
+    let mut in_class = false;
     while let Some(c) = rest.chars().next() {
         let starts_part =
             pattern[..pattern.len() - rest.len()].chars().next_back().is_none_or(|last| "/{,".contains(last));
@@ -83,7 +85,8 @@ impl Search<'_> {
             match entry.path().metadata() {
                 Ok(metadata) if metadata.is_dir() && depth > 0 => self.visit(&format!("{path}/"), depth - 1)?,
                 _ if !self.matcher.is_match(&path) => {}
-                Ok(metadata) => self.found.extend(metadata.is_file().then_some(path)),
+                Ok(metadata) if metadata.is_file() => self.found.push(path),
+                Ok(_) => {}
                 Err(error) => return Err(failed(format!("{path:?} cannot be examined: {error}"))),
             }
         }

@@ -118,7 +118,8 @@ fn merge_type(call: &Call) -> Outcome<Type> {
 }
 
 fn merge(call: &Call) -> Outcome {
-    let (mut entries, mut marks) = (Vec::new(), Marks::NONE);
+    let mut entries = Vec::new();
+    let mut marks = Marks::NONE;
     for (index, argument) in call.iter().enumerate().filter(|(_, argument)| !argument.is_null()) {
         // After an untyped null the peers check no types, so an empty list gets by.
         if argument.as_entries().is_none() && argument.as_slice() != Some(&[]) {

@@ -46,7 +46,7 @@ fn low_bits(bits: u32) -> u128 {
 
 /// Leading zeros are allowed, and do not mean octal.
 fn decimal(text: &str) -> Option<u8> {
-    text.parse().ok().filter(|_| !text.starts_with('+'))
+    if text.starts_with('+') { None } else { text.parse().ok() }
 }
 
 impl Prefix {
@@ -148,7 +148,8 @@ fn cidrsubnet(call: &Call) -> Outcome {
 
 fn cidrsubnets(call: &Call) -> Outcome {
     let prefix = Prefix::argument(call, 0)?;
-    let (mut subnets, mut free) = (Vec::new(), Some(prefix.first));
+    let mut subnets = Vec::new();
+    let mut free = Some(prefix.first);
     for index in 1..call.len() {
         let host_bits = prefix.extended(call, index)?;
         if !(1..=32).contains(&(prefix.host_bits - host_bits)) {

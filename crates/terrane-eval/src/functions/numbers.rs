@@ -62,9 +62,11 @@ fn ln(x: f64) -> f64 {
         (fraction, exponent) if fraction < std::f64::consts::FRAC_1_SQRT_2 => (fraction * 2.0, exponent - 1),
         parts => parts,
     };
-    let (f, k) = (fraction - 1.0, f64::from(exponent));
+    let f = fraction - 1.0;
+    let k = f64::from(exponent);
     let s = f / (2.0 + f);
-    let (s2, s4) = (s * s, (s * s) * (s * s));
+    let s2 = s * s;
+    let s4 = (s * s) * (s * s);
     let series = |terms: &[f64]| terms.iter().rfold(0.0, |rest, term| term + s4 * rest);
     let half_square = 0.5 * f * f;
     k * LN2[0] - ((half_square - (s * (half_square + (s2 * series(&ODD) + s4 * series(&EVEN))) + k * LN2[1])) - f)
@@ -89,9 +91,11 @@ fn pow(x: f64, y: f64) -> f64 {
     if x == 0.0 || !x.is_finite() || y.abs() >= 1e18 || (x < 0.0 && y.fract() != 0.0) {
         return x.powf(y);
     }
-    let (whole, part) = (y.abs().trunc(), y.abs().fract());
+    let whole = y.abs().trunc();
+    let part = y.abs().fract();
     let (mut whole, part) = if part > 0.5 { (whole as u64 + 1, part - 1.0) } else { (whole as u64, part) };
-    let (mut result, mut scale) = (if part == 0.0 { 1.0 } else { exp(part * ln(x)) }, 0);
+    let mut result = if part == 0.0 { 1.0 } else { exp(part * ln(x)) };
+    let mut scale = 0;
     let (mut square, mut square_scale) = libm::frexp(x);
     while whole != 0 {
         if square_scale.abs() > 1 << 12 {
@@ -99,10 +103,13 @@ fn pow(x: f64, y: f64) -> f64 {
             break;
         }
         if whole & 1 == 1 {
-            (result, scale) = (result * square, scale + square_scale);
+            result *= square;
+            scale += square_scale;
         }
         let (fraction, exponent) = libm::frexp(square * square);
-        (square, square_scale, whole) = (fraction, square_scale * 2 + exponent, whole >> 1);
+        square = fraction;
+        square_scale = square_scale * 2 + exponent;
+        whole >>= 1;
     }
     if y < 0.0 { libm::ldexp(1.0 / result, -scale) } else { libm::ldexp(result, scale) }
 }
@@ -117,7 +124,8 @@ fn parseint(call: &Call) -> Outcome {
     let digit =
         |c: char| c.to_digit(36).map(|digit| if base > 36 && c.is_ascii_uppercase() { digit + 26 } else { digit });
     let push = |total: IBig, c| digit(c).filter(|digit| *digit < base).map(|digit| total * base + digit);
-    let value = (1..=MOST_DIGITS).contains(&digits.len()).then(|| digits.chars().try_fold(IBig::ZERO, push)).flatten();
+    let has_valid_length = (1..=MOST_DIGITS).contains(&digits.len());
+    let value = if has_valid_length { digits.chars().try_fold(IBig::ZERO, push) } else { None };
     let value = value.ok_or_else(|| bad(0, format!("{text:?} is not a whole number in base {base}")))?;
     Ok(Number::from_integer(if text.starts_with('-') { -value } else { value })?.into())
 }

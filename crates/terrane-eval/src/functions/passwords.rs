@@ -19,7 +19,8 @@ pub(super) fn functions() -> Vec<Function> {
 
 fn bcrypt(call: &Call) -> Outcome {
     const DEFAULT_COST: u32 = 10;
-    let cost = match (call.len() > 1).then(|| call.integer(1)).transpose()? {
+    let given = if call.len() > 1 { Some(call.integer(1)?) } else { None };
+    let cost = match given {
         None | Some(..4) => DEFAULT_COST,
         Some(cost @ 4..=31) => cost as u32,
         Some(_) => return Err(bad(1, "it must be at most 31")),

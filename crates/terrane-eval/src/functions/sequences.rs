@@ -12,7 +12,8 @@ const LONGEST_RANGE: usize = 1024;
 const LIST_REQUIRED: &str = "a list or tuple is required; `tolist` makes a list of a set";
 
 pub(super) fn functions() -> Vec<Function> {
-    let (lists, strings) = (Type::list(Type::Dynamic), Type::list(Type::String));
+    let lists = Type::list(Type::Dynamic);
+    let strings = Type::list(Type::String);
     let list = || any("list").parts_marked();
     let chunked = [parameter("list", lists.clone()).parts_marked(), number("size").parts_marked()];
     vec![
@@ -49,7 +50,10 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 fn chunklist(call: &Call) -> Outcome {
-    let size = Some(call.count(1)?).filter(|size| *size > 0).unwrap_or(usize::MAX);
+    let size = match call.count(1)? {
+        0 => usize::MAX,
+        size => size,
+    };
     Ok(call.sequence(call[0].children().chunks(size).map(|chunk| call[0].with_children(chunk.to_vec()))))
 }
 
@@ -123,9 +127,10 @@ fn flatten(call: &Call) -> Outcome {
             return flat.items.push(value.clone());
         }
         flat.marks |= value.marks();
-        match value.is_unknown() || value.length().is_unknown() {
-            true => flat.of_unknown_length.push(value),
-            false => value.children().iter().for_each(|item| add(item, flat)),
+        if value.is_unknown() || value.length().is_unknown() {
+            flat.of_unknown_length.push(value)
+        } else {
+            value.children().iter().for_each(|item| add(item, flat))
         }
     }
     call[0].as_slice().ok_or_else(|| bad(0, SEQUENCE_REQUIRED))?;
@@ -179,9 +184,15 @@ fn reverse(call: &Call) -> Outcome {
 /// Checks as much as is known, and gives the range if both its ends are.
 fn slice_range(call: &Call) -> Outcome<Option<Range<usize>>> {
     let length = call[0].ty().as_tuple().map(<[Type]>::len).or(call[0].as_slice().map(<[Value]>::len));
-    let end = |index: usize| match call[index].is_known().then(|| call.count(index)).transpose()? {
-        Some(end) if length.is_some_and(|length| end > length) => Err(bad(index, "it is past the end of the list")),
-        end => Ok(end),
+    let end = |index: usize| {
+        if call[index].is_unknown() {
+            return Ok(None);
+        }
+        let end = call.count(index)?;
+        if length.is_some_and(|length| end > length) {
+            return Err(bad(index, "it is past the end of the list"));
+        }
+        Ok(Some(end))
     };
     match end(1)?.zip(end(2)?) {
         Some((start, end)) if start > end => Err(bad(1, "it is greater than the end index")),

@@ -14,7 +14,7 @@ pub(super) fn functions() -> Vec<Function> {
     let known = |name| set(name).wholly_known();
     vec![
         function("setintersection", [known("first_set"), known("other_sets").repeated()], sets.clone(), |call| {
-            filter(call, true)
+            filter(call, Keep::InAll)
         })
         .typed_by(common_type)
         .unifying()
@@ -23,7 +23,7 @@ pub(super) fn functions() -> Vec<Function> {
             .typed_by(product_type)
             .unifying()
             .about("Every way to take one element from each list or set."),
-        function("setsubtract", [known("a"), known("b")], sets.clone(), |call| filter(call, false))
+        function("setsubtract", [known("a"), known("b")], sets.clone(), |call| filter(call, Keep::InNone))
             .typed_by(common_type)
             .unifying()
             .about("The elements of the first set that are not in the second."),
@@ -52,13 +52,22 @@ fn union(call: &Call) -> Outcome {
     Ok(if all.has_unknown() && !all.ty().is_collection() { call.waiting_for([&all]) } else { all })
 }
 
-/// The elements of the first set that are in all the others, or in none of them.
-fn filter(call: &Call, present: bool) -> Outcome {
+/// Which elements of the first set stay, by how many of the other sets have them.
+#[derive(Clone, Copy)]
+enum Keep {
+    InAll,
+    InNone,
+}
+
+fn filter(call: &Call, keep: Keep) -> Outcome {
     let sets = converted_sets(call)?;
     let mut kept = sets[0].children().to_vec();
     for other in &sets[1..] {
         let other: FxHashSet<&Value> = other.children().iter().collect();
-        kept.retain(|item| other.contains(item) == present);
+        kept.retain(|item| match keep {
+            Keep::InAll => other.contains(item),
+            Keep::InNone => !other.contains(item),
+        });
     }
     Ok(Value::set(call.element_type(), kept))
 }
@@ -88,7 +97,9 @@ fn product(call: &Call) -> Outcome {
         return Err(failed("the product would hold more than 4,000,000 values"));
     }
     let mut columns = Vec::new();
-    for (list, ty) in call.iter().zip(row_type.as_tuple().unwrap_or_default()).filter(|_| total > 0) {
+    // An empty product converts nothing, and so cannot fail to.
+    let column_types = if total > 0 { row_type.as_tuple().unwrap_or_default() } else { &[] };
+    for (list, ty) in call.iter().zip(column_types) {
         columns
             .push(list.children().iter().map(|item| terrane_value::convert(item, ty)).collect::<Result<Vec<_>, _>>()?);
     }
@@ -111,7 +122,8 @@ fn product(call: &Call) -> Outcome {
 fn product_bounds(call: &Call) -> Refinements {
     let longest = call.iter().try_fold(1, |total, list| {
         let length = list.ty().as_tuple().map(<[Type]>::len).or(list.range().max_length)?;
-        (length <= 1024).then(|| total * length).filter(|total| (1..=2048).contains(total))
+        let is_small = length <= 1024 && (1..=2048).contains(&(total * length));
+        if is_small { Some(total * length) } else { None }
     });
     Refinements { min_length: longest.unwrap_or(0).min(1), max_length: longest, ..Refinements::default() }
 }

@@ -104,7 +104,8 @@ fn title(call: &Call) -> Outcome {
 }
 
 fn indent(call: &Call) -> Outcome {
-    let (spaces, text) = (call.count(0)?, call.str(1));
+    let spaces = call.count(0)?;
+    let text = call.str(1);
     if spaces > LONGEST_PADDING {
         return Err(bad(0, "it must be at most 1,048,576"));
     }
@@ -117,7 +118,8 @@ fn join(call: &Call) -> Outcome {
         return Err(failed("at least one list is required"));
     }
     let lists = (1..call.len()).map(|index| call.strings(index)).collect::<Outcome<Vec<_>>>()?;
-    let (separator, strings) = (call.str(0), lists.concat());
+    let separator = call.str(0);
+    let strings = lists.concat();
     room_for(strings.iter().map(|text| text.len() + separator.len()).sum())?;
     Ok(strings.join(separator).into())
 }
@@ -138,7 +140,9 @@ fn startswith(call: &Call) -> Outcome {
 }
 
 fn substr(call: &Call) -> Outcome {
-    let (text, offset, length) = (call.str(0), call.integer(1)?, call.integer(2)?);
+    let text = call.str(0);
+    let offset = call.integer(1)?;
+    let length = call.integer(2)?;
     let start = if offset < 0 { (characters(text).count() as i64 + offset).max(0) } else { offset };
     // In the peers, a zero length after a negative offset takes the rest too.
     let length = if length < 0 || (length == 0 && offset < 0) { usize::MAX } else { length as usize };

@@ -64,15 +64,21 @@ impl Time {
         // The calendar repeats every 400 years, and `jiff` stops at the year 9999.
         let earlier = self.local.with().year(self.local.year() - 400).build().ok()?;
         let sum = earlier.checked_add(SignedDuration::from_nanos(nanoseconds)).ok()?;
-        let (year, rest) = (sum.year() + 400, sum.strftime("-%m-%dT%T"));
+        let year = sum.year() + 400;
+        let rest = sum.strftime("-%m-%dT%T");
         Some(format!("{}{:04}{rest}{}", if year < 0 { "-" } else { "" }, year.abs(), self.zone(":", Some("Z"))))
     }
 
     /// The offset from UTC, or `utc` if there is none and that is given.
     fn zone(&self, separator: &str, utc: Option<&str>) -> String {
-        let (sign, minutes) = (if self.offset_minutes < 0 { '-' } else { '+' }, self.offset_minutes.abs());
-        utc.filter(|_| minutes == 0)
-            .map_or_else(|| format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60), str::to_owned)
+        if self.offset_minutes == 0
+            && let Some(utc) = utc
+        {
+            return utc.to_owned();
+        }
+        let sign = if self.offset_minutes < 0 { '-' } else { '+' };
+        let minutes = self.offset_minutes.abs();
+        format!("{sign}{:02}{separator}{:02}", minutes / 60, minutes % 60)
     }
 
     /// What a run of one letter stands for in `formatdate`.
@@ -106,11 +112,15 @@ fn plantimestamp(call: &Call) -> Outcome {
 
 fn formatdate(call: &Call) -> Outcome {
     let time = Time::argument(call, 1)?;
-    let (mut out, mut quoted) = (String::new(), false);
+    let mut out = String::new();
+    let mut quoted = false;
     let mut chars = call.str(0).chars().peekable();
     while let Some(c) = chars.next() {
-        if c == '\'' && chars.next_if_eq(&'\'').is_none() {
-            quoted = !quoted;
+        if c == '\'' {
+            match chars.next_if_eq(&'\'') {
+                Some(doubled) => out.push(doubled),
+                None => quoted = !quoted,
+            }
         } else if quoted || !c.is_ascii_alphabetic() {
             out.push(c);
         } else {
@@ -146,7 +156,8 @@ fn timecmp(call: &Call) -> Outcome {
             .or_else(|| Time::parse(&text.replace('T', "T0")))
             .map_or_else(|| Time::argument(call, index), Ok)
     };
-    let (a, b) = (lenient(0)?, lenient(1)?);
+    let a = lenient(0)?;
+    let b = lenient(1)?;
     let apart = a.local.duration_since(b.local) - SignedDuration::from_mins(a.offset_minutes - b.offset_minutes);
     Ok(i64::from(apart.signum()).into())
 }

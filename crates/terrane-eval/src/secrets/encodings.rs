@@ -50,7 +50,8 @@ fn percent_encoded(text: &str) -> String {
 /// The stretches of a message that could be base64, each with its padding.
 pub(super) fn base64_runs(message: &str) -> impl Iterator<Item = Range<usize>> {
     let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/');
-    let (bytes, mut end) = (message.as_bytes(), 0);
+    let bytes = message.as_bytes();
+    let mut end = 0;
     std::iter::from_fn(move || {
         let start = end + bytes[end..].iter().position(is_digit)?;
         end = start + bytes[start..].iter().take_while(|byte| is_digit(byte)).count();

@@ -48,6 +48,7 @@ pub(super) fn generated_words(text: &str) -> impl Iterator<Item = Range<usize>> 
         // Every separator is one byte long.
         start = place.end + 1;
         let sorts = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
-        (word.len() >= STRETCH && sorts.iter().all(|sort| word.as_bytes().iter().any(sort))).then_some(place)
+        let is_generated = word.len() >= STRETCH && sorts.iter().all(|sort| word.as_bytes().iter().any(sort));
+        if is_generated { Some(place) } else { None }
     })
 }

@@ -8,6 +8,7 @@ use std::ops::{Bound, Range};
 
 use rustc_hash::FxHashSet;
 
+use super::encodings;
 use super::fragments::{self, Fragments};
 use super::shape::{self, SHORTEST};
 
@@ -49,13 +50,21 @@ impl Index {
         *held = treatment.max(*held);
     }
 
+    pub fn insert_spellings(&mut self, text: &str, treatment: Treatment) {
+        for spelling in encodings::spellings(text) {
+            self.insert(&spelling, treatment);
+        }
+    }
+
     pub fn treatment(&self, text: &str) -> Option<Treatment> {
         self.texts.get(text.as_bytes()).copied()
     }
 
     /// The places to hide, in order and apart. Of two texts that start together, the longer counts.
     pub fn find(&self, text: &str, setting: Setting) -> Vec<Range<usize>> {
-        let (mut places, mut start, mut shown_until) = (Vec::new(), 0, 0);
+        let mut places = Vec::new();
+        let mut start = 0;
+        let mut shown_until = 0;
         while let Some(first) = text.as_bytes()[start..].first_chunk() {
             let found = if self.starts.contains(first) { self.longest_at(text, start, setting) } else { None };
             match found {
@@ -109,8 +118,10 @@ impl Index {
 
 /// A short or ordinary word counts only as a whole word, and in a message not as a step of an address.
 fn stands_alone(text: &str, place: Range<usize>, setting: Setting) -> bool {
-    let (before, word, after) = (&text[..place.start], &text[place.clone()], &text[place.end..]);
-    if setting == Setting::Sibling || !shape::is_syllable(word) {
+    let before = &text[..place.start];
+    let word = &text[place.clone()];
+    let after = &text[place.end..];
+    if setting == Setting::Sibling || !shape::may_be_part_of_word(word) {
         return true;
     }
     if shape::is_long_number(word) {

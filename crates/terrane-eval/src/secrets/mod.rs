@@ -12,6 +12,12 @@
 //! - it is marked, is unlike an ordinary setting, and no earlier object had it in the open.
 //!
 //! With a text come the credentials inside it ([`pieces`]) and what may be cut out of it ([`fragments`]).
+//!
+//! Say `var.url` is sensitive, and is `postgres://app:Xy7pQ2mv9@db`. Learning it puts the URL and its password in the
+//! [`index`], each also as it is spelt in quotes and in a URL ([`encodings`]). A provider's error that says
+//! `bad password Xy7pQ2mv9` then goes through [`Secrets::hide`], which puts [`HIDDEN`] in the password's place.
+//!
+//! Nothing is ever unlearnt. A text that `nonsensitive` has released is shown, whether it is learnt before or after.
 
 mod encodings;
 mod fragments;
@@ -67,7 +73,8 @@ impl Secrets {
         });
     }
 
-    /// Learns the parts of a function's result that are unlike a setting. A piece stays one, to be shown with its secret.
+    /// Learns the parts of a function's result that are unlike a setting. A piece stays one, to be shown with its
+    /// secret.
     pub fn learn_derived(&self, value: &Value) {
         each_text(value, &mut |text| {
             if shape::is_distinctive(text) && !self.is_in_text(text) && !self.was_open(text) {
@@ -84,8 +91,10 @@ impl Secrets {
     /// Learns from the marks of a provider's object. An object must come after those that it depends on.
     pub fn learn_from_object(&self, object: &Value) {
         let mut parts = Parts::default();
-        parts.sort(object);
-        OPEN_TWINS.iter().filter_map(|name| object.get(name)).for_each(|twin| self.release(twin));
+        parts.collect(object);
+        for twin in OPEN_TWINS.iter().filter_map(|name| object.get(name)) {
+            self.release(twin);
+        }
         if !parts.marked.is_empty() {
             let own = Self::default();
             parts.marked.iter().for_each(|part| own.learn_all(part));
@@ -113,15 +122,15 @@ impl Secrets {
     /// The user has asked for the unmarked parts of this value to be shown, whatever is learnt before or after.
     pub fn release(&self, value: &Value) {
         let mut parts = Parts::default();
-        parts.sort(value);
+        parts.collect(value);
         let spelt_out = joined(value).map(Cow::Owned);
         for text in parts.open.iter().filter_map(|part| text_of(part)).chain(spelt_out) {
-            if shape::can_be_told(&text) && self.index.read().treatment(&text) != Some(Treatment::Shown) {
+            if shape::is_recognizable(&text) && self.index.read().treatment(&text) != Some(Treatment::Shown) {
                 let mut index = self.index.write();
-                encodings::spellings(&text).iter().for_each(|spelling| index.insert(spelling, Treatment::Shown));
+                index.insert_spellings(&text, Treatment::Shown);
                 index.shown_fragments.insert(&text);
                 for piece in pieces::of(&text) {
-                    encodings::spellings(&piece).iter().for_each(|it| index.insert(it, Treatment::ShownPiece));
+                    index.insert_spellings(&piece, Treatment::ShownPiece);
                     index.shown_fragments.insert(&piece);
                 }
             }
@@ -190,7 +199,8 @@ impl Secrets {
         if places.is_empty() {
             return message.into();
         }
-        let (mut shown, mut done) = (String::new(), 0);
+        let mut shown = String::new();
+        let mut done = 0;
         for place in places {
             shown.extend([&message[done..place.start], HIDDEN]);
             done = place.end;
@@ -223,7 +233,7 @@ impl Secrets {
     }
 
     fn is_new(&self, text: &str) -> bool {
-        shape::can_be_told(text) && self.index.read().treatment(text) < Some(Treatment::Hidden)
+        shape::is_recognizable(text) && self.index.read().treatment(text) < Some(Treatment::Hidden)
     }
 
     fn add(&self, text: &str) {
@@ -235,7 +245,7 @@ impl Secrets {
         let mut index = self.index.write();
         index.hidden_fragments.insert(text);
         for piece in pieces {
-            encodings::spellings(&piece).iter().for_each(|spelling| index.insert(spelling, Treatment::Piece));
+            index.insert_spellings(&piece, Treatment::Piece);
             index.hidden_fragments.insert(&piece);
         }
         drop(index);
@@ -248,9 +258,9 @@ impl Secrets {
             return;
         }
         let mut index = self.index.write();
-        encodings::spellings(text).iter().for_each(|spelling| index.insert(spelling, Treatment::Hidden));
+        index.insert_spellings(text, Treatment::Hidden);
         // A provisioner's output comes a line at a time.
-        for line in text.lines().map(str::trim).filter(|line| shape::is_telling_line(line)) {
+        for line in text.lines().map(str::trim).filter(|line| shape::is_recognizable_line(line)) {
             index.insert(line, Treatment::HiddenInMessages);
         }
         // A message may be hidden twice, and a secret may be one of these words.
@@ -267,7 +277,7 @@ struct Parts<'v> {
 }
 
 impl<'v> Parts<'v> {
-    fn sort(&mut self, value: &'v Value) {
+    fn collect(&mut self, value: &'v Value) {
         if value.is_null() || value.is_unknown() {
             return;
         }
@@ -276,7 +286,7 @@ impl<'v> Parts<'v> {
         } else if value.children().is_empty() {
             self.open.push(value);
         } else {
-            value.children().iter().for_each(|child| self.sort(child));
+            value.children().iter().for_each(|child| self.collect(child));
         }
     }
 }
@@ -292,7 +302,7 @@ fn text_of(value: &Value) -> Option<Cow<'_, str>> {
 /// The text that a sequence of unmarked strings spells out, as the result of `split("", …)` does.
 fn joined(value: &Value) -> Option<String> {
     let (Kind::List(items) | Kind::Tuple(items)) = value.kind() else { return None };
-    items.iter().map(|item| item.as_str().filter(|_| !item.has_marks())).collect()
+    items.iter().map(|item| if item.has_marks() { None } else { item.as_str() }).collect()
 }
 
 fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {

@@ -1,7 +1,7 @@
 //! The pieces of a secret document or connection string that are secrets themselves.
 //!
-//! A configuration takes them out with `jsondecode`, `regex` or `split` and stores them alone. A command that only reads
-//! the state never sees that call, so it must tell them from the secret's own form.
+//! A configuration takes them out with `jsondecode`, `regex` or `split` and stores them alone. A command that only
+//! reads the state never sees that call, so it must tell them from the secret's own form.
 
 use terrane_value::{Kind, json};
 
@@ -28,7 +28,7 @@ fn of_plain(secret: &str) -> Vec<String> {
         pieces.extend(credential(&secret[..at], &secret[at + 1..]).map(str::to_owned));
     }
     // A script's `$NAME` only says where the secret is.
-    pieces.retain(|piece| shape::can_be_told(piece) && !is_reference(piece));
+    pieces.retain(|piece| shape::is_recognizable(piece) && !is_reference(piece));
     pieces
 }
 
@@ -54,7 +54,7 @@ fn url_password(rest: &str) -> Option<&str> {
     let authority = rest.split(|c: char| c.is_whitespace() || matches!(c, '/' | '"')).next()?;
     let (user_and_password, _) = authority.rsplit_once('@')?;
     let (user, password) = user_and_password.split_once(':')?;
-    (password != user).then_some(password)
+    if password == user { None } else { Some(password) }
 }
 
 /// The value after a `=` or `:`, if the name before it is a credential's.
@@ -71,7 +71,7 @@ fn credential<'t>(before: &str, after: &'t str) -> Option<&'t str> {
         _ => after.split(|c: char| c.is_whitespace() || matches!(c, ';' | '&' | ',' | '"' | '\'' | '}')).next()?,
     };
     let is_key = shape::is_distinctive(value) && value.contains(|c: char| c.is_ascii_digit() || c.is_uppercase());
-    (is_password || is_key).then_some(value)
+    if is_password || is_key { Some(value) } else { None }
 }
 
 fn is_in_name(c: char) -> bool {

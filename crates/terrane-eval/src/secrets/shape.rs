@@ -7,7 +7,7 @@ pub(super) const LONGEST_SETTING: usize = 512;
 const COMMONPLACE: [&str; 4] = ["true", "false", "null", "none"];
 
 /// Whether a copy of the text can be told from any other use of the same characters.
-pub(super) fn can_be_told(text: &str) -> bool {
+pub(super) fn is_recognizable(text: &str) -> bool {
     let text = text.trim();
     text.len() >= SHORTEST && !COMMONPLACE.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
@@ -23,12 +23,15 @@ pub(super) fn is_distinctive(text: &str) -> bool {
     let has_odd_character = text.contains(|c: char| !matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.' | '/' | ':'));
     let capitals = text.bytes().filter(u8::is_ascii_uppercase).count();
     let is_mixed = capitals > 2 && capitals < text.len();
-    text.len() >= 8 && has_letter && if is_words { is_mixed } else { digits > 2 || has_odd_character }
+    if text.len() < 8 || !has_letter {
+        return false;
+    }
+    if is_words { is_mixed } else { digits > 2 || has_odd_character }
 }
 
 /// Whether one line of a secret is worth hiding alone. Every PEM file has the same first and last.
-pub(super) fn is_telling_line(line: &str) -> bool {
-    can_be_told(line) && !line.starts_with("-----") && !line.starts_with("#!")
+pub(super) fn is_recognizable_line(line: &str) -> bool {
+    is_recognizable(line) && !line.starts_with("-----") && !line.starts_with("#!")
 }
 
 /// Whether a text could be the name of an attribute or a block.
@@ -42,6 +45,6 @@ pub(super) fn is_long_number(text: &str) -> bool {
 }
 
 /// Whether a text may well be a piece of a longer word or number.
-pub(super) fn is_syllable(text: &str) -> bool {
+pub(super) fn may_be_part_of_word(text: &str) -> bool {
     text.len() < 6 || (text.len() < 12 && (is_name(text) || text.bytes().all(|byte| byte.is_ascii_digit())))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use terrane_base::{Diagnostic, Diagnostics, Span};
 
-use super::{Attribute, Block, BlockLabel, Body, Content, Form, Reading, drop_repeats, native::offer_names};
+use super::{Attribute, Block, BlockLabel, Body, Content, Form, Inner, Reading, drop_repeats, native::offer_names};
 use crate::{Expr, ExprKind, ObjectItem};
 
 /// The property that stands for a comment in a body.
@@ -14,7 +14,7 @@ const COMMENT: &str = "//";
 impl Body {
     pub(crate) fn from_json(value: &Expr, diagnostics: &mut Diagnostics) -> Body {
         let properties = properties(value, "arguments and blocks", diagnostics).into_iter().cloned().collect();
-        Body(Arc::new((Form::Json(properties), value.span().clone())))
+        Body(Arc::new(Inner { form: Form::Json(properties), span: value.span().clone() }))
     }
 }
 

@@ -15,7 +15,13 @@ use crate::{Expr, ObjectItem};
 
 /// The inside of a file or block. It clones in constant time.
 #[derive(Clone, Debug)]
-pub struct Body(Arc<(Form, Span)>);
+pub struct Body(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    form: Form,
+    span: Span,
+}
 
 #[derive(Debug)]
 enum Form {
@@ -69,7 +75,7 @@ struct Reading<'a> {
 impl Body {
     /// A native body made of the given parts.
     pub fn new(content: Content, span: Span) -> Self {
-        Self(Arc::new((Form::Native(content), span)))
+        Self(Arc::new(Inner { form: Form::Native(content), span }))
     }
 
     pub fn empty(span: Span) -> Self {
@@ -78,16 +84,16 @@ impl Body {
 
     /// From brace to brace, or the whole file. That of an overridden body is its base's.
     pub fn span(&self) -> &Span {
-        &self.0.1
+        &self.0.span
     }
 
     /// What a plain native body holds, which needs no shape to read.
     pub fn as_native(&self) -> Option<&Content> {
-        if let Form::Native(content) = &self.0.0 { Some(content) } else { None }
+        if let Form::Native(content) = &self.0.form { Some(content) } else { None }
     }
 
     pub fn is_json(&self) -> bool {
-        matches!(self.0.0, Form::Json(_))
+        matches!(self.0.form, Form::Json(_))
     }
 
     /// Reads what `shape` names and reports all else. Every block returned has the right number of labels.
@@ -110,7 +116,7 @@ impl Body {
     /// all here of their type. A `dynamic` block counts as the type that it makes.
     #[must_use]
     pub fn overridden_by(&self, other: &Body) -> Body {
-        let mut layers = if let Form::Overridden(layers) = &self.0.0 { layers.clone() } else { vec![self.clone()] };
+        let mut layers = if let Form::Overridden(layers) = &self.0.form { layers.clone() } else { vec![self.clone()] };
         layers.push(other.clone());
         self.with(Form::Overridden(layers))
     }
@@ -122,7 +128,7 @@ impl Body {
     }
 
     fn with(&self, form: Form) -> Body {
-        Self(Arc::new((form, self.span().clone())))
+        Self(Arc::new(Inner { form, span: self.span().clone() }))
     }
 
     fn read_checked(&self, reading: &mut Reading<'_>) -> (Content, Option<Body>) {
@@ -151,7 +157,7 @@ impl Body {
     /// The remaining body is built only for a partial reading.
     fn read(&self, reading: &mut Reading<'_>) -> (Content, Option<Body>) {
         let mut content = Content::default();
-        let rest = match &self.0.0 {
+        let rest = match &self.0.form {
             Form::Native(all) => Form::Native(native::read(all, reading, &mut content)),
             Form::Json(properties) => Form::Json(json::read(properties, reading, &mut content)),
             Form::Overridden(layers) => {
@@ -164,14 +170,15 @@ impl Body {
                 Form::Overridden(rests)
             }
             Form::Joined([first, second]) => {
-                let ((mut both, first_rest), (more, second_rest)) = (first.read(reading), second.read(reading));
+                let (mut both, first_rest) = first.read(reading);
+                let (more, second_rest) = second.read(reading);
                 both.attributes.extend(more.attributes);
                 both.blocks.extend(more.blocks);
                 drop_repeats(&mut both.attributes, "Duplicate argument", reading.diagnostics);
                 return (both, first_rest.zip(second_rest).map(|(first, second)| first.joined_with(&second)));
             }
         };
-        (content, reading.partial.then(|| self.with(rest)))
+        (content, if reading.partial { Some(self.with(rest)) } else { None })
     }
 }
 
@@ -214,7 +221,10 @@ impl Block {
 
     /// The block's type or, for a `dynamic` block, the type of the blocks that it makes.
     pub fn made_kind(&self) -> &Name {
-        self.labels.first().filter(|_| &*self.kind == "dynamic").map_or(&self.kind, |label| &label.text)
+        match self.labels.first() {
+            Some(label) if &*self.kind == "dynamic" => &label.text,
+            _ => &self.kind,
+        }
     }
 }
 

@@ -61,7 +61,8 @@ fn split_lines(words: &[Word<'_>]) -> Vec<Line> {
             code.iter().position(|word| word.kind == Kind::Equals).filter(|at| *at > 0 && opened(&code[*at..]) == 0);
         let words = start..start + line.len();
         start = words.end;
-        Line { equals: equals.map(|at| words.start + at), comment: commented.then_some(words.end - 1), words }
+        let comment = if commented { Some(words.end - 1) } else { None };
+        Line { equals: equals.map(|at| words.start + at), comment, words }
     });
     lines.collect()
 }
@@ -92,7 +93,9 @@ fn indent(levels: &mut Vec<isize>, mut opened: isize) -> usize {
     {
         opened += open;
     }
-    levels.extend((opened > 0).then_some(opened));
+    if opened > 0 {
+        levels.push(opened);
+    }
     levels.len()
 }
 

@@ -7,32 +7,46 @@ use terrane_base::SourceFile;
 use crate::lex::{Kind, Mode, lex};
 use crate::{Block, BlockLabel, Body, Expr, ExprKind, parse_expression};
 
-type Edit = (Range<usize>, String);
+struct Edit {
+    range: Range<usize>,
+    replacement: String,
+}
+
+/// Whose body is being read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Owner {
+    File,
+    /// A top-level `variable` block.
+    Variable,
+    OtherBlock,
+}
 
 pub(super) fn rewrite(text: &str, body: &Body) -> String {
     let mut edits = Vec::new();
-    collect(body, None, &mut edits);
-    edits.sort_by_key(|(range, _)| range.start);
+    collect(body, Owner::File, &mut edits);
+    edits.sort_by_key(|edit| edit.range.start);
     let mut rewritten = String::with_capacity(text.len());
     let mut copied = 0;
-    for (range, replacement) in edits {
+    for Edit { range, replacement } in edits {
         rewritten.extend([&text[copied..range.start], &replacement]);
         copied = range.end;
     }
     rewritten + &text[copied..]
 }
 
-/// `place` is the type of the top-level block whose body this is; `None` for the file, empty for anything deeper.
-fn collect(body: &Body, place: Option<&str>, edits: &mut Vec<Edit>) {
+fn collect(body: &Body, owner: Owner, edits: &mut Vec<Edit>) {
     let Some(content) = body.as_native() else { return };
     for attribute in &content.attributes {
-        let is_type = place == Some("variable") && &*attribute.name == "type";
+        let is_type = owner == Owner::Variable && &*attribute.name == "type";
         let replacement = if is_type { modern_type(&attribute.value) } else { unwrapped(&attribute.value) };
-        edits.extend(replacement.map(|text| (attribute.value.span().range(), text)));
+        if let Some(replacement) = replacement {
+            edits.push(Edit { range: attribute.value.span().range(), replacement });
+        }
     }
     for block in &content.blocks {
         edits.extend(quoted_labels(block));
-        collect(&block.body, Some(if place.is_none() { &block.kind } else { "" }), edits);
+        let is_variable = owner == Owner::File && &*block.kind == "variable";
+        collect(&block.body, if is_variable { Owner::Variable } else { Owner::OtherBlock }, edits);
     }
 }
 
@@ -42,7 +56,7 @@ fn quoted_labels(block: &Block) -> Option<Edit> {
         bare => format!(" \"{bare}\""),
     };
     let range = block.kind_span.range().end..block.labels.last()?.span.range().end;
-    Some((range, block.labels.iter().map(quoted).collect()))
+    Some(Edit { range, replacement: block.labels.iter().map(quoted).collect() })
 }
 
 fn modern_type(expr: &Expr) -> Option<String> {
@@ -85,16 +99,21 @@ fn unwrapped(expr: &Expr) -> Option<String> {
     let has_lines = inner.iter().any(|token| token.kind == Kind::Newline);
     let bracketed = first.kind == Kind::OpenParen && last.kind == Kind::CloseParen;
     let text = if has_lines && !bracketed { format!("({text})") } else { text.to_owned() };
-    (!text.contains('\n') || stands_alone(&text)).then_some(text)
+    if text.contains('\n') && !stands_alone(&text) {
+        return None;
+    }
+    Some(text)
 }
 
 /// Whether text that spans lines is still one expression with no `${ }` around it. Where it is not, the peers write a
 /// file that no longer parses; terrane leaves the argument as it is.
 fn stands_alone(text: &str) -> bool {
     let mut depth = 0;
-    let breaks_outside_brackets = lex(text, Mode::Code(0)).iter().any(|token| {
+    for token in lex(text, Mode::Code(0)) {
         depth += token.kind.nesting();
-        depth == 0 && matches!(token.kind, Kind::Newline | Kind::LineComment)
-    });
-    !breaks_outside_brackets && parse_expression(&SourceFile::new("", text)).is_ok()
+        if depth == 0 && matches!(token.kind, Kind::Newline | Kind::LineComment) {
+            return false;
+        }
+    }
+    parse_expression(&SourceFile::new("", text)).is_ok()
 }

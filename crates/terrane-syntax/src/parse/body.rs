@@ -16,7 +16,10 @@ impl Parser<'_> {
         let mut errors = Diagnostics::new();
         let content = self.items(Kind::End, &mut errors);
         // With CR alone as its line ending, all of a file after its first `#` would pass for one comment.
-        if let (true, Some(at)) = (errors.is_empty() && !self.source.text.contains('\n'), self.source.text.find('\r')) {
+        if errors.is_empty()
+            && !self.source.text.contains('\n')
+            && let Some(at) = self.source.text.find('\r')
+        {
             let error =
                 syntax_error("Invalid character", "This line ends with CR alone.", &self.source.span(at..at + 1));
             errors.push(error.help("Save the file with LF or CRLF endings."));
@@ -104,8 +107,9 @@ impl Parser<'_> {
             Kind::Newline | Kind::CloseBrace | Kind::End => self.items(Kind::CloseBrace, errors),
             _ => self.single_line()?,
         };
+        let is_closed = self.eat(Kind::CloseBrace);
         // An earlier error may have swallowed the brace.
-        if !self.eat(Kind::CloseBrace) && errors.len() == reported {
+        if !is_closed && errors.len() == reported {
             errors.push(self.unexpected_in(open, "Unclosed configuration block", "`}`"));
         }
         let body = Body::new(content, self.span_from(open));
@@ -157,7 +161,8 @@ impl Parser<'_> {
     /// Moves past the item that begins at token `start`: to the first line ending after the error that is outside all
     /// of the item's brackets, or to the brace that closes the body around it.
     fn skip_item(&mut self, start: usize) {
-        let (mut braces, mut others) = (0, 0);
+        let mut braces = 0;
+        let mut others = 0;
         for (at, token) in self.tokens.iter().enumerate().skip(start) {
             let stop = match token.kind {
                 Kind::End => true,

@@ -9,6 +9,13 @@ use crate::{BinaryOp, Call, Conditional, Expr, ExprKind, For, ObjectItem, Step, 
 const STAR: Kind = Kind::Operator(BinaryOp::Multiply);
 const BAD_FOR: &str = "Invalid 'for' expression";
 
+/// `k, v in collection`.
+pub(super) struct ForHeader {
+    pub key_name: Option<Name>,
+    pub value_name: Name,
+    pub collection: Expr,
+}
+
 impl Parser<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
         self.nested(|parser| {
@@ -49,9 +56,9 @@ impl Parser<'_> {
             Kind::Name => Self::named,
             Kind::Number => Self::number,
             Kind::OpenQuote | Kind::OpenHeredoc => |parser, open| parser.template(Some(open)),
-            Kind::OpenParen => |parser, open| parser.with_lines(false, |parser| parser.parentheses(open)),
-            Kind::OpenBracket => |parser, open| parser.with_lines(false, |parser| parser.tuple(open)),
-            Kind::OpenBrace => |parser, open| parser.with_lines(false, |parser| parser.object(open)),
+            Kind::OpenParen => |parser, open| parser.ignoring_lines(|parser| parser.parentheses(open)),
+            Kind::OpenBracket => |parser, open| parser.ignoring_lines(|parser| parser.tuple(open)),
+            Kind::OpenBrace => |parser, open| parser.ignoring_lines(|parser| parser.object(open)),
             Kind::Bang | Kind::Operator(BinaryOp::Subtract) => Self::unary,
             _ => return Err(self.missing_expression()),
         };
@@ -110,7 +117,7 @@ impl Parser<'_> {
         let name_span = self.span_from(first);
         let open = self.expect(Kind::OpenParen, "Missing open parenthesis", "`(` and the function's arguments")?;
         let mut call = Call { name: name.into(), name_span, arguments: Vec::new(), expand_last: false };
-        self.with_lines(false, |parser| parser.arguments(open, &mut call))?;
+        self.ignoring_lines(|parser| parser.arguments(open, &mut call))?;
         Ok(self.finish(first, ExprKind::Call(call)))
     }
 
@@ -172,8 +179,10 @@ impl Parser<'_> {
                 return Ok(self.finish(open, ExprKind::Object(items)));
             }
             items.push(self.object_item()?);
-            if !self.eat(Kind::Comma) && !matches!(self.peek(), Kind::Newline | Kind::CloseBrace | Kind::End) {
-                return Err(self.unexpected("Missing attribute separator", "a comma, a new line or `}`"));
+            match self.peek() {
+                Kind::Comma => _ = self.take(),
+                Kind::Newline | Kind::CloseBrace | Kind::End => {}
+                _ => return Err(self.unexpected("Missing attribute separator", "a comma, a new line or `}`")),
             }
         }
     }
@@ -183,33 +192,37 @@ impl Parser<'_> {
         if let Some(word) = key.as_keyword() {
             key = Expr::new(ExprKind::String(word.into()), key.span().clone());
         }
-        if !self.eat(Kind::Equals) && !self.eat(Kind::Colon) {
+        if !matches!(self.peek(), Kind::Equals | Kind::Colon) {
             let summary = match self.peek() {
                 Kind::Newline | Kind::Comma => "Missing attribute value",
                 _ => "Missing key/value separator",
             };
             return Err(self.unexpected(summary, "`=` and a value").help("Write each item as `key = value`."));
         }
+        self.take();
         Ok(ObjectItem { key, value: self.expression()? })
     }
 
     /// Reads `k, v in collection`, which follows the word `for` in an expression or a template.
-    pub(super) fn for_header(&mut self, summary: &str) -> Parsed<(Option<Name>, Name, Expr)> {
-        let mut names = (None, self.name(summary, "a name for each element")?);
+    pub(super) fn for_header(&mut self, summary: &str) -> Parsed<ForHeader> {
+        let mut key_name = None;
+        let mut value_name = self.name(summary, "a name for each element")?;
         if self.eat(Kind::Comma) {
-            names = (Some(names.1), self.name(summary, "a name for each value")?);
+            key_name = Some(value_name);
+            value_name = self.name(summary, "a name for each value")?;
         }
         if !self.eat_word("in") {
             return Err(self.unexpected(summary, "`in`"));
         }
-        Ok((names.0, names.1, self.expression()?))
+        Ok(ForHeader { key_name, value_name, collection: self.expression()? })
     }
 
     fn for_expression(&mut self, open: Token, close: Kind) -> Parsed<Expr> {
-        let (key_name, value_name, collection) = self.for_header(BAD_FOR)?;
+        let ForHeader { key_name, value_name, collection } = self.for_header(BAD_FOR)?;
         self.expect(Kind::Colon, BAD_FOR, "`:` after the collection")?;
         let makes_object = close == Kind::CloseBrace;
-        let (mut key, mut value) = (None, self.expression()?);
+        let mut key = None;
+        let mut value = self.expression()?;
         if makes_object {
             self.expect(Kind::Arrow, BAD_FOR, "`=>` between the key and the value")
                 .map_err(|error| error.help("To make a list, use `[for ...]`."))?;
@@ -227,12 +240,13 @@ impl Parser<'_> {
         let mut steps: Vec<Step> = Vec::new();
         let depth = self.depth;
         // The `.*` that dotted steps still belong to, and every `[*]`.
-        let (mut dotted_splat, mut full_splats) = (None, Vec::new());
+        let mut dotted_splat = None;
+        let mut full_splats = Vec::new();
         while let Kind::Dot | Kind::OpenBracket = self.peek() {
             let first = self.take();
             let kind = match first.kind {
                 Kind::Dot => self.dotted_step(dotted_splat.is_some())?,
-                _ => self.with_lines(false, |parser| parser.bracketed_step(first))?,
+                _ => self.ignoring_lines(|parser| parser.bracketed_step(first))?,
             };
             match (first.kind, &kind) {
                 (Kind::Dot, StepKind::Splat { .. }) => dotted_splat = Some(steps.len()),

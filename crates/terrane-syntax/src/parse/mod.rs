@@ -120,7 +120,11 @@ impl<'a> Parser<'a> {
     }
 
     fn eat_word(&mut self, word: &str) -> bool {
-        self.at_word(word) && self.eat(Kind::Name)
+        let found = self.at_word(word);
+        if found {
+            self.take();
+        }
+        found
     }
 
     fn expect(&mut self, kind: Kind, summary: &str, wanted: &str) -> Parsed<Token> {
@@ -148,8 +152,9 @@ impl<'a> Parser<'a> {
         Expr::new(kind, self.span_from(first))
     }
 
-    fn with_lines<T>(&mut self, matter: bool, parse: impl FnOnce(&mut Self) -> T) -> T {
-        let before = std::mem::replace(&mut self.lines_matter, matter);
+    /// Parses with line endings taken as space, as they are inside brackets.
+    fn ignoring_lines<T>(&mut self, parse: impl FnOnce(&mut Self) -> T) -> T {
+        let before = std::mem::replace(&mut self.lines_matter, false);
         let result = parse(self);
         self.lines_matter = before;
         result

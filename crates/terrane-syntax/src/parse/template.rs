@@ -4,8 +4,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use terrane_base::{Diagnostic, Name};
+use terrane_base::Diagnostic;
 
+use super::expr::ForHeader;
 use super::{Parsed, Parser, syntax_error};
 use crate::lex::{Kind, Token};
 use crate::{Conditional, Expr, ExprKind, For};
@@ -14,7 +15,7 @@ enum Piece<'a> {
     Text(Cow<'a, str>),
     Value(Expr),
     If(Expr),
-    For(Option<Name>, Name, Expr),
+    For(ForHeader),
     /// `else`, `endif` or `endfor`.
     Close(&'a str),
 }
@@ -33,7 +34,7 @@ impl<'a> Parser<'a> {
             self.take();
             return Ok(self.finish(first, ExprKind::String(self.unescape(text, true)?.into())));
         }
-        let mut pieces = self.with_lines(false, |parser| parser.pieces(open))?;
+        let mut pieces = self.ignoring_lines(|parser| parser.pieces(open))?;
         if open.is_some_and(|open| self.text(open).starts_with("<<-")) {
             remove_indent(&mut pieces);
         }
@@ -64,7 +65,8 @@ impl<'a> Parser<'a> {
                     })
                 }
                 (Kind::OpenInterpolation | Kind::OpenDirective, _) => {
-                    if let (true, Some((Piece::Text(before), _))) = (self.text(token).ends_with('~'), pieces.last_mut())
+                    if self.text(token).ends_with('~')
+                        && let Some((Piece::Text(before), _)) = pieces.last_mut()
                     {
                         *before = before.trim_end().to_owned().into();
                     }
@@ -94,9 +96,9 @@ impl<'a> Parser<'a> {
         let piece = if self.eat_word("if") {
             Piece::If(self.expression()?)
         } else if self.eat_word("for") {
-            let (key, value, collection) = self.for_header("Invalid 'for' directive")?;
-            Piece::For(key, value, collection)
-        } else if let Some(word) = ["else", "endif", "endfor"].into_iter().find(|word| self.eat_word(word)) {
+            Piece::For(self.for_header("Invalid 'for' directive")?)
+        } else if let Some(word) = ["else", "endif", "endfor"].into_iter().find(|word| self.at_word(word)) {
+            self.take();
             Piece::Close(word)
         } else {
             return Err(self
@@ -132,7 +134,7 @@ impl<'a> Parser<'a> {
                     };
                     ExprKind::Conditional(Conditional { condition, then, otherwise })
                 }
-                Piece::For(key_name, value_name, collection) => {
+                Piece::For(ForHeader { key_name, value_name, collection }) => {
                     let (value, _) = self.section(pieces, &mut range, &["endfor"])?;
                     let each =
                         For { key_name, value_name, collection, key: None, value, group: false, condition: None };
@@ -176,7 +178,8 @@ impl<'a> Parser<'a> {
     }
 
     fn unterminated(&self, open: Token, end: Token) -> Diagnostic {
-        let (span, summary) = (self.span(open), "Unterminated template string");
+        let span = self.span(open);
+        let summary = "Unterminated template string";
         if end.kind == Kind::MissingQuote {
             syntax_error(
                 "Invalid multi-line string",
@@ -252,9 +255,11 @@ fn remove_indent(pieces: &mut [Placed<'_>]) {
             continue;
         };
         let ends_line = text.ends_with('\n');
-        if std::mem::replace(&mut at_line_start, ends_line) && !(ends_line && text.trim_start().is_empty()) {
+        let is_blank_line = ends_line && text.trim_start().is_empty();
+        if at_line_start && !is_blank_line {
             lines.push(text);
         }
+        at_line_start = ends_line;
     }
     let indent = lines.iter().map(|line| line.chars().take_while(|c| c.is_whitespace()).count()).min().unwrap_or(0);
     for line in lines {

@@ -23,7 +23,8 @@ impl Parser<'_> {
 
     /// The same, inside brackets: at the end of the text it is the opening bracket that helps.
     pub(super) fn unexpected_in(&self, open: Token, summary: &str, wanted: &str) -> Diagnostic {
-        let (error, open_span) = (self.unexpected(summary, wanted), self.span(open));
+        let error = self.unexpected(summary, wanted);
+        let open_span = self.span(open);
         if self.peek() == Kind::End {
             let detail = format!("This `{}` is still open at the end of the text.", self.text(open));
             syntax_error(summary, detail, &open_span).help("Close it, and check that the brackets inside it balance.")

@@ -113,7 +113,10 @@ fn to_collection(value: &Value, to: &Type, element: &Type) -> Result<Value, Path
         (Type::Map(_), _) => Some(Safety::Safe),
         _ => None,
     };
-    if let Some(safety) = settles.filter(|_| element.has_dynamic() && !items.is_empty()) {
+    if let Some(safety) = settles
+        && element.has_dynamic()
+        && !items.is_empty()
+    {
         let common = unify_with(items.iter().map(Value::ty), safety).ok_or_else(|| check::mixed_elements(to))?;
         items = items.iter().map(|item| rebuild(item, &common)).collect::<Result<_, _>>()?;
     }

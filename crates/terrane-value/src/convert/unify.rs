@@ -1,4 +1,18 @@
 //! Finding one type that several types all convert to.
+//!
+//! A conditional's two results need one, and so do the elements given for a `list(any)`. The rules go by the kinds of
+//! the types, and recurse into their parts:
+//!
+//! | Types | Result |
+//! | --- | --- |
+//! | `number` and `string` | `string`, the most general of them |
+//! | `list(number)` and `list(string)` | `list(string)`: the elements are unified |
+//! | tuples of one length, or objects with the same names | the same shape, unified part by part |
+//! | `tuple([number])` and `tuple([string, string])` | `list(string)`: unlike shapes become a collection |
+//! | `list(string)` and a type that is not decided yet | not decided either |
+//! | a tuple and an object | none |
+//!
+//! The result must be the one that Terraform and OpenTofu find, since it decides the values that a provider is sent.
 
 use rustc_hash::FxHashSet;
 
@@ -51,7 +65,8 @@ impl Unifier<'_> {
     /// A collection whose element type suits every part of every type.
     fn as_collection(&self, collection: impl FnOnce(Type) -> Type) -> Option<Type> {
         let element = unify_with(self.types.iter().flat_map(|ty| part_types(ty)), self.safety)?;
-        Some(collection(element)).filter(|to| self.all_convert_to(to))
+        let unified = collection(element);
+        if self.all_convert_to(&unified) { Some(unified) } else { None }
     }
 
     /// Tuples or objects of one shape keep it; others become a collection.

@@ -60,7 +60,8 @@ impl<'a> Level<'a> {
 /// The text of a string that has no escapes.
 fn plain_string(json: &str) -> Option<&str> {
     let text = json.strip_prefix('"')?.strip_suffix('"')?;
-    text.bytes().all(|byte| !matches!(byte, ..b' ' | b'"' | b'\\')).then_some(text)
+    let is_plain = text.bytes().all(|byte| !matches!(byte, ..b' ' | b'"' | b'\\'));
+    if is_plain { Some(text) } else { None }
 }
 
 /// A string in which half a surrogate pair reads as U+FFFD, as it does in Go.

@@ -65,10 +65,13 @@ fn write(value: &Value, ty: &Type, depth: usize, out: &mut String) -> Result<(),
         Kind::Null | Kind::Bool(_) | Kind::Number(_) => _ = write!(out, "{value}"),
         Kind::String(text) => write_string(text, out)?,
         _ => {
-            let (depth, entries) = (deeper(depth)?, value.as_entries());
+            let depth = deeper(depth)?;
+            let entries = value.as_entries();
             out.push(if entries.is_some() { '{' } else { '[' });
             value.try_map_children(|index, child| {
-                out.extend((index > 0).then_some(','));
+                if index > 0 {
+                    out.push(',');
+                }
                 if let Some(entries) = entries {
                     write_string(&entries.keys()[index], out)?;
                     out.push(':');

@@ -89,12 +89,10 @@ impl<'a> Reader<'a> {
     }
 
     fn pair(&mut self) -> Result<(), PathError> {
-        read::read_array_len(&mut self.0)
-            .ok()
-            .filter(|length| *length == 2)
-            .map(drop)
-            .ok_or(())
-            .map_err(required("a pair"))
+        match read::read_array_len(&mut self.0) {
+            Ok(2) => Ok(()),
+            _ => Err(PathError::new("a pair is required")),
+        }
     }
 
     /// Go's strings may hold any bytes; those that are not UTF-8 become U+FFFD, as they do in the peers' states.

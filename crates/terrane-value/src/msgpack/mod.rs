@@ -46,7 +46,8 @@ impl Writer {
             Kind::Number(number) => self.number(number),
             Kind::String(text) => _ = write::write_str(&mut self.0, text),
             _ => {
-                let (depth, entries) = (deeper(depth)?, value.as_entries());
+                let depth = deeper(depth)?;
+                let entries = value.as_entries();
                 let header = if entries.is_some() { write::write_map_len } else { write::write_array_len };
                 _ = header(&mut self.0, value.children().len() as u32);
                 value.try_map_children(|index, child| {
@@ -73,7 +74,8 @@ impl Writer {
 
     fn unknown(&mut self, refinements: &Refinements) {
         let Refinements { not_null, prefix, lower, upper, min_length, max_length } = refinements;
-        let (mut body, mut count) = (Writer::default(), 0);
+        let mut body = Writer::default();
+        let mut count = 0;
         let mut entry = |key: u8, content: &dyn Fn(&mut Writer)| {
             count += 1;
             _ = write::write_pfix(&mut body.0, key);
@@ -88,11 +90,17 @@ impl Writer {
         } else if !prefix.is_empty() {
             entry(PREFIX, &|out| _ = write::write_str(&mut out.0, prefix));
         }
-        for (key, bound) in [(LOWER, lower), (UPPER, upper)] {
-            bound.iter().for_each(|bound| entry(key, &|out| out.bound(bound)));
+        if let Some(lower) = lower {
+            entry(LOWER, &|out| out.bound(lower));
         }
-        for (key, length) in [(MIN_LENGTH, (*min_length > 0).then_some(*min_length)), (MAX_LENGTH, *max_length)] {
-            length.iter().for_each(|length| entry(key, &|out| out.number(&(*length).into())));
+        if let Some(upper) = upper {
+            entry(UPPER, &|out| out.bound(upper));
+        }
+        if *min_length > 0 {
+            entry(MIN_LENGTH, &|out| out.number(&(*min_length).into()));
+        }
+        if let Some(max_length) = *max_length {
+            entry(MAX_LENGTH, &|out| out.number(&max_length.into()));
         }
         let body = body.0.as_slice();
         if count == 0 || body.len() >= LONGEST_REFINEMENTS {

@@ -25,7 +25,8 @@ impl Number {
             (Some(digits), Notation::Scientific) => decimal.round(digits + 1),
             (Some(digits), Notation::General) => decimal.round(digits.max(1)),
         }
-        let (length, point) = (decimal.digits.len() as i64, decimal.point);
+        let length = decimal.digits.len() as i64;
+        let point = decimal.point;
         let text = match notation {
             Notation::Fixed => decimal.fixed(digits.unwrap_or(length - point)),
             Notation::Scientific => decimal.scientific(digits.unwrap_or(length - 1)),
@@ -98,8 +99,10 @@ impl Decimal {
             return;
         }
         let shift = precision as usize + 1 - value.bits();
-        let (halves, exponent) = (value.magnitude() << shift, value.exponent - shift as i64);
-        let (lower, upper) = (Self::new(&halves - 1u8, exponent), Self::new(&halves + 1u8, exponent));
+        let halves = value.magnitude() << shift;
+        let exponent = value.exponent - shift as i64;
+        let lower = Self::new(&halves - 1u8, exponent);
+        let upper = Self::new(&halves + 1u8, exponent);
         // A halfway point reads back as the value only if the value's last bit is even.
         let inclusive = shift > 1;
         for length in 1..=self.digits.len() {
@@ -119,7 +122,8 @@ impl Decimal {
     fn around(&self, point: i64, places: i64) -> String {
         let run = |range: std::ops::Range<i64>| range.map(|index| char::from(self.digit(index)));
         let whole = if point > 0 { 0..point } else { -1..0 };
-        run(whole).chain((places > 0).then_some('.')).chain(run(point..point + places)).collect()
+        let separator = if places > 0 { "." } else { "" };
+        run(whole).chain(separator.chars()).chain(run(point..point + places)).collect()
     }
 
     fn fixed(&self, places: i64) -> String {

@@ -69,11 +69,13 @@ impl Number {
 
     fn rounded(value: Float, precision: u32) -> Self {
         let value = value.round(precision);
-        let small = (value.exponent >= 0 && value.scale() <= 64).then(|| i64::try_from(value.truncate()).ok());
-        Self(match small.flatten() {
-            Some(value) => Repr::Integer { value, precision },
-            None => Repr::Float { value: Arc::new(value), precision },
-        })
+        if value.exponent >= 0
+            && value.scale() <= 64
+            && let Ok(value) = i64::try_from(value.truncate())
+        {
+            return Self(Repr::Integer { value, precision });
+        }
+        Self(Repr::Float { value: Arc::new(value), precision })
     }
 
     fn checked(value: Float, precision: u32) -> Result<Self, NumberError> {
@@ -88,10 +90,14 @@ impl Number {
     /// `None` for NaN.
     pub fn from_f64(value: f64) -> Option<Self> {
         let negative = value.is_sign_negative();
-        if !value.is_finite() {
-            return value.is_infinite().then(|| Self::infinity(negative));
+        if value.is_nan() {
+            return None;
         }
-        let (exponent, fraction) = ((value.to_bits() >> 52 & 0x7ff) as i64, (value.to_bits() & ((1 << 52) - 1)) as i64);
+        if value.is_infinite() {
+            return Some(Self::infinity(negative));
+        }
+        let exponent = (value.to_bits() >> 52 & 0x7ff) as i64;
+        let fraction = (value.to_bits() & ((1 << 52) - 1)) as i64;
         let mantissa = if exponent == 0 { fraction << 1 } else { fraction | 1 << 52 };
         Some(match mantissa {
             0 => Self::zero(negative, F64_PRECISION),
@@ -242,7 +248,10 @@ impl Number {
         let precision = self.precision().max(other.precision());
         let value = operation(self.to_i64()?, other.to_i64()?)?;
         let plain_sign = value != 0 || !(self.has_minus_sign() || other.has_minus_sign());
-        (plain_sign && precision >= INTEGER_PRECISION).then_some(Self(Repr::Integer { value, precision }))
+        if !plain_sign || precision < INTEGER_PRECISION {
+            return None;
+        }
+        Some(Self(Repr::Integer { value, precision }))
     }
 
     pub fn add(&self, other: &Self) -> Result<Self, NumberError> {
@@ -286,7 +295,7 @@ impl Number {
 
     /// Dividing by zero gives an infinity.
     pub fn divide(&self, other: &Self) -> Result<Self, NumberError> {
-        if let Some(quotient) = self.quick(other, |a, b| (a.checked_rem(b)? == 0).then(|| a / b)) {
+        if let Some(quotient) = self.quick(other, |a, b| if a.checked_rem(b)? == 0 { Some(a / b) } else { None }) {
             return Ok(quotient);
         }
         let precision = self.precision().max(other.precision());
@@ -325,9 +334,10 @@ impl Number {
 impl PartialEq for Number {
     fn eq(&self, other: &Self) -> bool {
         let both_fractions = [self, other].iter().all(|number| !number.is_integer() && !number.is_infinite());
-        match both_fractions && self.precision() != other.precision() {
-            true => self.to_string() == other.to_string(),
-            false => self.compare(other).is_eq(),
+        if both_fractions && self.precision() != other.precision() {
+            self.to_string() == other.to_string()
+        } else {
+            self.compare(other).is_eq()
         }
     }
 }

@@ -64,7 +64,8 @@ impl Header {
     fn new(lengths: &[u8]) -> Self {
         let mut symbols = Vec::new();
         for run in lengths.chunk_by(|a, b| a == b) {
-            let (own, mut left) = (Symbol::plain(run[0].into()), run.len());
+            let own = Symbol::plain(run[0].into());
+            let mut left = run.len();
             if run[0] != 0 {
                 symbols.push(own);
                 left -= 1;
@@ -92,12 +93,20 @@ impl Header {
 
 /// How often each symbol occurs, and how many plain bits there are.
 fn tally<'a>(symbols: impl IntoIterator<Item = &'a Symbol>, alphabet: usize) -> (Vec<usize>, usize) {
-    let (mut counts, mut extra_bits) = (vec![0; alphabet], 0);
+    let mut counts = vec![0; alphabet];
+    let mut extra_bits = 0;
     for symbol in symbols {
         counts[symbol.index] += 1;
         extra_bits += symbol.extra_bits;
     }
     (counts, extra_bits)
+}
+
+/// The two codes that a block is written in.
+struct Codes {
+    /// Also for the lengths of matches.
+    literals: Code,
+    distances: Code,
 }
 
 pub(super) struct Writer {
@@ -135,26 +144,33 @@ impl Writer {
     pub fn block(&mut self, tokens: &[Token], raw: Option<&[u8]>) {
         let pairs: Vec<_> =
             tokens.iter().map(|token| token.symbols()).chain([(Symbol::plain(END_OF_BLOCK), None)]).collect();
-        let (literal_counts, length_bits) = tally(pairs.iter().map(|pair| &pair.0), 286);
-        let (mut distance_counts, distance_bits) = tally(pairs.iter().flat_map(|pair| &pair.1), 30);
+        let (literal_counts, length_bits) = tally(pairs.iter().map(|(literal, _)| literal), 286);
+        let (mut distance_counts, distance_bits) = tally(pairs.iter().flat_map(|(_, distance)| distance), 30);
         // A header cannot describe an empty code.
         if distance_counts.iter().all(|count| *count == 0) {
             distance_counts[0] = 1;
         }
-        let size = |[literals, distances]: &[Code; 2]| {
+        let size = |Codes { literals, distances }: &Codes| {
             3 + literals.cost(&literal_counts) + distances.cost(&distance_counts) + length_bits + distance_bits
         };
-        let own = [Code::for_counts(&literal_counts, 15), Code::for_counts(&distance_counts, 15)];
-        let fixed = [[&[8; 144][..], &[9; 112], &[7; 24], &[8; 8]].concat(), vec![5; 30]].map(Code::with_lengths);
-        let header = Header::new(&[own[0].used_lengths(), own[1].used_lengths()].concat());
-        let (own_size, fixed_size) = (header.size + size(&own), size(&fixed));
+        let own = Codes {
+            literals: Code::for_counts(&literal_counts, 15),
+            distances: Code::for_counts(&distance_counts, 15),
+        };
+        let fixed = Codes {
+            literals: Code::with_lengths([&[8; 144][..], &[9; 112], &[7; 24], &[8; 8]].concat()),
+            distances: Code::with_lengths(vec![5; 30]),
+        };
+        let header = Header::new(&[own.literals.used_lengths(), own.distances.used_lengths()].concat());
+        let own_size = header.size + size(&own);
+        let fixed_size = size(&fixed);
         if let Some(raw) = raw.filter(|raw| raw.len() <= 0xffff && (raw.len() + 5) * 8 < own_size.min(fixed_size)) {
             return self.stored(raw, false);
         }
-        let [literals, distances] = if own_size < fixed_size {
+        let Codes { literals, distances } = if own_size < fixed_size {
             self.bits(0b100, 3);
-            self.bits(own[0].used_lengths().len() - 257, 5);
-            self.bits(own[1].used_lengths().len() - 1, 5);
+            self.bits(own.literals.used_lengths().len() - 257, 5);
+            self.bits(own.distances.used_lengths().len() - 1, 5);
             self.bits(header.listed - 4, 4);
             HEADER_ORDER[..header.listed].iter().for_each(|index| self.bits(header.code.lengths[*index].into(), 3));
             header.symbols.iter().for_each(|symbol| self.symbol(symbol, &header.code));

@@ -7,10 +7,18 @@ pub(super) struct Code {
     pub bits: Vec<u16>,
 }
 
+/// A symbol, or a package of two items from the level before.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Item {
+    weight: usize,
+    is_symbol: bool,
+}
+
 impl Code {
     /// The canonical code with these lengths (RFC 1951, 3.2.2).
     pub fn with_lengths(lengths: Vec<u8>) -> Self {
-        let (mut bits, mut next) = (vec![0; lengths.len()], 0u32);
+        let mut bits = vec![0; lengths.len()];
+        let mut next = 0u32;
         for length in 1..=15 {
             for symbol in (0..lengths.len()).filter(|symbol| lengths[*symbol] == length) {
                 bits[symbol] = (next as u16).reverse_bits() >> (16 - length);
@@ -25,17 +33,20 @@ impl Code {
     pub fn for_counts(counts: &[usize], longest: usize) -> Self {
         let mut symbols: Vec<usize> = (0..counts.len()).filter(|symbol| counts[*symbol] > 0).collect();
         symbols.sort_by_key(|symbol| counts[*symbol]);
-        let mut levels: Vec<Vec<(usize, bool)>> = Vec::new();
+        let mut levels: Vec<Vec<Item>> = Vec::new();
         for _ in 0..longest.min(symbols.len().max(2) - 1) {
             let packages = levels.last().into_iter().flat_map(|level| level.chunks_exact(2));
-            let packages = packages.map(|pair| (pair[0].0 + pair[1].0, false));
-            let mut level: Vec<_> = packages.chain(symbols.iter().map(|symbol| (counts[*symbol], true))).collect();
+            let packages = packages.map(|pair| Item { weight: pair[0].weight + pair[1].weight, is_symbol: false });
+            let mut level: Vec<_> = packages
+                .chain(symbols.iter().map(|symbol| Item { weight: counts[*symbol], is_symbol: true }))
+                .collect();
             level.sort_unstable();
             levels.push(level);
         }
-        let (mut lengths, mut taken) = (vec![0; counts.len()], (2 * symbols.len()).max(3) - 2);
+        let mut lengths = vec![0; counts.len()];
+        let mut taken = (2 * symbols.len()).max(3) - 2;
         for level in levels.iter().rev() {
-            let leaves = level.iter().take(taken).filter(|(_, is_symbol)| *is_symbol).count();
+            let leaves = level.iter().take(taken).filter(|item| item.is_symbol).count();
             symbols[..leaves].iter().for_each(|symbol| lengths[*symbol] += 1);
             taken = 2 * (taken - leaves);
         }

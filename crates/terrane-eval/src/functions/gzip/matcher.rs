@@ -17,7 +17,8 @@ const TOKENS_PER_BLOCK: usize = 1 << 14;
 
 pub(super) fn compress(input: &[u8], out: &mut Writer) {
     let mut chains = Chains { input, latest: vec![0; 1 << HASH_BITS], earlier: vec![0; input.len()], oldest: 0 };
-    let (mut tokens, mut block_start) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut block_start = 0;
     // What would be written for the byte before `position`, if nothing better starts at `position`.
     let mut held: Option<Token> = None;
     let mut position = 0;
@@ -25,7 +26,7 @@ pub(super) fn compress(input: &[u8], out: &mut Writer) {
         chains.insert(position);
         let held_length = held.map_or(0, Token::length);
         let looks = held_length < LONG_ENOUGH && input.len() - position > held_length;
-        let found = looks.then(|| chains.longest_match(position)).flatten();
+        let found = if looks { chains.longest_match(position) } else { None };
         let end = if held_length >= SHORTEST && found.is_none_or(|found| found.length() <= held_length) {
             let end = position - 1 + held_length;
             (position + 1..end).for_each(|skipped| chains.link(skipped));
@@ -33,13 +34,16 @@ pub(super) fn compress(input: &[u8], out: &mut Writer) {
             position = end;
             end
         } else {
-            tokens.extend(held.map(|_| Token::Literal(input[position - 1])));
+            if held.is_some() {
+                tokens.push(Token::Literal(input[position - 1]));
+            }
             held = found.or(input.get(position).copied().map(Token::Literal));
             position += 1;
             position - 1
         };
         if tokens.len() == TOKENS_PER_BLOCK || (end == input.len() && !tokens.is_empty()) {
-            out.block(&tokens, (block_start >= chains.oldest).then(|| &input[block_start..end]));
+            let raw = if block_start >= chains.oldest { Some(&input[block_start..end]) } else { None };
+            out.block(&tokens, raw);
             tokens.clear();
             block_start = end;
         }
@@ -75,12 +79,14 @@ impl Chains<'_> {
         let ahead = &self.input[position..self.input.len().min(position + LONGEST)];
         let floor = self.oldest.max(position.saturating_sub(WINDOW));
         let before = |position: &usize| self.earlier[*position].checked_sub(1).filter(|earlier| *earlier >= floor);
-        let (mut best, mut best_length) = (None, SHORTEST - 1);
+        let mut best = None;
+        let mut best_length = SHORTEST - 1;
         for start in std::iter::successors(before(&position), before).take(MOST_TRIES) {
             let length = ahead.iter().zip(&self.input[start..]).take_while(|(a, b)| a == b).count();
             let distance = position - start;
             if length > best_length && (length > SHORTEST || distance <= NEAR) {
-                (best, best_length) = (Some(Token::Match { length, distance }), length);
+                best = Some(Token::Match { length, distance });
+                best_length = length;
                 if length >= EXCELLENT.min(ahead.len()) {
                     break;
                 }

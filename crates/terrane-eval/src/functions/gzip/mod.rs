@@ -35,7 +35,8 @@ fn gzip(input: &[u8]) -> Vec<u8> {
 }
 
 fn gunzip(call: &Call) -> Outcome {
-    let (compressed, mut bytes) = (from_base64(call)?, Vec::new());
+    let compressed = from_base64(call)?;
+    let mut bytes = Vec::new();
     match flate2::read::MultiGzDecoder::new(&compressed[..]).take(LARGEST_OUTPUT + 1).read_to_end(&mut bytes) {
         Ok(length) if length as u64 > LARGEST_OUTPUT => Err(bad(0, "it holds more than 256 MiB")),
         Ok(_) => Ok(Value::string(String::from_utf8_lossy(&bytes))),

@@ -78,16 +78,20 @@ impl Pattern {
             let start = inner.unwrap_or(after);
             let (name, rest) =
                 start.split_at(start.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(start.len()));
-            let Some(rest) =
-                if inner.is_some() { rest.strip_prefix('}') } else { Some(rest) }.filter(|_| !name.is_empty())
-            else {
+            let rest = match inner {
+                _ if name.is_empty() => None,
+                Some(_) => rest.strip_prefix('}'),
+                None => Some(rest),
+            };
+            let Some(rest) = rest else {
                 out.push('$');
                 template = after.strip_prefix('$').unwrap_or(after);
                 continue;
             };
-            let found = match name.parse().ok().filter(|_| name == "0" || !name.starts_with('0')) {
-                Some(index) => captures.get(index),
-                None => (1..)
+            let has_leading_zero = name != "0" && name.starts_with('0');
+            let found = match name.parse() {
+                Ok(index) if !has_leading_zero => captures.get(index),
+                _ => (1..)
                     .zip(&self.groups)
                     .filter(|(_, own)| own.as_deref() == Some(name))
                     .find_map(|(index, _)| captures.get(index)),
@@ -122,13 +126,16 @@ fn all_matches(call: &Call) -> Outcome {
 }
 
 fn replace(call: &Call) -> Outcome {
-    let (text, search, replacement) = (call.str(0), call.str(1), call.str(2));
+    let text = call.str(0);
+    let search = call.str(1);
+    let replacement = call.str(2);
     let Some(source) = search.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
         room_for(text.matches(search).count() * replacement.len())?;
         return Ok(text.replace(search, replacement).into());
     };
     let pattern = Pattern::compile(source, 1)?;
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     for captures in pattern.regex.captures_iter(text) {
         let found = captures.get_match();
         out += &text[done..found.start()];

@@ -42,7 +42,9 @@ impl<'a> Translator<'a> {
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(prefix) else { return false };
+        self.rest = rest;
+        true
     }
 
     /// Takes the text up to `end`, and `end` too.
@@ -61,7 +63,7 @@ impl<'a> Translator<'a> {
             let valid = !text.is_empty()
                 && text.bytes().all(|byte| byte.is_ascii_digit())
                 && (text == "0" || !text.starts_with('0'));
-            valid.then(|| text.parse().unwrap_or(u32::MAX))
+            if valid { Some(text.parse().unwrap_or(u32::MAX)) } else { None }
         };
         let counted = self.rest.strip_prefix('{').and_then(|rest| {
             let (bounds, _) = rest.split_once('}')?;
@@ -82,7 +84,8 @@ impl<'a> Translator<'a> {
 
     fn atom(&mut self) -> Step {
         let anchors = [("\\A", "\\A"), ("\\z", "\\z"), ("\\b", "(?-u:\\b)"), ("\\B", "(?-u:\\B)")];
-        if let Some((_, anchor)) = anchors.iter().find(|(escape, _)| self.eat(escape)) {
+        if let Some((escape, anchor)) = anchors.iter().find(|(escape, _)| self.rest.starts_with(escape)) {
+            self.eat(escape);
             self.out += anchor;
         } else if self.eat("\\Q") {
             let text = self.until("\\E").unwrap_or_else(|| std::mem::take(&mut self.rest));
@@ -128,7 +131,8 @@ impl<'a> Translator<'a> {
             } else if !self.named_class()? {
                 let low = self.character()?;
                 self.literal(low);
-                if !self.rest.starts_with("-]") && self.eat("-") {
+                if self.rest.starts_with('-') && !self.rest.starts_with("-]") {
+                    self.eat("-");
                     let high = self.character()?;
                     self.out.push('-');
                     self.literal(high);
@@ -190,7 +194,11 @@ impl<'a> Translator<'a> {
         } else {
             let c = self.next().ok_or(BAD_ESCAPE)?;
             let control = "afnrtv".find(c).map(|index| char::from(b"\x07\x0c\n\r\t\x0b"[index]));
-            return control.or((c.is_ascii() && !c.is_ascii_alphanumeric()).then_some(c)).ok_or(BAD_ESCAPE);
+            return match control {
+                Some(control) => Ok(control),
+                None if c.is_ascii() && !c.is_ascii_alphanumeric() => Ok(c),
+                None => Err(BAD_ESCAPE),
+            };
         };
         let digits = digits.filter(|digits| !digits.starts_with('+'));
         digits.and_then(|digits| u32::from_str_radix(digits, base).ok()).and_then(char::from_u32).ok_or(BAD_ESCAPE)

@@ -72,7 +72,9 @@ impl Reader<'_> {
                 {
                     return Err(here("a collection has an unsupported tag"));
                 }
-                anchor.iter().for_each(|anchor| drop(self.anchors.remove(anchor)));
+                if let Some(anchor) = &anchor {
+                    self.anchors.remove(anchor);
+                }
                 let nodes = std::iter::from_fn(|| self.node(depth + 1).transpose()).collect::<Outcome<Vec<_>>>()?;
                 if is_mapping {
                     mapping(nodes).map_err(here)?
@@ -81,14 +83,17 @@ impl Reader<'_> {
                 }
             }
         };
-        self.anchors.extend(anchor.map(|anchor| (anchor, (value.clone(), self.values - values_before))));
+        if let Some(anchor) = anchor {
+            self.anchors.insert(anchor, (value.clone(), self.values - values_before));
+        }
         Ok(Some(Node::Value(value)))
     }
 }
 
 /// The nodes are keys and values in turn. Whatever comes later wins, merged or not.
 fn mapping(nodes: Vec<Node>) -> Result<Value, &'static str> {
-    let (mut nodes, mut entries) = (nodes.into_iter(), Vec::new());
+    let mut nodes = nodes.into_iter();
+    let mut entries = Vec::new();
     while let (Some(key), Some(value)) = (nodes.next(), nodes.next().map(Value::from)) {
         if let Node::Value(key) = key {
             let key = convert(&key, &Type::String).ok().and_then(|key| key.as_name().cloned());

@@ -10,7 +10,7 @@ const LONGEST_SIMPLE_KEY: usize = 128;
 
 pub(super) fn document(value: &Value) -> String {
     let mut writer = Writer { out: String::new(), column: 0 };
-    writer.node(value, None, false);
+    writer.node(value, None, Position::Inline);
     writer.new_line(0);
     if value.as_str().is_none() && (value.is_null() || value.ty().is_primitive()) {
         writer.put("...\n");
@@ -29,6 +29,14 @@ fn is_printable(c: char) -> bool {
 fn suits_block(text: &str) -> bool {
     let space_before_break = text.split(is_break).any(|line| line.ends_with(' '));
     text.contains('\n') && text.chars().all(is_printable) && !space_before_break
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Position {
+    /// After a `key:`, where a collection starts on a new line.
+    AfterKey,
+    /// At the start, or after `-`, `?` or a lone `:`, where it starts on the same one.
+    Inline,
 }
 
 struct Writer {
@@ -62,21 +70,20 @@ impl Writer {
         self.put(&" ".repeat(indent));
     }
 
-    /// `outer` is the indent of the collection that holds the value. After a `key:`, a collection starts on a new
-    /// line; after `-`, `?` or a lone `:` it starts on the same one.
-    fn node(&mut self, value: &Value, outer: Option<usize>, after_key: bool) {
+    /// `outer` is the indent of the collection that holds the value.
+    fn node(&mut self, value: &Value, outer: Option<usize>, position: Position) {
         let inner = outer.map_or(0, |outer| outer + 2);
         let start = |writer: &mut Self, index: usize, indent: usize| {
-            if index > 0 || after_key { writer.new_line(indent) } else { writer.word("") }
+            if index > 0 || position == Position::AfterKey { writer.new_line(indent) } else { writer.word("") }
         };
         match (value.kind(), value.as_slice(), value.as_entries()) {
             (Kind::String(text), ..) => self.string(text, inner.max(2)),
             (_, Some(items @ [_, ..]), _) => {
-                let indent = outer.filter(|_| after_key).unwrap_or(inner);
+                let indent = if position == Position::AfterKey { outer.unwrap_or(inner) } else { inner };
                 for (index, item) in items.iter().enumerate() {
                     start(self, index, indent);
                     self.put("-");
-                    self.node(item, Some(indent), false);
+                    self.node(item, Some(indent), Position::Inline);
                 }
             }
             (_, _, Some(entries)) if !entries.is_empty() => {
@@ -91,7 +98,7 @@ impl Writer {
                         self.new_line(inner);
                     }
                     self.put(":");
-                    self.node(item, Some(inner), simple);
+                    self.node(item, Some(inner), if simple { Position::AfterKey } else { Position::Inline });
                 }
             }
             _ => self.word(&value.to_string()),
@@ -143,7 +150,7 @@ impl Writer {
         for (index, c) in text.char_indices() {
             let folds =
                 c == ' ' && self.column > WIDTH && index > 0 && index + 1 < text.len() && !text[..index].ends_with(' ');
-            if let Some(indent) = indent.filter(|_| folds) {
+            if folds && let Some(indent) = indent {
                 self.new_line(indent);
                 self.put(if text[index + 1..].starts_with(' ') { "\\" } else { "" });
                 continue;

@@ -75,13 +75,17 @@ impl Drop for Parser<'_> {
 /// # Safety
 /// The pointer is null or leads to a C string.
 unsafe fn text(pointer: *const u8) -> Option<String> {
-    (!pointer.is_null()).then(|| unsafe { CStr::from_ptr(pointer.cast()) }.to_string_lossy().into_owned())
+    if pointer.is_null() {
+        return None;
+    }
+    Some(unsafe { CStr::from_ptr(pointer.cast()) }.to_string_lossy().into_owned())
 }
 
 /// # Safety
 /// The event came from the parser, so its type says which member of its union is in use, and it is not yet freed.
 unsafe fn copy(event: &unsafe_libyaml::yaml_event_t) -> Event {
-    let (data, none) = (&event.data, std::ptr::null_mut());
+    let data = &event.data;
+    let none = std::ptr::null_mut();
     unsafe {
         let (kind, anchor, tag) = match event.type_ {
             unsafe_libyaml::YAML_SCALAR_EVENT => {

@@ -21,7 +21,7 @@ pub(super) fn resolve(text: &str, tag: Option<&str>, quoted: bool) -> Result<Val
         if tag.is_none() && matches!(text, ".nan" | ".NaN" | ".NAN") {
             return Err("there is a NaN, which is not a supported number");
         }
-        let time = || timestamp(text).filter(|_| matches!(tag, None | Some("timestamp")));
+        let time = || if matches!(tag, None | Some("timestamp")) { timestamp(text) } else { None };
         if let Some(value) = keyword(text).or_else(time).or_else(|| number(text)) {
             return Ok(value);
         }
@@ -58,7 +58,7 @@ fn number(text: &str) -> Option<Value> {
         let digits = text.strip_prefix(prefix).filter(|digits: &&str| !digits.starts_with('+'))?;
         u64::from_str_radix(digits, base).ok().map(Number::from)
     };
-    let decimal = || text.parse().ok().filter(|_| !text.contains(['p', 'P', 'n']));
+    let decimal = || if text.contains(['p', 'P', 'n']) { None } else { text.parse().ok() };
     in_base("0x", 16).or_else(|| in_base("0o", 8)).or_else(decimal).map(Value::from)
 }
 
