@@ -1,4 +1,5 @@
 //! What the targets share. An input is a line that names a decoder, then the bytes for it.
+#![cfg(feature = "targets")]
 
 use std::fmt::{Debug, Display};
 use std::str::FromStr;
