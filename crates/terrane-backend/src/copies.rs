@@ -11,11 +11,12 @@ use serde::Deserialize;
 use terrane_state::encryption::is_sealed;
 use terrane_state::journal;
 
-use crate::files::{found, io_error};
+use crate::error::{empty_if_denied, io_error};
+use crate::files::found;
 use crate::history::HISTORY;
-use crate::local::{STATE_FILE, WORKSPACE_DIR, shelf_for};
-use crate::recovery::{JOURNAL, Stored, is_rescue_name};
-use crate::{DENIED, Result, Shelf, Workspace, write_private};
+use crate::local::{STATE_FILE, WORKSPACE_DIR, side_directory};
+use crate::recovery::{IfDamaged, JOURNAL, Stored, is_rescue_name};
+use crate::{Result, SideFiles, StoreResult, Workspace, write_private};
 
 /// How many of a store's newest versions are looked at, besides its oldest.
 const VERSIONS_EXAMINED: usize = 50;
@@ -36,10 +37,10 @@ pub struct PlainCopies {
 }
 
 enum Copy<'a> {
-    /// On the shelf of a remote store.
-    Stored(&'a dyn Shelf, String),
+    /// Among the side files of a remote store.
+    Stored(&'a dyn SideFiles, String),
     /// In a directory of terrane's own.
-    Shelved(PathBuf),
+    SideFile(PathBuf),
     Backup(PathBuf),
     /// A file that has the name of a copy, and may be another state's.
     Candidate(PathBuf),
@@ -70,8 +71,8 @@ impl Workspace {
 
     fn newest_copy_is_outdated(&self) -> bool {
         let newest = || {
-            let shelf = self.store.shelf()?;
-            shelf.get(&shelf.list(HISTORY).ok()?.pop()?.name).ok()?
+            let side_files = self.store.side_files()?;
+            side_files.get(&side_files.list(HISTORY).ok()?.pop()?.name).ok()?
         };
         self.encryption.has_old_keys()
             && newest().is_some_and(|bytes| self.encryption.open(bytes, "").is_ok_and(|opened| opened.outdated))
@@ -83,7 +84,9 @@ impl Workspace {
         if !self.encryption.is_on() {
             return Ok(plain);
         }
-        let Some(stored) = self.read_stored(false)?.filter(|stored| is_sealed(&stored.bytes)) else { return Ok(plain) };
+        let Some(stored) = self.read_stored(IfDamaged::Fail)?.filter(|stored| is_sealed(&stored.bytes)) else {
+            return Ok(plain);
+        };
         let lineage = &stored.state.lineage;
         let mut own_files = Vec::new();
         for copy in self.own_copies()? {
@@ -114,16 +117,15 @@ impl Workspace {
     }
 
     fn plain_versions(&self) -> Result<Vec<String>> {
-        let mut versions = match self.store.versions() {
-            Err(error) if error.code == DENIED => Vec::new(),
-            versions => versions?,
-        };
+        let mut versions = empty_if_denied(self.store.versions())?;
         if versions.len() > VERSIONS_EXAMINED {
             versions.drain(VERSIONS_EXAMINED..versions.len() - 1);
         }
-        let verdicts = terrane_base::in_parallel(&versions, |version| match self.store.read_version(&version.name) {
-            Err(error) if error.code == DENIED => Ok(None),
-            read => Ok(read?.filter(|(bytes, _)| is_plain(bytes)).map(|_| version.name.clone())),
+        let verdicts = terrane_base::in_parallel(&versions, |version| {
+            Ok(match empty_if_denied(self.store.read_version(&version.name))? {
+                Some(read) if is_plain(&read.bytes) => Some(version.name.clone()),
+                _ => None,
+            })
         });
         verdicts.into_iter().filter_map(Result::transpose).collect()
     }
@@ -131,27 +133,28 @@ impl Workspace {
     fn own_copies(&self) -> Result<Vec<Copy<'_>>> {
         // A journal in use is removed with the next snapshot, or encrypted as it is set aside.
         let is_copy = |name: &str| !name.starts_with(JOURNAL) && name != ".gitignore";
-        let shelved = |directory: &Path| {
-            files_in(directory).into_iter().filter(|path| is_copy(name_of(path))).map(Copy::Shelved).collect::<Vec<_>>()
+        let side_files_in = |directory: &Path| {
+            files_in(directory)
+                .into_iter()
+                .filter(|path| is_copy(name_of(path)))
+                .map(Copy::SideFile)
+                .collect::<Vec<_>>()
         };
-        let mut copies = shelved(&self.spare.0);
+        let mut copies = side_files_in(&self.spare.0);
         if let Some(state) = self.store.file() {
-            copies.extend(shelved(&shelf_for(state)));
+            copies.extend(side_files_in(&side_directory(state)));
             copies.extend(backups_of(state).map(Copy::Backup));
-        } else if let Some(shelf) = self.store.shelf() {
-            let entries = match shelf.list("") {
-                Err(error) if error.code == DENIED => Vec::new(),
-                entries => entries?,
-            };
+        } else if let Some(side_files) = self.store.side_files() {
+            let entries = empty_if_denied(side_files.list(""))?;
             let names = entries.into_iter().map(|entry| entry.name).filter(|name| is_copy(name));
-            copies.extend(names.map(|name| Copy::Stored(shelf, name)));
+            copies.extend(names.map(|name| Copy::Stored(side_files, name)));
         }
         // Where a remote state is backed up, and where a state may have been before it was migrated.
         let workspaces = entries_in(&self.rescue_dir.join(WORKSPACE_DIR));
         for directory in workspaces.iter().chain([&self.rescue_dir]) {
             let state = directory.join(STATE_FILE);
             if self.store.file() != Some(&state) {
-                copies.extend(backups_of(&state).chain(files_in(&shelf_for(&state))).map(Copy::Candidate));
+                copies.extend(backups_of(&state).chain(files_in(&side_directory(&state))).map(Copy::Candidate));
             }
         }
         let rescued = files_in(&self.rescue_dir).into_iter().filter(|path| is_rescue_name(name_of(path)));
@@ -163,16 +166,16 @@ impl Workspace {
 impl Copy<'_> {
     fn place(&self) -> String {
         match self {
-            Self::Stored(shelf, name) => shelf.place_of(name),
-            Self::Shelved(path) | Self::Backup(path) | Self::Candidate(path) => path.display().to_string(),
+            Self::Stored(side_files, name) => side_files.place_of(name),
+            Self::SideFile(path) | Self::Backup(path) | Self::Candidate(path) => path.display().to_string(),
         }
     }
 
     /// Nothing if it is gone, or is no copy of the state with this lineage.
-    fn read(&self, lineage: &str) -> Result<Option<Vec<u8>>> {
+    fn read(&self, lineage: &str) -> StoreResult<Option<Vec<u8>>> {
         match self {
-            Self::Stored(shelf, name) => shelf.get(name),
-            Self::Shelved(path) | Self::Backup(path) => {
+            Self::Stored(side_files, name) => side_files.get(name),
+            Self::SideFile(path) | Self::Backup(path) => {
                 found(fs::read(path)).map_err(|error| io_error("read", path, &error))
             }
             Self::Candidate(path) => Ok(fs::read(path).ok().filter(|bytes| has_lineage(bytes, lineage))),
@@ -181,8 +184,8 @@ impl Copy<'_> {
 
     fn write(&self, bytes: &[u8]) -> Result<()> {
         match self {
-            Self::Stored(shelf, name) => shelf.put(name, bytes),
-            Self::Shelved(path) | Self::Backup(path) | Self::Candidate(path) => {
+            Self::Stored(side_files, name) => Ok(side_files.put(name, bytes)?),
+            Self::SideFile(path) | Self::Backup(path) | Self::Candidate(path) => {
                 let modified = fs::metadata(path).and_then(|metadata| metadata.modified());
                 write_private(&fs::canonicalize(path).unwrap_or_else(|_| path.clone()), bytes)?;
                 // The history tells by this time when a snapshot was made.

@@ -2,10 +2,11 @@
 //! next apply would then make those objects a second time without a word.
 
 use terrane_state::journal::{self, Journal, Position};
-use terrane_state::{Action, Record, State};
+use terrane_state::{Record, State};
 
-use crate::recovery::{JournalFile, Stored};
-use crate::{DENIED, Result, Workspace};
+use crate::recovery::{JournalFile, Remains, Stored};
+use crate::workspace::Location;
+use crate::{StoreResult, Workspace};
 
 /// One group of intents, named so that listing the journal finds it.
 pub(crate) const DOUBTS: &str = "journal.doubts";
@@ -22,18 +23,23 @@ impl Workspace {
             if let Record::Intent { addr, intent } = record
                 && state.object(addr).is_none()
             {
-                state.notes.in_doubt.entry(addr.clone()).or_insert_with(|| intent.clone());
+                state.notes.doubt(addr, intent);
             }
         }
     }
 
-    /// Makes `copies` hold the doubts of the stored snapshot, on the shelf with this index, or removes them.
-    pub(crate) fn keep_doubts(&self, stored: &Stored, shelf: usize, copies: &mut Vec<JournalFile>) -> Result<()> {
-        let creates = stored.state.notes.in_doubt.iter().filter(|(_, intent)| intent.action == Action::Create);
+    /// Makes `copies` hold the doubts of the stored snapshot, in this location, or removes them.
+    pub(crate) fn keep_doubts(
+        &self,
+        stored: &Stored,
+        location: Location,
+        copies: &mut Vec<JournalFile>,
+    ) -> StoreResult<()> {
+        let creates = stored.state.notes.creates_in_doubt();
         let records: Vec<_> =
             creates.map(|(addr, intent)| Record::Intent { addr: addr.clone(), intent: intent.clone() }).collect();
         if records.is_empty() {
-            return self.retire(&std::mem::take(copies), false);
+            return self.remove_journal(&std::mem::take(copies), Remains::Nothing);
         }
         let follows = journal::digest(&stored.bytes);
         if matches!(copies.as_slice(), [copy] if journal::follows(&copy.bytes, &follows)) {
@@ -41,12 +47,12 @@ impl Workspace {
         }
         let position = Position { lock: String::new(), follows, sequence: 0 };
         let bytes = journal::encode_group(&position, &stored.state, &records, &self.encryption)?;
-        let copy = JournalFile { shelf, name: DOUBTS.into(), bytes };
-        self.retire(&std::mem::take(copies), false)?;
-        let Some(shelf) = self.shelves().nth(shelf) else { return Ok(()) };
+        let copy = JournalFile { location, name: DOUBTS.into(), bytes };
+        self.remove_journal(&std::mem::take(copies), Remains::Nothing)?;
+        let Some(side_files) = self.side_files_in(location) else { return Ok(()) };
         // One that could never be removed would bring back doubts that were dismissed.
-        match shelf.remove(&[DOUBTS.into()]).and_then(|()| shelf.put(DOUBTS, &copy.bytes)) {
-            Err(error) if error.code == DENIED => Ok(()),
+        match side_files.remove(&[DOUBTS.into()]).and_then(|()| side_files.put(DOUBTS, &copy.bytes)) {
+            Err(error) if error.is_denied() => Ok(()),
             stored => stored.map(|()| copies.push(copy)),
         }
     }

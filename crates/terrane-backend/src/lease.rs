@@ -1,4 +1,8 @@
 //! Holding the lock: the heartbeat, and knowing when the lease can no longer be relied on.
+//!
+//! A thread renews the lock several times in each lease. The lease counts from when the last successful renewal was
+//! sent, which is before any watcher could have seen it. So the holder always doubts its lock before another run may
+//! take it over, and then it starts nothing until a renewal succeeds.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,15 +17,18 @@ const BEATS_IN_A_LEASE: u32 = 6;
 
 /// A time by both of this machine's clocks: the steady one stands still while the machine is suspended.
 #[derive(Clone, Copy)]
-pub(crate) struct Moment(Instant, SystemTime);
+pub(crate) struct Moment {
+    steady: Instant,
+    wall: SystemTime,
+}
 
 impl Moment {
     pub fn now() -> Self {
-        Self(Instant::now(), SystemTime::now())
+        Self { steady: Instant::now(), wall: SystemTime::now() }
     }
 
     fn elapsed(self) -> Duration {
-        self.0.elapsed().max(self.1.elapsed().unwrap_or_default())
+        self.steady.elapsed().max(self.wall.elapsed().unwrap_or_default())
     }
 }
 
@@ -61,11 +68,11 @@ impl HeldLock {
     /// An error unless no other run can have taken the lock over by that time.
     pub fn check(&self, since: Instant) -> Result<()> {
         if self.heart.lease.is_none() {
-            return self.heart.store.still_locked().map_err(|error| self.lost(&error.detail));
+            return self.heart.store.still_locked().map_err(|error| self.lost(&error.into_detail()));
         }
         // A renewal is conditional, so one that succeeds proves that nobody had taken over when it was sent, however
         // slow its answer.
-        let is_proved = self.heart.renewed.lock().is_some_and(|renewed| renewed.0 >= since);
+        let is_proved = self.heart.renewed.lock().is_some_and(|renewed| renewed.steady >= since);
         if !is_proved && !self.is_leased() {
             let renewal = self.heart.beat();
             renewal.map_err(|error| self.lost(&format!("Its lease could not be renewed. {}", error.detail)))?;
@@ -96,14 +103,17 @@ impl HeldLock {
         self.beating.lock().take();
         let mut info = self.heart.info.lock();
         let held = self.heart.renewed.lock().take().is_some();
-        let Some(LockInfo { id, .. }) = info.take().filter(|_| held) else { return Ok(()) };
+        let Some(LockInfo { id, .. }) = info.take() else { return Ok(()) };
+        if !held {
+            return Ok(());
+        }
         self.heart.store.unlock().map_err(|error| {
             let next = match self.heart.lease {
                 Some(_) => "The next terrane run takes it over once its lease has passed. To remove it sooner:",
                 None => "If it is still there when the store is back:",
             };
             Diagnostic::error("unlock", "Error releasing the state lock")
-                .detail(error.detail.clone())
+                .detail(error.into_detail())
                 .help(format!("{next}\n  terrane force-unlock {id}"))
         })
     }
@@ -112,11 +122,16 @@ impl HeldLock {
 impl Heart {
     fn beat(&self) -> Result<()> {
         let mut info = self.info.lock();
-        let Some(info) = info.as_mut().filter(|_| self.renewed.lock().is_some()) else { return Ok(()) };
-        info.lease.iter_mut().for_each(|lease| lease.heartbeat += 1);
+        let Some(info) = info.as_mut() else { return Ok(()) };
+        if self.renewed.lock().is_none() {
+            return Ok(());
+        }
+        if let Some(lease) = &mut info.lease {
+            lease.heartbeat += 1;
+        }
         let asked = Moment::now();
         let held = self.store.renew(info)?;
-        *self.renewed.lock() = held.then_some(asked);
+        *self.renewed.lock() = if held { Some(asked) } else { None };
         Ok(())
     }
 }

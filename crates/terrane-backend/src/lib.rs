@@ -5,6 +5,7 @@
 
 mod copies;
 mod doubts;
+mod error;
 mod files;
 mod history;
 mod lease;
@@ -17,12 +18,13 @@ mod store;
 mod workspace;
 
 pub use copies::PlainCopies;
+pub use error::{Cause, StoreError, StoreResult};
 pub use files::{Directory, with_suffix, write_private};
 pub use history::Snapshot;
 pub use lock::{Holder, Lease, Liveness, LockInfo, LockOptions};
 pub use session::{Session, SessionOptions};
 pub use settings::{Argument, BackendKind, Settings};
-pub use store::{Backend, CONFLICT, DENIED, Entry, Locking, Shelf, Store, conflict};
+pub use store::{Backend, Entry, Locking, SideFiles, Store, Version};
 pub use workspace::{Observer, Workspace, awaiting};
 
 pub type Result<T, E = terrane_base::Diagnostic> = std::result::Result<T, E>;

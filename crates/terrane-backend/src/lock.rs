@@ -30,7 +30,6 @@ pub struct LockInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Lease {
-    #[serde(default = "lease_version")]
     version: u64,
     pub lease_milliseconds: u64,
     /// Rises with each renewal.
@@ -38,21 +37,18 @@ pub struct Lease {
 }
 
 const LEASE_IN_INFO: &str = ", lease ";
-
-fn lease_version() -> u64 {
-    1
-}
+const LEASE_VERSION: u64 = 1;
 
 /// A lease of another format counts as none, so that its lock is respected as a peer's is.
 fn known_lease<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Lease>, D::Error> {
     let lease = serde_json::from_value::<Lease>(Deserialize::deserialize(json)?);
-    Ok(lease.ok().filter(|lease| lease.version == lease_version()))
+    Ok(lease.ok().filter(|lease| lease.version == LEASE_VERSION))
 }
 
 impl Lease {
     pub fn new(duration: Duration) -> Self {
         let lease_milliseconds = u64::try_from(duration.as_millis()).unwrap_or(u64::MAX);
-        Self { version: lease_version(), lease_milliseconds, heartbeat: 0 }
+        Self { version: LEASE_VERSION, lease_milliseconds, heartbeat: 0 }
     }
 
     pub fn duration(self) -> Duration {
@@ -174,7 +170,8 @@ impl Workspace {
                 return Ok(Acquired { asked, took_over: false });
             };
             let patient = start.elapsed() < timeout;
-            if (patient || self.lease_of(&holder).is_some()) && !std::mem::replace(&mut announced, true) {
+            if !announced && (patient || self.lease_of(&holder).is_some()) {
+                announced = true;
                 self.observer.progress(&format!("Waiting for the state lock, which {} holds...", holder.who()));
             }
             match self.liveness(&holder)? {
@@ -205,12 +202,12 @@ impl Workspace {
     }
 
     pub fn holder(&self) -> Result<Option<Holder>> {
-        self.awaiting("the state lock", || self.store.holder())
+        Ok(self.awaiting("the state lock", || self.store.holder())?)
     }
 
     fn lease_of(&self, holder: &Holder) -> Option<Duration> {
         let lease = holder.info.lease?.duration();
-        (self.store.locking() == Locking::Lease && lease <= LONGEST_WATCH).then_some(lease)
+        if self.store.locking() == Locking::Lease && lease <= LONGEST_WATCH { Some(lease) } else { None }
     }
 
     /// Watches a lock for up to one lease. Nothing if it is released meanwhile.
@@ -267,7 +264,7 @@ impl Workspace {
                 Some(_) => {}
             }
         }
-        self.awaiting("the lock's removal", || self.store.break_lock(&holder))
+        Ok(self.awaiting("the lock's removal", || self.store.break_lock(&holder))?)
     }
 
     fn pause(&self, duration: Duration) -> Result<()> {

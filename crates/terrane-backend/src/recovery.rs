@@ -1,15 +1,25 @@
 //! Taking up what an earlier run left: its journal, or a state that the store would not take.
+//!
+//! Each group of a journal names the snapshot that it follows. Loading reads the journal and then the snapshot, and:
+//! - replays the groups that follow this snapshot, which gives the state as the run last knew it;
+//! - for all other groups, looks for the objects that they created. One that the state lacks, and that no later
+//!   snapshot has held, is taken in if that is safe, and otherwise put in doubt.
+//!
+//! Loading writes nothing. A journal is removed only after a snapshot holds its records, and is set aside instead if it
+//! names something that no snapshot will.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use terrane_base::{Diagnostic, plural, quote};
+use terrane_state::State;
+use terrane_state::file::ReadError;
 use terrane_state::journal::{self, Ending, Journal, Leftovers, Settled, Stray};
-use terrane_state::{State, file};
 
 use crate::copies::local_backups;
 use crate::doubts::DOUBTS;
-use crate::{DENIED, Entry, Result, Shelf, Workspace, write_private};
+use crate::workspace::Location;
+use crate::{Entry, Result, StoreResult, Workspace, write_private};
 
 pub(crate) const JOURNAL: &str = "journal.";
 /// A journal that was not wholly replayed is kept under this prefix, and never read into the state again.
@@ -26,7 +36,21 @@ pub(crate) struct Stored {
     /// It is encrypted by a fallback method, or not at all though it should be.
     pub outdated: bool,
     /// It cannot be read, and `state` is an empty one in its place.
-    pub is_ruin: bool,
+    pub is_damaged: bool,
+}
+
+/// What to do about a stored state that is empty, cut short or garbled.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum IfDamaged {
+    Fail,
+    TakeAsEmpty,
+}
+
+/// What is left of a journal that is removed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Remains {
+    Nothing,
+    SetAside,
 }
 
 pub(crate) struct Loaded {
@@ -36,16 +60,15 @@ pub(crate) struct Loaded {
     pub journal: Vec<JournalFile>,
     /// The copies of the creates in doubt: one, unless the journal has changed its place.
     pub doubts: Vec<JournalFile>,
-    /// Whether the journal holds something that the state will not.
-    pub keep_journal: bool,
-    /// Whether the store lets its shelf be listed. A journal is useless where it could not be found again.
-    pub shelf_usable: bool,
+    /// It is set aside if it holds something that the state will not.
+    pub journal_remains: Remains,
+    /// Whether the store lets its side files be listed. A journal is useless where it could not be found again.
+    pub side_files_usable: bool,
     pub warnings: Vec<Diagnostic>,
 }
 
 pub(crate) struct JournalFile {
-    /// Its place in [`Workspace::shelves`].
-    pub shelf: usize,
+    pub location: Location,
     pub name: String,
     pub bytes: Vec<u8>,
 }
@@ -63,32 +86,34 @@ impl Loaded {
 }
 
 impl Workspace {
-    pub(crate) fn read_stored(&self, accept_ruin: bool) -> Result<Option<Stored>> {
-        let Some(bytes) = self.awaiting("the state", || self.store.read())? else { return Ok(None) };
+    pub(crate) fn read_stored(&self, if_damaged: IfDamaged) -> Result<Option<Stored>, ReadError> {
+        let Some(bytes) = self.awaiting("the state", || self.store.read()).map_err(Diagnostic::from)? else {
+            return Ok(None);
+        };
         match self.encryption.open_state(&bytes, &self.store.place()) {
-            Ok((state, outdated)) => Ok(Some(Stored { state, bytes, outdated, is_ruin: false })),
-            Err(error) if accept_ruin && file::is_ruined(&error) => {
-                Ok(Some(Stored { state: State::default(), bytes, outdated: false, is_ruin: true }))
+            Ok((state, outdated)) => Ok(Some(Stored { state, bytes, outdated, is_damaged: false })),
+            Err(error) if if_damaged == IfDamaged::TakeAsEmpty && error.is_damage() => {
+                Ok(Some(Stored { state: State::default(), bytes, outdated: false, is_damaged: true }))
             }
             Err(error) => Err(error),
         }
     }
 
-    pub(crate) fn load(&self, accept_ruin: bool) -> Result<Loaded> {
+    pub(crate) fn load(&self, if_damaged: IfDamaged) -> Result<Loaded, ReadError> {
         // The journal is read first: a live run removes it only after storing a snapshot that holds it all.
-        let (files, shelf_usable) = self.awaiting("the journal", || self.journal_files(JOURNAL))?;
-        let stored = self.read_stored(accept_ruin)?;
+        let (files, side_files_usable) = self.awaiting("the journal", || self.journal_files(JOURNAL))?;
+        let stored = self.read_stored(if_damaged)?;
         let mut loaded = Loaded {
             recovered: stored.as_ref().map(|stored| stored.state.clone()),
             stored,
             journal: Vec::new(),
             doubts: Vec::new(),
-            keep_journal: false,
-            shelf_usable,
+            journal_remains: Remains::Nothing,
+            side_files_usable,
             warnings: Vec::new(),
         };
-        // A ruin's journal is left for the run after the one that puts a state in its place.
-        if files.is_empty() || loaded.stored.as_ref().is_some_and(|stored| stored.is_ruin) {
+        // A damaged state's journal is left for the run after the one that puts a state in its place.
+        if files.is_empty() || loaded.stored.as_ref().is_some_and(|stored| stored.is_damaged) {
             return Ok(loaded);
         }
         (loaded.doubts, loaded.journal) = files.into_iter().partition(|file| file.name == DOUBTS);
@@ -109,7 +134,9 @@ impl Workspace {
         let mut leftovers = journal.leftovers(digest);
         self.drop_dealt_with(&mut leftovers, &state);
         let Settled { recovered, strays } = leftovers.settle(&mut state);
-        loaded.keep_journal = !torn.is_empty() || !strays.is_empty();
+        if !torn.is_empty() || !strays.is_empty() {
+            loaded.journal_remains = Remains::SetAside;
+        }
         loaded.warnings.extend(torn);
         if replayed + recovered > 0 {
             loaded.warnings.push(recovered_notice(replayed + recovered));
@@ -160,17 +187,18 @@ impl Workspace {
 
     fn journal_files(&self, prefix: &str) -> Result<(Vec<JournalFile>, bool)> {
         let mut files = Vec::new();
-        let mut usable = self.store.shelf().is_some();
-        for (index, shelf) in self.shelves().enumerate() {
-            let entries = match shelf.list(prefix) {
-                Err(error) if error.code == DENIED && self.store.is_remote() && index == 0 => {
+        let mut usable = self.store.side_files().is_some();
+        let first = if usable { Location::Store } else { Location::Spare };
+        for (location, side_files) in self.all_side_files() {
+            let entries = match side_files.list(prefix) {
+                Err(error) if error.is_denied() && self.store.is_remote() && location == first => {
                     usable = false;
                     continue;
                 }
                 entries => entries?,
             };
-            let get = |Entry { name, .. }: &Entry| {
-                Ok(shelf.get(name)?.map(|bytes| JournalFile { shelf: index, name: name.clone(), bytes }))
+            let get = |Entry { name, .. }: &Entry| -> StoreResult<_> {
+                Ok(side_files.get(name)?.map(|bytes| JournalFile { location, name: name.clone(), bytes }))
             };
             for file in terrane_base::in_parallel(&entries, get) {
                 files.extend(file?);
@@ -195,23 +223,27 @@ impl Workspace {
     }
 
     fn place_of(&self, file: &JournalFile) -> String {
-        self.shelves().nth(file.shelf).map(|shelf| shelf.place_of(&file.name)).unwrap_or_default()
+        self.side_files_in(file.location).map(|side_files| side_files.place_of(&file.name)).unwrap_or_default()
     }
 
-    /// Removes journal files whose records are in a snapshot, first keeping a copy if asked to.
-    pub(crate) fn retire(&self, files: &[JournalFile], keep: bool) -> Result<()> {
-        self.shelves().enumerate().try_for_each(|(index, shelf): (_, &dyn Shelf)| {
-            let files: Vec<_> = files.iter().filter(|file| file.shelf == index).collect();
-            for file in files.iter().filter(|_| keep) {
-                let resealed = journal::reseal(&file.bytes, &self.encryption, true)?;
-                shelf.put(&format!("{SET_ASIDE}{}", file.name), resealed.as_ref().unwrap_or(&file.bytes))?;
+    /// Removes journal files whose records are in a snapshot.
+    pub(crate) fn remove_journal(&self, files: &[JournalFile], remains: Remains) -> StoreResult<()> {
+        for (location, side_files) in self.all_side_files() {
+            let files: Vec<_> = files.iter().filter(|file| file.location == location).collect();
+            if remains == Remains::SetAside {
+                for file in &files {
+                    let resealed = journal::reseal(&file.bytes, &self.encryption, true)?;
+                    side_files.put(&format!("{SET_ASIDE}{}", file.name), resealed.as_ref().unwrap_or(&file.bytes))?;
+                }
             }
             // The first group goes first. What a kill leaves then is known to be partial, and its intents, whose
             // outcomes may be gone, are not taken for open ones.
             let names: Vec<_> = files.iter().map(|file| file.name.clone()).collect();
             let (first, rest) = names.split_at(names.len().min(1));
-            shelf.remove(first).and_then(|()| shelf.remove(rest))
-        })
+            side_files.remove(first)?;
+            side_files.remove(rest)?;
+        }
+        Ok(())
     }
 
     /// Saves a state that the store would not take, under the name that pipelines collect for the peers.

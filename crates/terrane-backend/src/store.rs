@@ -3,25 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use terrane_base::Diagnostic;
-
-use crate::{Holder, LockInfo, Result};
-
-/// The code of an error that says the store refused a request for lack of permission.
-pub const DENIED: &str = "store-denied";
-/// The code of [`conflict`].
-pub const CONFLICT: &str = "state-conflict";
+use crate::{Holder, LockInfo, StoreResult};
 
 pub trait Backend: Send + Sync {
     /// The workspaces other than the default one, in any order.
-    fn workspaces(&self) -> Result<Vec<String>>;
+    fn workspaces(&self) -> StoreResult<Vec<String>>;
 
     fn has_workspaces(&self) -> bool {
         true
     }
 
     /// Makes no request and creates nothing.
-    fn store(&self, workspace: &str) -> Result<Arc<dyn Store>>;
+    fn store(&self, workspace: &str) -> StoreResult<Arc<dyn Store>>;
 }
 
 /// What ends a lock whose holder has died.
@@ -57,52 +50,52 @@ pub trait Store: Send + Sync {
     }
 
     /// The stored bytes. The store remembers their version for [`Store::write`].
-    fn read(&self) -> Result<Option<Vec<u8>>>;
+    fn read(&self) -> StoreResult<Option<Vec<u8>>>;
 
-    /// Replaces the state at one stroke. Where the store can tell, it fails with [`conflict`] if the state is no
+    /// Replaces the state at one stroke. Where the store can tell, it fails with a conflict if the state is no
     /// longer the one last read or written through `self`.
-    fn write(&self, bytes: &[u8], operation: &str) -> Result<()>;
+    fn write(&self, bytes: &[u8], operation: &str) -> StoreResult<()>;
 
-    fn delete(&self) -> Result<()>;
+    fn delete(&self) -> StoreResult<()>;
 
     fn locking(&self) -> Locking;
 
     /// Takes the lock, or returns who has it.
-    fn try_lock(&self, info: &LockInfo) -> Result<Option<Holder>>;
+    fn try_lock(&self, info: &LockInfo) -> StoreResult<Option<Holder>>;
 
-    fn holder(&self) -> Result<Option<Holder>>;
+    fn holder(&self) -> StoreResult<Option<Holder>>;
 
     /// Releases the lock that `self` took, unless it has passed to someone else.
-    fn unlock(&self) -> Result<()>;
+    fn unlock(&self) -> StoreResult<()>;
 
     /// Removes someone else's lock.
-    fn break_lock(&self, holder: &Holder) -> Result<()>;
+    fn break_lock(&self, holder: &Holder) -> StoreResult<()>;
 
     /// With [`Locking::Process`]: an error if the connection that holds the lock has ended.
-    fn still_locked(&self) -> Result<()> {
+    fn still_locked(&self) -> StoreResult<()> {
         Ok(())
     }
 
     /// With [`Locking::Lease`]: rewrites the lock that `self` holds, or says that it no longer does.
-    fn renew(&self, _info: &LockInfo) -> Result<bool> {
+    fn renew(&self, _info: &LockInfo) -> StoreResult<bool> {
         Ok(true)
     }
 
     /// With [`Locking::Lease`]: takes the lock if it is still exactly as `holder` shows it.
-    fn take_over(&self, _holder: &Holder, _info: &LockInfo) -> Result<bool> {
+    fn take_over(&self, _holder: &Holder, _info: &LockInfo) -> StoreResult<bool> {
         Ok(false)
     }
 
-    /// The place beside the state for the journal and for copies, if the store has one.
-    fn shelf(&self) -> Option<&dyn Shelf>;
+    /// Nothing if the store has no place for them.
+    fn side_files(&self) -> Option<&dyn SideFiles>;
 
     /// The versions of the state that the store itself keeps, newest first.
-    fn versions(&self) -> Result<Vec<Entry>> {
+    fn versions(&self) -> StoreResult<Vec<Entry>> {
         Ok(Vec::new())
     }
 
-    /// One of [`Store::versions`], with the operation that wrote it if that is known.
-    fn read_version(&self, _name: &str) -> Result<Option<(Vec<u8>, Option<String>)>> {
+    /// One of [`Store::versions`].
+    fn read_version(&self, _name: &str) -> StoreResult<Option<Version>> {
         Ok(None)
     }
 }
@@ -113,29 +106,31 @@ pub struct Entry {
     pub modified: Option<jiff::Timestamp>,
 }
 
-/// Named files. Names hold only letters, digits, dots and dashes.
-pub trait Shelf: Send + Sync {
+/// An earlier content of the state.
+pub struct Version {
+    pub bytes: Vec<u8>,
+    /// The command that wrote it, if that is known.
+    pub operation: Option<String>,
+}
+
+/// The files that terrane keeps beside a state: its journal and its copies. Names hold only letters, digits, dots and
+/// dashes.
+pub trait SideFiles: Send + Sync {
     fn place_of(&self, name: &str) -> String;
 
     /// Ordered by name.
-    fn list(&self, prefix: &str) -> Result<Vec<Entry>>;
+    fn list(&self, prefix: &str) -> StoreResult<Vec<Entry>>;
 
-    fn get(&self, name: &str) -> Result<Option<Vec<u8>>>;
+    fn get(&self, name: &str) -> StoreResult<Option<Vec<u8>>>;
 
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<()>;
+    fn put(&self, name: &str, bytes: &[u8]) -> StoreResult<()>;
 
     /// Removes files, and passes over those that are gone.
-    fn remove(&self, names: &[String]) -> Result<()>;
+    fn remove(&self, names: &[String]) -> StoreResult<()>;
 
     /// Durably adds a part to a log, and returns the name of the file that holds it.
-    fn append(&self, log: &str, sequence: u64, bytes: &[u8]) -> Result<String> {
+    fn append(&self, log: &str, sequence: u64, bytes: &[u8]) -> StoreResult<String> {
         let name = format!("{log}.{sequence:08}");
         self.put(&name, bytes).map(|()| name)
     }
-}
-
-/// The error for a write that would have overwritten someone else's.
-pub fn conflict(place: &str) -> Diagnostic {
-    Diagnostic::error(CONFLICT, "The state was changed by another run")
-        .detail(format!("{place} is no longer the state that this run read, so it was not overwritten."))
 }

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 use terrane_base::Diagnostic;
 use terrane_state::State;
 use terrane_state::encryption::Encryption;
+use terrane_state::file::ReadError;
 
-use crate::{DENIED, Directory, Result, Shelf, Store};
+use crate::recovery::IfDamaged;
+use crate::{Directory, Result, SideFiles, Store};
 
 /// How a workspace reaches the user while it works.
 pub trait Observer: Send + Sync {
@@ -35,12 +37,25 @@ pub struct Workspace {
     pub copies: usize,
 }
 
+/// Where a side file is kept.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Location {
+    Store,
+    /// In [`Workspace::spare`].
+    Spare,
+}
+
 const SILENCE_BEFORE_A_NOTICE: Duration = Duration::from_secs(10);
 
 impl Workspace {
     /// The state with its journal replayed. It takes no lock and writes nothing.
     pub fn read(&self) -> Result<Option<State>> {
-        let loaded = self.load(false)?;
+        Ok(self.try_read()?)
+    }
+
+    /// As [`Self::read`], for a caller that needs to know what is wrong with a state that cannot be read.
+    pub fn try_read(&self) -> Result<Option<State>, ReadError> {
+        let loaded = self.load(IfDamaged::Fail)?;
         let Some(mut state) = loaded.recovered.clone() else { return Ok(None) };
         let unsettled = loaded.stored.as_ref().is_none_or(|stored| !stored.state.same_content(&state));
         // While a run holds the lock, the journal and what is in flight are its work in progress.
@@ -55,18 +70,27 @@ impl Workspace {
     pub fn delete(&self) -> Result<()> {
         self.awaiting("the state's removal", || {
             self.store.delete()?;
-            for shelf in self.shelves() {
-                match shelf.list("") {
-                    Err(error) if error.code == DENIED => {}
-                    entries => shelf.remove(&entries?.into_iter().map(|entry| entry.name).collect::<Vec<_>>())?,
+            for (_, side_files) in self.all_side_files() {
+                match side_files.list("") {
+                    Err(error) if error.is_denied() => {}
+                    entries => side_files.remove(&entries?.into_iter().map(|entry| entry.name).collect::<Vec<_>>())?,
                 }
             }
             Ok(())
         })
     }
 
-    pub(crate) fn shelves(&self) -> impl Iterator<Item = &dyn Shelf> {
-        self.store.shelf().into_iter().chain([&*self.spare as &dyn Shelf])
+    pub(crate) fn side_files_in(&self, location: Location) -> Option<&dyn SideFiles> {
+        match location {
+            Location::Store => self.store.side_files(),
+            Location::Spare => Some(&*self.spare),
+        }
+    }
+
+    pub(crate) fn all_side_files(&self) -> impl Iterator<Item = (Location, &dyn SideFiles)> {
+        [Location::Store, Location::Spare]
+            .into_iter()
+            .filter_map(|location| Some((location, self.side_files_in(location)?)))
     }
 
     pub(crate) fn awaiting<T>(&self, what: &str, request: impl FnOnce() -> T) -> T {

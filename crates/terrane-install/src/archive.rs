@@ -4,12 +4,12 @@
 //! declares. Links are made last. The peers unpack every link as a plain file, and so does terrane if it leads nowhere
 //! or out of the directory.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use terrane_base::Diagnostic;
+use terrane_os::files::{self, Access};
 
 const MAX_ENTRIES: usize = 200_000;
 const MAX_BYTES: u64 = 8 << 30;
@@ -143,8 +143,8 @@ impl Output<'_> {
 
     fn file(&mut self, place: &Path, mode: u32, content: &mut dyn Read) -> io::Result<()> {
         fs::create_dir_all(place.parent().unwrap_or(self.dir))?;
-        let mode = if mode & 0o111 == 0 { 0o644 } else { 0o755 };
-        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(mode).open(place)?;
+        let access = if mode & 0o111 == 0 { Access::Readable } else { Access::Executable };
+        let file = files::options(access).write(true).create(true).truncate(true).open(place)?;
         let mut file = io::BufWriter::with_capacity(1 << 18, file);
         self.written += io::copy(&mut content.take(self.limit - self.written + 1), &mut file)?;
         if self.written > self.limit {
@@ -156,7 +156,7 @@ impl Output<'_> {
     fn make_links(&self) -> io::Result<()> {
         // Every parent is made before any link, so that no link is made by way of another.
         self.links.iter().try_for_each(|link| fs::create_dir_all(link.place.parent().unwrap_or(self.dir)))?;
-        self.links.iter().try_for_each(|link| std::os::unix::fs::symlink(&link.target, &link.place))?;
+        self.links.iter().try_for_each(|link| files::symlink(&link.target, &link.place))?;
         let root = fs::canonicalize(self.dir)?;
         let strays: Vec<&Link> = self.links.iter().filter(|link| !link.stays_inside(&root)).collect();
         for link in strays {

@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 use terrane_base::{Diagnostic, RootDir};
+use terrane_os::files::{self, Access};
 
 use crate::Environment;
 
@@ -84,8 +85,7 @@ fn made_parent(path: &Path) -> io::Result<&Path> {
 /// Writes a file so that a reader sees the old content or the new, never a part.
 pub(crate) fn write_whole(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
     let write = || {
-        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
-        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(made_parent(path)?)?;
+        let mut file = files::create_temporary(made_parent(path)?, Access::Readable)?;
         file.write_all(bytes)?;
         file.persist(path).map(drop).map_err(io::Error::from)
     };
@@ -127,7 +127,7 @@ pub(crate) fn link(link: &Path, dir: &Path) -> Result<(), Diagnostic> {
     }
     let staging = staging_for(link)?;
     let prepared = staging.path().join("link");
-    std::os::unix::fs::symlink(dir, &prepared).map_err(failed("write", link))?;
+    files::symlink(&dir, &prepared).map_err(failed("write", link))?;
     replace(link, &prepared)
 }
 
@@ -145,7 +145,7 @@ pub(crate) fn copy_tree(from: &Path, to: &Path) -> Result<(), Diagnostic> {
             if entry.file_type().is_dir() {
                 fs::create_dir_all(target)?;
             } else if entry.file_type().is_symlink() {
-                std::os::unix::fs::symlink(fs::read_link(entry.path())?, target)?;
+                files::symlink(&fs::read_link(entry.path())?, &target)?;
             } else {
                 fs::copy(entry.path(), target)?;
             }

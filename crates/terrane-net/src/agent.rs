@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use rustls::pki_types::ServerName;
-use rustls::{CertificateError, ClientConfig, ClientConnection, StreamOwned};
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use ureq::config::Config;
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{
@@ -26,22 +26,6 @@ pub fn agent(config: Config, tls: &Tls) -> Result<Agent, InvalidTls> {
             .chain(TcpConnector::default())
             .chain(TlsConnector(Arc::new(tls.client_config()?)));
     Ok(Agent::with_parts(config, connector, DefaultResolver::default()))
-}
-
-/// In words, the fault of a connection that TLS refused. Trying again cannot mend it.
-pub fn tls_fault(error: &Error) -> Option<String> {
-    use CertificateError::{Expired, ExpiredContext, NotValidForName, NotValidForNameContext, UnknownIssuer};
-    let Error::Io(cause) = error else { return None };
-    Some(match cause.get_ref()?.downcast_ref::<rustls::Error>()? {
-        rustls::Error::InvalidCertificate(UnknownIssuer) => {
-            "its certificate is from no authority that is trusted".into()
-        }
-        rustls::Error::InvalidCertificate(Expired | ExpiredContext { .. }) => "its certificate has expired".into(),
-        rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }) => {
-            "its certificate does not have this host among its subject alternative names".into()
-        }
-        other => other.to_string(),
-    })
 }
 
 #[derive(Debug)]

@@ -22,8 +22,10 @@ impl Proxies {
         let proxy = match url.scheme() {
             "https" => setting(&self.https, "https_proxy"),
             _ => setting(&self.http, "http_proxy"),
-        };
-        let proxy = proxy.filter(|_| !is_exempt(url, &setting(&self.exempt, "no_proxy").unwrap_or_default()))?;
+        }?;
+        if is_exempt(url, &setting(&self.exempt, "no_proxy").unwrap_or_default()) {
+            return None;
+        }
         // The peers leave a name to the proxy, whose network may be the only one that knows it.
         match proxy.split_once("://") {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("socks5") => Some(format!("socks5h://{rest}")),

@@ -16,7 +16,7 @@ pub fn installed(
     remote_states: Arc<dyn RemoteStates>,
 ) -> Result<Arc<dyn Providers>, Diagnostics> {
     let plugins = root.installation.providers(config)?.into_iter().map(|(source, found)| (source, plugin(found)));
-    terrane_provider::open_files::raise_limit();
+    terrane_os::process::raise_open_file_limit();
     let operator = root.settings.operator.clone();
     let options = Options {
         root_dir: root.settings.dir.clone(),

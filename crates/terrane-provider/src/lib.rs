@@ -1,7 +1,6 @@
 //! Provider schemas, rules and the plugin client. Internal to terrane, with no stable API.
 
 mod builtin;
-pub mod open_files;
 pub mod plugin;
 mod provider;
 mod reply;

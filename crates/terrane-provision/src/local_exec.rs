@@ -1,16 +1,13 @@
 //! `local-exec`: a command on this machine.
 
 use std::io::{self, Read};
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus, Stdio};
 
 use terrane_base::{Diagnostic, RootDir};
+use terrane_os::process::{SHELL, keep_original_open_file_limit, was_interrupted};
 use terrane_value::{Value, go_quote};
 
 use super::{Report, text, texts};
-
-/// A command shares terrane's terminal, so that it can prompt there, and so Ctrl-C reaches it too.
-const SIGINT: i32 = 2;
 
 pub fn run(config: &Value, root_dir: &RootDir, report: &mut Report<'_>) -> Result<(), Diagnostic> {
     let script = text(config, "command").ok_or_else(|| {
@@ -20,12 +17,12 @@ pub fn run(config: &Value, root_dir: &RootDir, report: &mut Report<'_>) -> Resul
     })?;
     let mut words = texts(config, "interpreter");
     if words.is_empty() {
-        words = vec!["/bin/sh", "-c"];
+        words = SHELL.to_vec();
     }
     words.push(script);
     let mut command = Command::new(words[0]);
     command.args(&words[1..]);
-    terrane_provider::open_files::keep_original_limit(&mut command);
+    keep_original_open_file_limit(&mut command);
     root_dir.enter(&mut command);
     let variables = config.get("environment").and_then(Value::as_entries).into_iter().flatten();
     command.envs(variables.filter_map(|(name, value)| Some((&**name, value.as_str()?))));
@@ -53,7 +50,8 @@ pub fn run(config: &Value, root_dir: &RootDir, report: &mut Report<'_>) -> Resul
     report.flush();
     match ended {
         Ok(status) if status.success() => Ok(()),
-        Ok(status) if status.signal() == Some(SIGINT) => Err(report.interrupted()),
+        // A command shares terrane's terminal, so that it can prompt there, and so Ctrl-C reaches it too.
+        Ok(status) if was_interrupted(status) => Err(report.interrupted()),
         Ok(status) => {
             let how = status.code().map_or_else(|| status.to_string(), |code| format!("exit status {code}"));
             Err(report.command_failed(script, &how))

@@ -1,9 +1,9 @@
-//! What S3, Cloud Storage and Azure Blob Storage have in common, and the shelf and state object built on it.
+//! What S3, Cloud Storage and Azure Blob Storage have in common, and the side files and state object built on it.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use terrane_backend::{Entry, Shelf, conflict};
+use terrane_backend::{Entry, SideFiles, StoreError, Version};
 
 use crate::Result;
 
@@ -27,7 +27,7 @@ pub enum Condition<'a> {
 pub enum Purpose<'a> {
     State { operation: &'a str },
     Lock,
-    Shelf,
+    SideFile,
 }
 
 pub trait Bucket: Send + Sync {
@@ -54,12 +54,12 @@ pub trait Bucket: Send + Sync {
 }
 
 /// The objects under `KEY.terrane/`. No peer takes a key there for a workspace.
-pub struct BucketShelf {
+pub struct BucketSideFiles {
     bucket: Arc<dyn Bucket>,
     prefix: String,
 }
 
-impl BucketShelf {
+impl BucketSideFiles {
     pub fn beside(bucket: Arc<dyn Bucket>, key: &str) -> Self {
         Self { bucket, prefix: format!("{key}.terrane/") }
     }
@@ -69,7 +69,7 @@ impl BucketShelf {
     }
 }
 
-impl Shelf for BucketShelf {
+impl SideFiles for BucketSideFiles {
     fn place_of(&self, name: &str) -> String {
         self.bucket.place(&self.key(name))
     }
@@ -86,7 +86,7 @@ impl Shelf for BucketShelf {
     }
 
     fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        self.bucket.put(&self.key(name), bytes, Condition::Always, Purpose::Shelf).map(drop)
+        self.bucket.put(&self.key(name), bytes, Condition::Always, Purpose::SideFile).map(drop)
     }
 
     fn remove(&self, names: &[String]) -> Result<()> {
@@ -125,7 +125,7 @@ impl StateObject {
             // If the reply to an attempt was lost, its retry fails on the version that the attempt itself made.
             None => self.bucket.get(&self.key, None)?.filter(|blob| blob.bytes == bytes).map(|blob| blob.version),
         };
-        *seen = Some(version.ok_or_else(|| conflict(&self.place()))?);
+        *seen = Some(version.ok_or_else(|| StoreError::Conflict { place: self.place() })?);
         Ok(())
     }
 
@@ -133,7 +133,7 @@ impl StateObject {
         self.bucket.delete(&self.key, None).map(drop)
     }
 
-    pub fn read_version(&self, name: &str) -> Result<Option<(Vec<u8>, Option<String>)>> {
-        Ok(self.bucket.get(&self.key, Some(name))?.map(|blob| (blob.bytes, blob.operation)))
+    pub fn read_version(&self, name: &str) -> Result<Option<Version>> {
+        Ok(self.bucket.get(&self.key, Some(name))?.map(|blob| Version { bytes: blob.bytes, operation: blob.operation }))
     }
 }

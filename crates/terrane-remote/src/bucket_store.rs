@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use terrane_backend::{Entry, Holder, LockInfo, Locking, Shelf, Store};
+use terrane_backend::{Entry, Holder, LockInfo, Locking, SideFiles, Store, Version};
 
 use crate::Result;
-use crate::bucket::{Bucket, BucketShelf, StateObject};
+use crate::bucket::{Bucket, BucketSideFiles, StateObject};
 use crate::lock_cells::{Cell, CellLock};
 
 /// How the state's bytes are read and changed, for a backend that keeps something in step with them.
@@ -30,7 +30,7 @@ impl Access for Direct {}
 pub struct BucketStore {
     state: StateObject,
     lock: CellLock,
-    shelf: BucketShelf,
+    side_files: BucketSideFiles,
     pub access: Box<dyn Access>,
     pub lock_path: String,
 }
@@ -39,7 +39,7 @@ impl BucketStore {
     pub fn new(bucket: Arc<dyn Bucket>, key: String, cells: Vec<Box<dyn Cell>>) -> Self {
         Self {
             lock_path: bucket.place(&key),
-            shelf: BucketShelf::beside(bucket.clone(), &key),
+            side_files: BucketSideFiles::beside(bucket.clone(), &key),
             state: StateObject::new(bucket, key),
             lock: CellLock::new(cells),
             access: Box::new(Direct),
@@ -96,15 +96,15 @@ impl Store for BucketStore {
         self.lock.break_lock(holder)
     }
 
-    fn shelf(&self) -> Option<&dyn Shelf> {
-        Some(&self.shelf)
+    fn side_files(&self) -> Option<&dyn SideFiles> {
+        Some(&self.side_files)
     }
 
     fn versions(&self) -> Result<Vec<Entry>> {
         self.state.bucket.versions(&self.state.key)
     }
 
-    fn read_version(&self, name: &str) -> Result<Option<(Vec<u8>, Option<String>)>> {
+    fn read_version(&self, name: &str) -> Result<Option<Version>> {
         self.state.read_version(name)
     }
 }

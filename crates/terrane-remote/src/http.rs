@@ -7,14 +7,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use terrane_backend::Argument::{Flag, Number, Text, TextMap};
 use terrane_backend::{
-    Backend, BackendKind, DEFAULT_WORKSPACE, Holder, LockInfo, Locking, Settings, Shelf, Store, conflict,
+    Backend, BackendKind, DEFAULT_WORKSPACE, Holder, LockInfo, Locking, Settings, SideFiles, Store, StoreError,
 };
 use terrane_base::Diagnostic;
-use terrane_net::{Checks, Identity, Tls};
+use terrane_net::{Checks, Identity, Proxies, RetryPolicy, Tls};
 use url::Url;
 
 use crate::Result;
-use crate::client::{Client, ClientOptions, Request, Response, UNREACHABLE, without_credentials};
+use crate::client::{Client, Request, Response, without_credentials};
 
 pub const KIND: BackendKind = BackendKind {
     name: "http",
@@ -45,10 +45,15 @@ const MOST_REDIRECTS: usize = 10;
 struct Http {
     client: Client,
     headers: Vec<(String, String)>,
-    /// Each with its method.
-    update: (Url, String),
-    lock: Option<(Url, String)>,
-    unlock: Option<(Url, String)>,
+    update: Endpoint,
+    lock: Option<Endpoint>,
+    unlock: Option<Endpoint>,
+}
+
+#[derive(Clone)]
+struct Endpoint {
+    url: Url,
+    method: String,
 }
 
 impl Http {
@@ -62,7 +67,7 @@ impl Http {
         let endpoint = |name, address: String, method, default: &str| {
             let url = Url::parse(&address).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             let url = url.ok_or_else(|| Settings::invalid(name, "must be an http or https URL"))?;
-            Ok::<_, Diagnostic>((url, text(method).unwrap_or_else(|| default.to_owned())))
+            Ok::<_, Diagnostic>(Endpoint { url, method: text(method).unwrap_or_else(|| default.to_owned()) })
         };
         let optional =
             |name, method, default| text(name).map(|address| endpoint(name, address, method, default)).transpose();
@@ -73,7 +78,8 @@ impl Http {
                 return Err(Settings::invalid(
                     "client_certificate_pem",
                     "goes together with \"client_private_key_pem\"",
-                ));
+                )
+                .into());
             }
         };
         let mut headers: Vec<_> =
@@ -82,29 +88,23 @@ impl Http {
             matches!(name, "content-type" | "content-md5") || (name == "authorization" && text("username").is_some())
         };
         if let Some((name, _)) = headers.iter().find(|(name, _)| reserved(name)) {
-            return Err(Settings::invalid("headers", &format!("cannot set {name}, which the backend sets itself")));
+            return Err(
+                Settings::invalid("headers", &format!("cannot set {name}, which the backend sets itself")).into()
+            );
         }
         headers.extend(
             text("username").map(|user| basic(user.as_bytes(), text("password").unwrap_or_default().as_bytes())),
         );
+        let mut retry = RetryPolicy::for_stores(number("retry_max", 2)?);
+        retry.shortest_pause = Duration::from_secs(number("retry_wait_min", 1)?);
+        retry.longest_pause = Duration::from_secs(number("retry_wait_max", 30)?);
+        let tls = Tls {
+            checks: if settings.flag("skip_cert_verification") { Checks::Nothing } else { Checks::ChainAndName },
+            roots: text("client_ca_certificate_pem").map(String::into_bytes),
+            identity,
+        };
         Ok(Self {
-            client: Client::new(ClientOptions {
-                retries: number("retry_max", 2)?,
-                pauses: Some((
-                    Duration::from_secs(number("retry_wait_min", 1)?),
-                    Duration::from_secs(number("retry_wait_max", 30)?),
-                )),
-                tls: Tls {
-                    checks: if settings.flag("skip_cert_verification") {
-                        Checks::Nothing
-                    } else {
-                        Checks::ChainAndName
-                    },
-                    roots: text("client_ca_certificate_pem").map(String::into_bytes),
-                    identity,
-                },
-                ..ClientOptions::default()
-            })?,
+            client: Client::new(retry, tls, Proxies::default())?,
             headers,
             update: endpoint("address", settings.required("address", &["TF_HTTP_ADDRESS"])?, "update_method", "POST")?,
             lock: optional("lock_address", "lock_method", "LOCK")?,
@@ -116,7 +116,7 @@ impl Http {
     /// host over TLS.
     fn send(&self, method: &str, first: &Url, body: &[u8]) -> Result<Response> {
         let mut url = first.clone();
-        let mut redirects = 0..MOST_REDIRECTS;
+        let mut redirects = 0;
         loop {
             let mut request = Request::new(method, url.as_str());
             if url.origin() == first.origin()
@@ -135,12 +135,14 @@ impl Http {
             let response = self.client.send(&request)?;
             let follows =
                 matches!(response.status, 307 | 308) || (method == "GET" && matches!(response.status, 301..=303));
-            match response.header("location").filter(|_| follows).and_then(|location| url.join(location).ok()) {
-                Some(next) if redirects.next().is_some() && (next.scheme() == "https" || url.scheme() == "http") => {
-                    url = next
-                }
+            if !follows || redirects == MOST_REDIRECTS {
+                return Ok(response);
+            }
+            match response.header("location").and_then(|location| url.join(location).ok()) {
+                Some(next) if next.scheme() == "https" || url.scheme() == "http" => url = next,
                 _ => return Ok(response),
             }
+            redirects += 1;
         }
     }
 
@@ -171,7 +173,8 @@ impl Backend for Http {
         if workspace != DEFAULT_WORKSPACE {
             return Err(Diagnostic::error("no-workspaces", "Workspaces are not supported by the http backend")
                 .detail(format!("Its address holds one state, so there is no place for {workspace:?}."))
-                .help("Give each environment its own address, with -backend-config."));
+                .help("Give each environment its own address, with -backend-config.")
+                .into());
         }
         Ok(Arc::new(HttpStore { http: self.clone(), held: Mutex::new(None), seen: Mutex::new(None) }))
     }
@@ -194,21 +197,23 @@ fn serial_in(state: &[u8]) -> Option<u64> {
 
 impl HttpStore {
     fn get(&self) -> Result<Option<Vec<u8>>> {
-        let response = self.http.expect("GET", &self.http.update.0, &[], &[404])?;
-        Ok((response.status != 404 && !response.body.is_empty()).then_some(response.body))
+        let response = self.http.expect("GET", &self.http.update.url, &[], &[404])?;
+        if response.status == 404 || response.body.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(response.body))
     }
 
     fn release(&self, info: &LockInfo) -> Result<()> {
-        self.http
-            .unlock
-            .iter()
-            .try_for_each(|(url, method)| self.http.expect(method, url, info.to_json().as_bytes(), &[]).map(drop))
+        self.http.unlock.iter().try_for_each(|Endpoint { url, method }| {
+            self.http.expect(method, url, info.to_json().as_bytes(), &[]).map(drop)
+        })
     }
 }
 
 impl Store for HttpStore {
     fn place(&self) -> String {
-        without_credentials(self.http.update.0.as_str())
+        without_credentials(self.http.update.url.as_str())
     }
 
     fn read(&self) -> Result<Option<Vec<u8>>> {
@@ -218,18 +223,20 @@ impl Store for HttpStore {
     }
 
     fn write(&self, bytes: &[u8], _operation: &str) -> Result<()> {
-        let (mut url, method) = self.http.update.clone();
+        let Endpoint { mut url, method } = self.http.update.clone();
         let mut seen = self.seen.lock();
         match &*self.held.lock() {
             Some(info) => _ = url.query_pairs_mut().append_pair("ID", &info.id),
             // A lower serial is no conflict: it may come from a cache.
-            None if self.get()?.as_deref().and_then(serial_in) > *seen => return Err(conflict(&self.place())),
+            None if self.get()?.as_deref().and_then(serial_in) > *seen => {
+                return Err(StoreError::Conflict { place: self.place() });
+            }
             None => {}
         }
         if let Err(error) = self.http.expect(&method, &url, bytes, &[]) {
             // If the reply to an attempt was lost, GitLab refuses its retry, whose serial it has now stored.
             let is_this = |stored: Vec<u8>| stored.trim_ascii_end() == bytes.trim_ascii_end();
-            if error.code == UNREACHABLE || !self.get().ok().flatten().is_some_and(is_this) {
+            if matches!(error, StoreError::Unreachable(_)) || !self.get().ok().flatten().is_some_and(is_this) {
                 return Err(error);
             }
         }
@@ -238,7 +245,7 @@ impl Store for HttpStore {
     }
 
     fn delete(&self) -> Result<()> {
-        self.http.expect("DELETE", &self.http.update.0, &[], &[404]).map(drop)
+        self.http.expect("DELETE", &self.http.update.url, &[], &[404]).map(drop)
     }
 
     fn locking(&self) -> Locking {
@@ -246,14 +253,18 @@ impl Store for HttpStore {
     }
 
     fn try_lock(&self, info: &LockInfo) -> Result<Option<Holder>> {
-        let Some((url, method)) = &self.http.lock else { return Ok(None) };
+        let Some(Endpoint { url, method }) = &self.http.lock else { return Ok(None) };
         let response = self.http.expect(method, url, info.to_json().as_bytes(), &[409, 423])?;
-        // The holder is this run if the reply to an earlier attempt was lost.
-        let other = (!response.is_success())
-            .then(|| Holder::parse(&response.body, String::new()))
-            .filter(|holder| holder.info.id != info.id);
-        *self.held.lock() = other.is_none().then(|| info.clone());
-        Ok(other)
+        if !response.is_success() {
+            let holder = Holder::parse(&response.body, String::new());
+            // The holder is this run if the reply to an earlier attempt was lost.
+            if holder.info.id != info.id {
+                *self.held.lock() = None;
+                return Ok(Some(holder));
+            }
+        }
+        *self.held.lock() = Some(info.clone());
+        Ok(None)
     }
 
     /// The protocol has no way to ask without trying to lock.
@@ -271,11 +282,11 @@ impl Store for HttpStore {
             Some(_) => {
                 self.release(&LockInfo { id: holder.info.id.clone(), ..LockInfo::new("force-unlock", String::new()) })
             }
-            None => Err(Settings::invalid("unlock_address", "is needed to remove a lock")),
+            None => Err(Settings::invalid("unlock_address", "is needed to remove a lock").into()),
         }
     }
 
-    fn shelf(&self) -> Option<&dyn Shelf> {
+    fn side_files(&self) -> Option<&dyn SideFiles> {
         None
     }
 }

@@ -1,6 +1,6 @@
 //! State stores that are reached over a network. Internal to terrane, with no stable API.
 //!
-//! All calls block. Each cloud needs a dozen requests, which go through one small HTTP client.
+//! All calls block. Each cloud needs a dozen requests, which go through terrane-net's client.
 
 pub mod aws;
 pub mod azure;
@@ -14,4 +14,4 @@ pub mod postgres;
 mod token;
 mod xml;
 
-use terrane_backend::Result;
+use terrane_backend::StoreResult as Result;

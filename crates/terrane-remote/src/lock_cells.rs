@@ -43,8 +43,15 @@ impl Cell for LockFile {
 
 pub struct CellLock {
     cells: Vec<Box<dyn Cell>>,
-    /// The ID that this side holds the lock under, and its version in each cell.
-    held: Mutex<(String, Vec<String>)>,
+    held: Mutex<Held>,
+}
+
+/// The lock as this side holds it.
+#[derive(Default)]
+struct Held {
+    id: String,
+    /// One for each cell, or none while the lock is not held.
+    versions: Vec<String>,
 }
 
 /// How often a cell that keeps changing is tried before it is reported as held.
@@ -75,26 +82,21 @@ impl CellLock {
                 }
             }
         }
-        *self.held.lock() = (info.id.clone(), versions);
+        *self.held.lock() = Held { id: info.id.clone(), versions };
         Ok(None)
     }
 
     pub fn renew(&self, info: &LockInfo) -> Result<bool> {
         let mut held = self.held.lock();
-        for (cell, version) in self.cells.iter().zip(&mut held.1) {
-            // A swap whose reply was lost leaves this run's own lock under a version that it never learnt.
-            let own = || Ok(cell.get()?.filter(|holder| holder.info.id == info.id).map(|holder| holder.version));
-            let again = || own()?.map_or(Ok(None), |version: String| cell.swap(Some(&version), info));
-            let Some(renewed) = cell.swap(Some(version), info)?.map_or_else(again, |renewed| Ok(Some(renewed)))? else {
-                return Ok(false);
-            };
+        for (cell, version) in self.cells.iter().zip(&mut held.versions) {
+            let Some(renewed) = renew(&**cell, version, info)? else { return Ok(false) };
             *version = renewed;
         }
         Ok(true)
     }
 
     pub fn release(&self) -> Result<()> {
-        let (id, versions) = std::mem::take(&mut *self.held.lock());
+        let Held { id, versions } = std::mem::take(&mut *self.held.lock());
         self.clear(&id, versions.len())
     }
 
@@ -102,7 +104,8 @@ impl CellLock {
         self.clear(&holder.info.id, self.cells.len())
     }
 
-    /// Empties those of the first cells that hold this ID. It looks first, since some stores ignore a delete's condition.
+    /// Empties those of the first cells that hold this ID. It looks first, since some stores ignore a delete's
+    /// condition.
     fn clear(&self, id: &str, count: usize) -> Result<()> {
         for cell in self.cells[..count].iter().rev() {
             clear(&**cell, id)?;
@@ -111,16 +114,29 @@ impl CellLock {
     }
 }
 
+/// The cell's new version, or nothing if it no longer holds this lock.
+fn renew(cell: &dyn Cell, version: &str, info: &LockInfo) -> Result<Option<String>> {
+    if let Some(renewed) = cell.swap(Some(version), info)? {
+        return Ok(Some(renewed));
+    }
+    // A swap whose reply was lost leaves this run's own lock under a version that it never learnt.
+    match cell.get()? {
+        Some(holder) if holder.info.id == info.id => cell.swap(Some(&holder.version), info),
+        _ => Ok(None),
+    }
+}
+
 fn clear(cell: &dyn Cell, id: &str) -> Result<()> {
     for _ in 0..ATTEMPTS {
-        match cell.get()?.filter(|holder| holder.info.id == id) {
-            Some(holder) if !cell.clear(&holder.version)? => {}
-            _ => return Ok(()),
+        let Some(holder) = cell.get()?.filter(|holder| holder.info.id == id) else { return Ok(()) };
+        if cell.clear(&holder.version)? {
+            return Ok(());
         }
     }
     Err(Diagnostic::error("lock-not-released", "Error releasing the state lock")
         .detail(format!("The lock had changed each of the {ATTEMPTS} times that it was to be removed."))
-        .help(format!("Once no run holds it:\n  terrane force-unlock {id}")))
+        .help(format!("Once no run holds it:\n  terrane force-unlock {id}"))
+        .into())
 }
 
 /// The version of the filled cell, or who has it.

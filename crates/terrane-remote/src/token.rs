@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use serde_json::Value as Json;
+use terrane_backend::StoreError;
 use terrane_base::Diagnostic;
 
 use crate::Result;
@@ -33,8 +34,8 @@ impl<T: Clone> Cached<T> {
     }
 }
 
-pub fn no_credentials(detail: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("backend-credentials", "No valid credential sources found").detail(detail)
+pub fn no_credentials(detail: impl Into<String>) -> StoreError {
+    Diagnostic::error("backend-credentials", "No valid credential sources found").detail(detail).into()
 }
 
 /// The JSON reply of a service that issues tokens.
@@ -47,7 +48,7 @@ pub fn fetch_json(client: &Client, request: &Request<'_>) -> Result<Json> {
     let message =
         [&reply["error_description"], &reply["error"]["message"], &reply["error"]].into_iter().find_map(Json::as_str);
     Err(no_credentials(
-        response.refusal(&format!("The request to {}", request.place()), message.unwrap_or_default()).detail.clone(),
+        response.refusal(&format!("The request to {}", request.place()), message.unwrap_or_default()).into_detail(),
     ))
 }
 

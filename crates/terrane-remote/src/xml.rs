@@ -11,6 +11,7 @@ pub fn parse(body: &[u8]) -> Result<Document<'_>> {
         Diagnostic::error("store-reply", "The state store's reply is unreadable")
             .detail("It should be XML, and is not.")
             .help("Check that the endpoint is the service's own, and not a login page or a proxy's.")
+            .into()
     })
 }
 
@@ -23,11 +24,18 @@ pub fn text<'a>(node: Node<'a, '_>, name: &'a str) -> Option<&'a str> {
     all(node, name).next()?.text()
 }
 
-/// The code of an error reply, and the code with its message.
-pub fn error(body: &[u8]) -> (String, String) {
+#[derive(Default)]
+pub struct ErrorReply {
+    /// Empty if the body is no error.
+    pub code: String,
+    /// It starts with the code.
+    pub message: String,
+}
+
+pub fn error(body: &[u8]) -> ErrorReply {
     let Ok(document) = parse(body) else { return Default::default() };
     let [code, message] = ["Code", "Message"].map(|name| text(document.root(), name).unwrap_or_default());
-    (code.to_owned(), format!("{code}: {message}"))
+    ErrorReply { code: code.to_owned(), message: format!("{code}: {message}") }
 }
 
 pub fn escape(text: &str) -> String {

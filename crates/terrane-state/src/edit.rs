@@ -114,9 +114,13 @@ impl Move {
         self.forget_dependencies(source);
     }
 
-    /// As in the peers, an object that depended on a moved resource loses its whole list; the next apply records it again.
+    /// As in the peers, an object that depended on a moved resource loses its whole list; the next apply records it
+    /// again.
     fn forget_dependencies(&self, state: &mut State) {
-        let Some(moved) = self.pairs.first().filter(|_| !self.of_module).map(|(from, _)| from.block()) else { return };
+        if self.of_module {
+            return;
+        }
+        let Some(moved) = self.pairs.first().map(|(from, _)| from.block()) else { return };
         let dependents =
             state.objects().filter(|(addr, object)| addr.deposed.is_none() && object.dependencies.contains(&moved));
         for addr in dependents.map(|(addr, _)| addr).collect::<Vec<_>>() {

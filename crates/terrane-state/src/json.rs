@@ -65,7 +65,7 @@ pub(crate) mod null_when_empty {
     use super::{Deserialize, Deserializer, Serialize, Serializer};
 
     pub fn serialize<T: Serialize, S: Serializer>(items: &[T], serializer: S) -> Result<S::Ok, S::Error> {
-        (!items.is_empty()).then_some(items).serialize(serializer)
+        if items.is_empty() { serializer.serialize_none() } else { serializer.serialize_some(items) }
     }
 
     pub fn deserialize<'de, T: Deserialize<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {

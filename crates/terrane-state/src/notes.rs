@@ -1,9 +1,10 @@
 //! What terrane remembers between runs, under the state file's `terrane` key. The peers ignore the key and drop it.
+//!
+//! These are the types in memory. `file/notes.rs` has their stored form.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
 use terrane_base::addr::{BlockAddr, InstanceAddr, ObjectAddr, Target};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,12 +32,62 @@ impl Notes {
         *self == Self::default()
     }
 
+    /// Each may have left an object that nothing tracks.
+    pub fn creates_in_doubt(&self) -> impl Iterator<Item = (&ObjectAddr, &Intent)> {
+        self.in_doubt.iter().filter(|(_, intent)| intent.action == Action::Create)
+    }
+
+    pub fn creates_in_flight(&self) -> impl Iterator<Item = (&ObjectAddr, &Intent)> {
+        self.in_flight.iter().filter(|(_, intent)| intent.action == Action::Create)
+    }
+
+    /// Puts an operation in doubt, unless another at its address is already.
+    pub fn doubt(&mut self, addr: &ObjectAddr, intent: &Intent) {
+        self.in_doubt.entry(addr.clone()).or_insert_with(|| intent.clone());
+    }
+
     /// Drops each doubt about the instances, and returns how many there were.
     pub fn dismiss_doubts(&mut self, target: &Target) -> usize {
         let dismiss = |doubts: &mut BTreeMap<ObjectAddr, Intent>| {
             doubts.extract_if(.., |addr, _| target.contains(&addr.instance)).count()
         };
         dismiss(&mut self.in_doubt) + dismiss(&mut self.repeated)
+    }
+
+    pub(crate) fn start(&mut self, addr: &ObjectAddr, intent: &Intent) {
+        self.in_flight.insert(addr.clone(), intent.clone());
+    }
+
+    /// The operation at the address has ended, and changed nothing.
+    pub(crate) fn end_unchanged(&mut self, addr: &ObjectAddr) {
+        self.in_flight.remove(addr);
+    }
+
+    /// The operation at the address has ended, and left an object there.
+    pub(crate) fn end_with_object(&mut self, addr: &ObjectAddr) {
+        let ended = self.in_flight.remove(addr);
+        if ended.is_none_or(|intent| intent.action != Action::Create) {
+            self.end_doubt_unless_create(addr);
+            return;
+        }
+        if let Some(first) = self.in_doubt.remove(addr)
+            && first.action == Action::Create
+        {
+            self.repeated.insert(addr.clone(), first);
+        }
+    }
+
+    /// The operation at the address has ended, and left no object there.
+    pub(crate) fn end_without_object(&mut self, addr: &ObjectAddr) {
+        self.in_flight.remove(addr);
+        self.end_doubt_unless_create(addr);
+    }
+
+    /// A create in doubt may have left an object that nothing tracks, whatever becomes of the tracked one.
+    pub(crate) fn end_doubt_unless_create(&mut self, addr: &ObjectAddr) {
+        if self.in_doubt.get(addr).is_some_and(|doubt| doubt.action != Action::Create) {
+            self.in_doubt.remove(addr);
+        }
     }
 
     /// Marks what is in flight as in doubt, once the run that started it is known to be over.
@@ -51,25 +102,23 @@ impl Notes {
 }
 
 /// A remote change that was started.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Intent {
     pub action: Action,
     /// In RFC 3339 form, by the clock of the machine that started it.
     pub when: String,
     /// What a create asked for, if that is known.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub asked: Option<Fingerprint>,
 }
 
 /// Digests by which a later plan can tell whether it asks for the same object. No secret goes into them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fingerprint {
     pub arguments: String,
     pub name: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     Create,
     Update,
@@ -89,39 +138,31 @@ impl fmt::Display for Action {
 /// A run that has rounds left: enough for the next command not to do again what this run has done.
 ///
 /// Nothing here is derived from a sensitive value, and nothing here narrows what the next command plans.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Unfinished {
     /// What the last round deferred.
     pub blocks: Vec<BlockAddr>,
     /// How many rounds have been applied.
     pub round: u32,
     /// How many rounds in a row have settled none of the deferred blocks.
-    #[serde(default)]
     pub stalled: u32,
     /// What `plantimestamp()` gives in every round of the run.
-    #[serde(default)]
     pub timestamp: String,
     /// The `-replace` addresses that have been acted on.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub replaced: BTreeSet<InstanceAddr>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub done: BTreeMap<InstanceAddr, Done>,
     /// What the impure calls of locals, module arguments and outputs gave, by their address.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub drawn: BTreeMap<String, Drawn>,
     /// The values that cannot be had again and that a deferred block still needs, each with who has been given it.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub given: BTreeMap<String, BTreeSet<InstanceAddr>>,
 }
 
 /// A change of an unfinished run that the next plan would propose again.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Done {
     /// What the impure calls in the instance's own arguments gave.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub drawn: Drawn,
     /// Digests of the differences that the change was seen not to remove for good.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub differences: BTreeSet<String>,
 }
 

@@ -16,6 +16,7 @@ pub enum Record {
     /// A remote change is about to start. With no outcome, it is in doubt.
     Intent {
         addr: ObjectAddr,
+        #[serde(with = "crate::file::notes::intent")]
         intent: Intent,
     },
     Set {
@@ -39,7 +40,7 @@ pub enum Record {
         output: Option<Output>,
     },
     CheckResults(Vec<CheckResult>),
-    Unfinished(Option<Unfinished>),
+    Unfinished(#[serde(with = "crate::file::notes::unfinished")] Option<Unfinished>),
     OwedReplacements(BTreeMap<InstanceAddr, bool>),
     /// Replaces all digests of changes.
     LastChanges(BTreeMap<InstanceAddr, String>),
@@ -61,26 +62,19 @@ impl Intent {
 impl State {
     pub fn apply(&mut self, record: &Record) {
         match record {
-            Record::Intent { addr, intent } => _ = self.notes.in_flight.insert(addr.clone(), intent.clone()),
+            Record::Intent { addr, intent } => self.notes.start(addr, intent),
             Record::Set { addr, object, provider, depose } => {
                 if let Some(key) = depose {
                     self.depose(&addr.instance, key);
                 }
-                match self.notes.in_flight.remove(addr) {
-                    Some(Intent { action: Action::Create, .. }) => {
-                        let doubt = self.notes.in_doubt.remove_entry(addr);
-                        self.notes.repeated.extend(doubt.filter(|(_, first)| first.action == Action::Create));
-                    }
-                    _ => self.end_doubt_unless_create(addr),
-                }
+                self.notes.end_with_object(addr);
                 self.set_object(addr, object.clone(), provider);
             }
             Record::Remove { addr } => {
-                self.notes.in_flight.remove(addr);
-                self.end_doubt_unless_create(addr);
+                self.notes.end_without_object(addr);
                 self.remove_object(addr);
             }
-            Record::Failed { addr } => _ = self.notes.in_flight.remove(addr),
+            Record::Failed { addr } => self.notes.end_unchanged(addr),
             Record::Output { name, output: Some(output) } => _ = self.outputs.insert(name.clone(), output.clone()),
             Record::Output { name, output: None } => _ = self.outputs.remove(name),
             Record::CheckResults(results) => self.check_results.clone_from(results),

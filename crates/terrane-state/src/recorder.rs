@@ -31,22 +31,28 @@ pub trait Recorder: Send + Sync {
 
 /// Keeps a state in memory only, with the records that changed it.
 #[derive(Default)]
-pub struct MemoryRecorder(Mutex<(State, Vec<Record>)>);
+pub struct MemoryRecorder(Mutex<Recorded>);
+
+#[derive(Default)]
+struct Recorded {
+    state: State,
+    records: Vec<Record>,
+}
 
 impl MemoryRecorder {
     pub fn new(state: State) -> Self {
-        Self(Mutex::new((state, Vec::new())))
+        Self(Mutex::new(Recorded { state, records: Vec::new() }))
     }
 
     /// Every record so far, in order.
     pub fn records(&self) -> Vec<Record> {
-        self.0.lock().1.clone()
+        self.0.lock().records.clone()
     }
 }
 
 impl Recorder for MemoryRecorder {
     fn append(&self, record: Record) -> Ticket {
-        let (state, records) = &mut *self.0.lock();
+        let Recorded { state, records } = &mut *self.0.lock();
         state.apply(&record);
         records.push(record);
         Ticket(records.len() as u64)
@@ -57,11 +63,11 @@ impl Recorder for MemoryRecorder {
     }
 
     fn state(&self) -> State {
-        self.0.lock().0.clone()
+        self.0.lock().state.clone()
     }
 
     fn replace(&self, mut state: State) -> Result<(), Diagnostic> {
-        let own = &mut self.0.lock().0;
+        let own = &mut self.0.lock().state;
         (state.lineage, state.serial) = (own.lineage.clone(), own.serial);
         *own = state;
         Ok(())

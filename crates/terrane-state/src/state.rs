@@ -6,7 +6,7 @@ use std::sync::Arc;
 use terrane_base::Name;
 use terrane_base::addr::{DeposedKey, InstanceAddr, InstanceKey, ObjectAddr, ProviderConfigAddr, ResourceAddr};
 
-use crate::{Action, CheckResult, Notes, Object, Output, ProviderInstance};
+use crate::{CheckResult, Notes, Object, Output, ProviderInstance};
 
 /// A clone shares its resources with the original until one of the two changes them.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -147,7 +147,7 @@ impl State {
         if addr.deposed.is_none() {
             self.notes.owed_replacements.remove(&addr.instance);
         }
-        self.end_doubt_unless_create(addr);
+        self.notes.end_doubt_unless_create(addr);
         removed
     }
 
@@ -165,7 +165,7 @@ impl State {
             run.done.remove(addr);
         }
         for (deposed, _) in removed.objects() {
-            self.end_doubt_unless_create(&ObjectAddr { instance: addr.clone(), deposed: deposed.cloned() });
+            self.notes.end_doubt_unless_create(&ObjectAddr { instance: addr.clone(), deposed: deposed.cloned() });
         }
         Some(removed)
     }
@@ -247,13 +247,6 @@ impl State {
             if self.instance(addr).is_none_or(|instance| !instance.deposed.contains_key(&key)) {
                 return key;
             }
-        }
-    }
-
-    /// A create in doubt may have left an object that nothing tracks, whatever becomes of the tracked one.
-    pub(crate) fn end_doubt_unless_create(&mut self, addr: &ObjectAddr) {
-        if self.notes.in_doubt.get(addr).is_some_and(|doubt| doubt.action != Action::Create) {
-            self.notes.in_doubt.remove(addr);
         }
     }
 

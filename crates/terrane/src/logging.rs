@@ -4,10 +4,10 @@
 
 use std::fmt::{self, Write};
 use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
 
 use serde_json::{Map, Value as Json};
 use terrane_base::{Diagnostic, Diagnostics};
+use terrane_os::files::{self, Access};
 use terrane_provider::plugin::LOG_TARGET;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -67,7 +67,7 @@ impl Log {
         }
         let file = variable("TF_LOG_PATH").and_then(|path| {
             // Providers' logs may hold secrets.
-            warnings.keep(File::options().append(true).create(true).mode(0o600).open(&path).map_err(|error| {
+            warnings.keep(files::options(Access::Private).append(true).create(true).open(&path).map_err(|error| {
                 Diagnostic::warning("log-path", "Cannot open the log file")
                     .detail(format!("TF_LOG_PATH names {path}: {error}. The log goes to standard error instead."))
                     .help("Name a file in a directory that exists and that you may write to.")

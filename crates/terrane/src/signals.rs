@@ -4,8 +4,7 @@
 use std::sync::{Arc, Once};
 
 use parking_lot::Mutex;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use terrane_os::signals::{self, Signal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
@@ -33,9 +32,7 @@ pub fn listen(callback: impl Fn(Stop) + Send + Sync + 'static) -> Listener {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         // Without the thread, signals end the process as a crash would, which the journal survives.
-        if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) {
-            std::thread::spawn(move || signals.forever().for_each(receive));
-        }
+        _ = signals::handle(receive);
     });
     let callback: Callback = Arc::new(callback);
     let received = {
@@ -53,11 +50,11 @@ pub fn interrupted() -> bool {
     LISTENERS.lock().received.is_some()
 }
 
-fn receive(signal: i32) {
+fn receive(signal: Signal) {
     let (stop, callbacks) = {
         let mut listeners = LISTENERS.lock();
         // A closing terminal sends SIGHUP twice, through the shell and from the kernel; nobody asked for haste.
-        if listeners.received.is_some() && signal == SIGHUP {
+        if listeners.received.is_some() && signal == Signal::HangUp {
             return;
         }
         let stop = if listeners.received.is_some() { Stop::Now } else { Stop::Orderly };

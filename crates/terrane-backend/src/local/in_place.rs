@@ -5,22 +5,23 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::shelf_for;
+use terrane_os::files::{read_exact_at, sync_directory, write_all_at};
+
+use super::side_directory;
 use super::state_file::{SPOILED, overwrite};
-use crate::files::{found, parent, sync_directory};
+use crate::files::{found, parent};
 
 const UNFINISHED: &[u8] = b"# Cut off in a rewrite. `terrane plan` puts it back from .terrane/*/whole.\n";
 // That much of a file is what `overwrite` writes last.
 const _: () = assert!(UNFINISHED.len() <= SPOILED.len());
 
 fn whole_copy(path: &Path) -> PathBuf {
-    shelf_for(path).join("whole")
+    side_directory(path).join("whole")
 }
 
-/// `draft` is a durable file on the state's shelf that holds `bytes`.
+/// `draft` is a durable file among the state's side files that holds `bytes`.
 pub fn rewrite(file: &File, path: &Path, bytes: &[u8], draft: &Path) -> io::Result<()> {
     begin(file, path, draft)?;
     finish(file, path, bytes)
@@ -30,7 +31,7 @@ fn begin(file: &File, path: &Path, draft: &Path) -> io::Result<()> {
     let whole = whole_copy(path);
     fs::rename(draft, &whole)?;
     sync_directory(parent(&whole));
-    file.write_all_at(UNFINISHED, 0).and_then(|()| file.sync_data()).map_err(|error| naming(&whole, &error))
+    write_all_at(file, UNFINISHED, 0).and_then(|()| file.sync_data()).map_err(|error| naming(&whole, &error))
 }
 
 fn finish(file: &File, path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -47,7 +48,7 @@ fn naming(whole: &Path, error: &io::Error) -> io::Error {
 /// Finishes a rewrite that was cut off. The caller holds the lock.
 pub fn mend(file: &File, path: &Path) -> io::Result<()> {
     let mut start = [0; UNFINISHED.len()];
-    if file.read_exact_at(&mut start, 0).is_err() || start != UNFINISHED {
+    if read_exact_at(file, &mut start, 0).is_err() || start != UNFINISHED {
         return Ok(());
     }
     found(fs::read(whole_copy(path)))?.map_or(Ok(()), |bytes| finish(file, path, &bytes))
@@ -69,7 +70,7 @@ mod tests {
     /// An old state, and a draft of the new.
     fn prepared(directory: &Path) -> (PathBuf, PathBuf) {
         let path = directory.join("state");
-        let draft = shelf_for(&path).join("next");
+        let draft = side_directory(&path).join("next");
         fs::create_dir_all(parent(&draft)).unwrap();
         fs::write(&path, "old ".repeat(100)).unwrap();
         fs::write(&draft, "new").unwrap();

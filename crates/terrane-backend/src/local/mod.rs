@@ -11,10 +11,11 @@ use parking_lot::Mutex;
 use state_file::LockedFile;
 use terrane_base::{Diagnostic, RootDir};
 
-use crate::files::{found, io_error, parent, with_suffix};
+use crate::error::io_error;
+use crate::files::{found, parent, with_suffix};
 use crate::{
-    Argument, Backend, BackendKind, DEFAULT_WORKSPACE, Directory, Holder, LockInfo, Locking, Result, Settings, Shelf,
-    Store,
+    Argument, Backend, BackendKind, DEFAULT_WORKSPACE, Directory, Holder, LockInfo, Locking, Settings, SideFiles,
+    Store, StoreResult,
 };
 
 pub const KIND: BackendKind = BackendKind {
@@ -54,14 +55,14 @@ impl Local {
 }
 
 impl Backend for Local {
-    fn workspaces(&self) -> Result<Vec<String>> {
+    fn workspaces(&self) -> StoreResult<Vec<String>> {
         let entries = found(fs::read_dir(&self.workspace_dir));
         let entries = entries.map_err(|error| io_error("list", &self.workspace_dir, &error))?;
         let directories = entries.into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
         Ok(directories.filter_map(|entry| entry.file_name().into_string().ok()).collect())
     }
 
-    fn store(&self, workspace: &str) -> Result<Arc<dyn Store>> {
+    fn store(&self, workspace: &str) -> StoreResult<Arc<dyn Store>> {
         let mut store = LocalStore::new(&self.path(workspace));
         store.owns_directory = workspace != DEFAULT_WORKSPACE;
         Ok(Arc::new(store))
@@ -72,7 +73,7 @@ pub struct LocalStore {
     path: PathBuf,
     /// Where to read until the first write, if `-state` and `-state-out` differ.
     source: Mutex<Option<PathBuf>>,
-    shelf: Directory,
+    side_files: Directory,
     locked: Mutex<Option<LockedFile>>,
     owns_directory: bool,
 }
@@ -80,12 +81,9 @@ pub struct LocalStore {
 impl LocalStore {
     pub fn new(path: &Path) -> Self {
         // A link stays a link: what it points at is replaced.
-        let target = path
-            .is_symlink()
-            .then(|| fs::canonicalize(path).or_else(|_| fs::read_link(path).map(|to| parent(path).join(to))));
-        let path = target.and_then(Result::ok).unwrap_or_else(|| path.to_owned());
-        let shelf = Directory(shelf_for(&path));
-        Self { path, source: Mutex::new(None), shelf, locked: Mutex::new(None), owns_directory: false }
+        let path = link_target(path).unwrap_or_else(|| path.to_owned());
+        let side_files = Directory(side_directory(&path));
+        Self { path, source: Mutex::new(None), side_files, locked: Mutex::new(None), owns_directory: false }
     }
 
     /// Reads the state from another file than the one that it locks and writes.
@@ -104,13 +102,16 @@ impl LocalStore {
     }
 }
 
-/// `.terrane/STATE.files` beside the state, where patterns such as `terraform.tfstate*` and `*.tfstate` do not find it.
-pub(crate) fn shelf_for(state: &Path) -> PathBuf {
-    // The first release used this one, and it may hold a journal.
-    let earlier = with_suffix(state, ".terrane");
-    if earlier.is_dir() {
-        return earlier;
+/// Nothing if the path is no link. The target need not exist.
+fn link_target(path: &Path) -> Option<PathBuf> {
+    if !path.is_symlink() {
+        return None;
     }
+    fs::canonicalize(path).or_else(|_| fs::read_link(path).map(|to| parent(path).join(to))).ok()
+}
+
+/// `.terrane/STATE.files` beside the state, where patterns such as `terraform.tfstate*` and `*.tfstate` do not find it.
+pub(crate) fn side_directory(state: &Path) -> PathBuf {
     with_suffix(&state.with_file_name(".terrane").join(state.file_name().unwrap_or_default()), ".files")
 }
 
@@ -123,7 +124,7 @@ impl Store for LocalStore {
         Some(&self.path)
     }
 
-    fn read(&self) -> Result<Option<Vec<u8>>> {
+    fn read(&self) -> StoreResult<Option<Vec<u8>>> {
         let source = self.source.lock();
         let bytes = match (&*source, &*self.locked.lock()) {
             (None, Some(locked)) => locked.read(),
@@ -132,15 +133,17 @@ impl Store for LocalStore {
         bytes.map_err(|error| io_error("read", source.as_ref().unwrap_or(&self.path), &error))
     }
 
-    fn write(&self, bytes: &[u8], _operation: &str) -> Result<()> {
+    fn write(&self, bytes: &[u8], _operation: &str) -> StoreResult<()> {
         let written = match &mut *self.locked.lock() {
-            Some(locked) => locked.write(bytes, &self.shelf),
-            None => state_file::write_unlocked(&self.path, bytes, &self.shelf),
+            Some(locked) => locked.write(bytes, &self.side_files),
+            None => state_file::write_unlocked(&self.path, bytes, &self.side_files),
         };
-        written.map(|()| *self.source.lock() = None).map_err(|error| io_error("write", &self.path, &error))
+        written.map_err(|error| io_error("write", &self.path, &error))?;
+        *self.source.lock() = None;
+        Ok(())
     }
 
-    fn delete(&self) -> Result<()> {
+    fn delete(&self) -> StoreResult<()> {
         let removed = match self.owns_directory {
             true => fs::remove_dir_all(parent(&self.path)),
             false => fs::remove_file(&self.path),
@@ -154,7 +157,7 @@ impl Store for LocalStore {
         Locking::Process
     }
 
-    fn try_lock(&self, info: &LockInfo) -> Result<Option<Holder>> {
+    fn try_lock(&self, info: &LockInfo) -> StoreResult<Option<Holder>> {
         let locked = LockedFile::try_lock(&self.path).map_err(|error| io_error("lock", &self.path, &error))?;
         let Some(locked) = locked else { return Ok(Some(self.described_holder())) };
         let info_path = self.info_path();
@@ -164,12 +167,12 @@ impl Store for LocalStore {
         Ok(None)
     }
 
-    fn holder(&self) -> Result<Option<Holder>> {
+    fn holder(&self) -> StoreResult<Option<Holder>> {
         let held = self.locked.lock().is_some() || state_file::is_locked(&self.path);
-        Ok(held.then(|| self.described_holder()))
+        Ok(if held { Some(self.described_holder()) } else { None })
     }
 
-    fn unlock(&self) -> Result<()> {
+    fn unlock(&self) -> StoreResult<()> {
         // The information goes first: once the lock is free, the file may be the next holder's.
         if let Some(_locked) = self.locked.lock().take() {
             _ = fs::remove_file(self.info_path());
@@ -177,17 +180,18 @@ impl Store for LocalStore {
         Ok(())
     }
 
-    fn break_lock(&self, holder: &Holder) -> Result<()> {
+    fn break_lock(&self, holder: &Holder) -> StoreResult<()> {
         Err(Diagnostic::error("lock-live", "Failed to unlock state")
             .detail(format!(
                 "A running process of {} holds the lock on {}, and a local lock ends only with its process.",
                 holder.info.who,
                 self.place()
             ))
-            .help("Wait for that run, or stop it."))
+            .help("Wait for that run, or stop it.")
+            .into())
     }
 
-    fn shelf(&self) -> Option<&dyn Shelf> {
-        Some(&self.shelf)
+    fn side_files(&self) -> Option<&dyn SideFiles> {
+        Some(&self.side_files)
     }
 }

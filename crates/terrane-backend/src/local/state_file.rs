@@ -7,13 +7,13 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+
+use terrane_os::files::{self, Access, read_exact_at, sync_directory, try_lock, write_all_at};
 
 use super::in_place;
 use crate::Directory;
-use crate::files::{found, parent, sync_directory, with_suffix};
+use crate::files::{found, parent, with_suffix};
 
 /// A lock needs a file. This stands for "no state yet", and unlike an empty file it harms nobody if it is left behind.
 const PLACEHOLDER_START: &str =
@@ -38,13 +38,13 @@ impl LockedFile {
         for _ in 0..ATTEMPTS {
             let opened = found(OpenOptions::new().read(true).write(true).open(path))?;
             let Some(file) = opened.map_or_else(|| create_placeholder(path), |file| Ok(Some(file)))? else { continue };
-            if !lock(&file)? {
+            if !try_lock(&file)? {
                 return Ok(None);
             }
             if is_named(&file, path)? {
                 in_place::mend(&file, path)?;
                 let mut start = [0; PLACEHOLDER_START.len()];
-                let placeholder = file.read_exact_at(&mut start, 0).is_ok() && is_placeholder(&start);
+                let placeholder = read_exact_at(&file, &mut start, 0).is_ok() && is_placeholder(&start);
                 return Ok(Some(Self { file, path: path.to_owned(), placeholder }));
             }
         }
@@ -59,16 +59,16 @@ impl LockedFile {
         contents(&self.file).map(Some)
     }
 
-    pub fn write(&mut self, bytes: &[u8], shelf: &Directory) -> io::Result<()> {
-        shelf.create()?;
-        let (next, kept) = (shelf.0.join("next"), shelf.0.join("kept"));
+    pub fn write(&mut self, bytes: &[u8], side_files: &Directory) -> io::Result<()> {
+        side_files.create()?;
+        let (next, kept) = (side_files.0.join("next"), side_files.0.join("kept"));
         let stand_in = draft(&next, bytes, Some(&self.file))?;
-        lock(&stand_in)?;
+        try_lock(&stand_in)?;
         found(fs::remove_file(&kept))?;
         let is_kept = fs::hard_link(&self.path, &kept).is_ok();
         if fs::rename(&next, &self.path).is_ok() {
             sync_directory(parent(&self.path));
-            self.take_name_back(stand_in, bytes, is_kept.then_some(&kept));
+            self.take_name_back(stand_in, bytes, if is_kept { Some(&kept) } else { None });
         } else {
             _ = fs::remove_file(&kept);
             in_place::rewrite(&self.file, &self.path, bytes, &next)?;
@@ -104,11 +104,13 @@ impl LockedFile {
 impl Drop for LockedFile {
     fn drop(&mut self) {
         // A run with -lock=false may have put a real state there.
-        if self.placeholder
+        let is_unused = self.placeholder
             && is_named(&self.file, &self.path).unwrap_or(false)
-            && contents(&self.file).is_ok_and(|bytes| is_placeholder(&bytes))
-            && fs::remove_file(&self.path).is_ok()
-        {
+            && contents(&self.file).is_ok_and(|bytes| is_placeholder(&bytes));
+        if !is_unused {
+            return;
+        }
+        if fs::remove_file(&self.path).is_ok() {
             self.spoil();
         }
     }
@@ -121,14 +123,13 @@ pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
         let before = file.metadata()?;
         let bytes = in_place::or_whole_copy(contents(&file)?, path)?;
         let after = file.metadata()?;
-        let changed =
-            (before.len(), before.ctime(), before.ctime_nsec()) != (after.len(), after.ctime(), after.ctime_nsec());
+        let changed = before.len() != after.len() || files::stamp(&before).changed != files::stamp(&after).changed;
         if before.is_file() && (changed || !is_named(&file, path)?) {
             continue;
         }
         // A peer that holds the lock in a new directory has an empty file.
         let absent = is_placeholder(&bytes) || (bytes.is_empty() && is_locked(path));
-        return Ok((!absent).then_some(bytes));
+        return Ok(if absent { None } else { Some(bytes) });
     }
     Err(restless())
 }
@@ -137,9 +138,9 @@ fn restless() -> io::Error {
     io::Error::other("the file keeps changing, or its file system does not keep inode numbers")
 }
 
-pub fn write_unlocked(path: &Path, bytes: &[u8], shelf: &Directory) -> io::Result<()> {
-    shelf.create()?;
-    let next = shelf.0.join(format!("next.{}", std::process::id()));
+pub fn write_unlocked(path: &Path, bytes: &[u8], side_files: &Directory) -> io::Result<()> {
+    side_files.create()?;
+    let next = side_files.0.join(format!("next.{}", std::process::id()));
     draft(&next, bytes, found(File::open(path))?.as_ref())?;
     if fs::rename(&next, path).is_ok() {
         sync_directory(parent(path));
@@ -152,12 +153,12 @@ pub fn write_unlocked(path: &Path, bytes: &[u8], shelf: &Directory) -> io::Resul
 pub fn write_info(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // One left by a killed run may belong to another user.
     found(fs::remove_file(path))?;
-    OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?.write_all(bytes)
+    files::options(Access::Private).write(true).create_new(true).open(path)?.write_all(bytes)
 }
 
 pub fn is_locked(path: &Path) -> bool {
     let Ok(file) = File::open(path) else { return false };
-    fcntl(&file, GET_LOCK).is_ok_and(|other| i32::from(other.l_type) != i32::from(libc::F_UNLCK as libc::c_short))
+    files::is_locked(&file)
 }
 
 fn is_placeholder(bytes: &[u8]) -> bool {
@@ -171,7 +172,7 @@ fn create_placeholder(path: &Path) -> io::Result<Option<File>> {
     let text = format!("{PLACEHOLDER_START}{lineage}\"}}\n");
     let create = |path: &Path| -> io::Result<File> {
         let mut file = OpenOptions::new().read(true).write(true).create_new(true).open(path)?;
-        lock(&file)?;
+        try_lock(&file)?;
         file.write_all(text.as_bytes()).inspect_err(|_| _ = fs::remove_file(path))?;
         Ok(file)
     };
@@ -203,14 +204,14 @@ fn draft(path: &Path, bytes: &[u8], like: Option<&File>) -> io::Result<File> {
 /// The start goes last, so that a spoiled file stays spoiled until the rest is in place.
 pub(super) fn overwrite(file: &File, bytes: &[u8]) -> io::Result<()> {
     let (start, rest) = bytes.split_at(bytes.len().min(SPOILED.len()));
-    file.write_all_at(rest, start.len() as u64)?;
+    write_all_at(file, rest, start.len() as u64)?;
     file.set_len(bytes.len() as u64)?;
-    file.write_all_at(start, 0)?;
+    write_all_at(file, start, 0)?;
     file.sync_data()
 }
 
 fn spoil(file: &File) {
-    _ = file.write_all_at(SPOILED, 0);
+    _ = write_all_at(file, SPOILED, 0);
 }
 
 fn contents(mut file: &File) -> io::Result<Vec<u8>> {
@@ -222,32 +223,7 @@ fn contents(mut file: &File) -> io::Result<Vec<u8>> {
 
 fn is_named(file: &File, path: &Path) -> io::Result<bool> {
     let own = file.metadata()?;
-    Ok(found(fs::metadata(path))?.is_some_and(|named| (named.dev(), named.ino()) == (own.dev(), own.ino())))
-}
-
-// These locks conflict with the peers' `F_SETLK`, but belong to the descriptor: closing another one does not end them.
-const SET_LOCK: libc::c_int = libc::F_OFD_SETLK;
-const GET_LOCK: libc::c_int = libc::F_OFD_GETLK;
-
-/// Says whether it got the lock.
-fn lock(file: &File) -> io::Result<bool> {
-    match fcntl(file, SET_LOCK) {
-        Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(false),
-        other => other.map(|_| true),
-    }
-}
-
-/// Runs a command about a write lock on the whole file.
-#[allow(unsafe_code)]
-fn fcntl(file: &File, command: libc::c_int) -> io::Result<libc::flock> {
-    // SAFETY: `flock` is plain integers, for which zero is valid and means the whole file.
-    let mut request: libc::flock = unsafe { std::mem::zeroed() };
-    request.l_type = libc::F_WRLCK as libc::c_short;
-    // SAFETY: the descriptor is open, and both commands take a pointer to one `flock`.
-    match unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut request) } {
-        -1 => Err(io::Error::last_os_error()),
-        _ => Ok(request),
-    }
+    Ok(found(fs::metadata(path))?.is_some_and(|named| files::identity(&named) == files::identity(&own)))
 }
 
 #[cfg(test)]
@@ -261,7 +237,7 @@ mod tests {
         fs::write(&path, "old").unwrap();
         let (mut locked, waiting) = (LockedFile::try_lock(&path).unwrap().unwrap(), File::open(&path).unwrap());
         let stand_in = draft(&next, b"new", None).unwrap();
-        assert!(lock(&stand_in).unwrap());
+        assert!(try_lock(&stand_in).unwrap());
         fs::rename(&next, &path).unwrap();
         locked.take_name_back(stand_in, b"new", None);
         assert_eq!((fs::read(&path).unwrap(), locked.read().unwrap()), (b"new".into(), Some(b"new".into())));

@@ -2,6 +2,11 @@
 //!
 //! Records queue in memory, and one thread stores all that are waiting as a group. No request to the store is made
 //! with the queue locked, so the state can always be had, and saved locally, while the store is silent.
+//!
+//! Each record has a ticket, and three counts of them only rise: `appended`, `durable` (in the journal or a snapshot)
+//! and `saved` (in a snapshot or a rescued state). A caller that waits for a ticket goes on only once it is durable and
+//! the lock is still held. After a failure nothing more counts as durable until a snapshot is stored. Closing stores a
+//! last snapshot, or else saves the state locally.
 
 mod open;
 mod writer;
@@ -13,7 +18,7 @@ use std::time::{Duration, Instant};
 pub use open::SessionOptions;
 use parking_lot::{Condvar, Mutex};
 use terrane_base::Diagnostic;
-use terrane_state::{Action, Record, Recorder, State, Ticket};
+use terrane_state::{Record, Recorder, State, Ticket};
 use writer::Writer;
 
 use crate::lease::HeldLock;
@@ -88,7 +93,9 @@ impl Session {
         self.0.check_lock()?;
         let stored = writer.stored.as_ref().map(|stored| &stored.state);
         let behind = stored.is_some_and(|stored| stored.lineage == state.lineage && stored.serial >= state.serial);
-        if !(behind || state.lineage.is_empty()) || writer.number(&mut state) {
+        let needs_number = behind || state.lineage.is_empty();
+        let needs_storing = if needs_number { writer.number(&mut state) } else { true };
+        if needs_storing {
             writer.snapshot(state.clone())?;
         }
         writer.clear_journal();
@@ -155,7 +162,9 @@ impl Recorder for Session {
                 self.0.work.notify_one();
             }
             self.0.progress.wait_while(&mut queue, |queue| queue.durable < ticket && queue.failure.is_none());
-            if let Some(failure) = queue.failure.as_ref().filter(|_| queue.durable < ticket) {
+            if queue.durable < ticket
+                && let Some(failure) = &queue.failure
+            {
                 return Err(failure.clone());
             }
         }
@@ -230,8 +239,8 @@ impl Shared {
                 }
                 continue;
             }
-            if unsaved && let Err(error) = self.checkpoint(&mut writer) {
-                self.fail(error);
+            if unsaved {
+                self.checkpoint(&mut writer).unwrap_or_else(|error| self.fail(error));
             }
             writer.last_snapshot = Instant::now();
         }
@@ -253,7 +262,7 @@ impl Shared {
         writer.unwritten.extend(records);
         let base = self.queue.lock().base.clone();
         let stored = base.map_or(Ok(()), |mut base| self.store(writer, &mut base));
-        match stored.and_then(|()| writer.append()) {
+        match stored.and_then(|()| Ok(writer.append()?)) {
             Ok(()) => {
                 let mut queue = self.queue.lock();
                 // After a failure the journal may lack a group, and then only a snapshot makes anything durable.
@@ -282,8 +291,9 @@ impl Shared {
             self.progress.notify_all();
         }
         // A peer would drop the snapshot's note of what is in flight, so the next journal starts with the creates.
-        let creates = state.notes.in_flight.into_iter().filter(|(_, intent)| intent.action == Action::Create);
-        self.store_group(writer, creates.map(|(addr, intent)| Record::Intent { addr, intent }).collect(), through);
+        let creates = state.notes.creates_in_flight();
+        let intents = creates.map(|(addr, intent)| Record::Intent { addr: addr.clone(), intent: intent.clone() });
+        self.store_group(writer, intents.collect(), through);
         Ok(())
     }
 
@@ -314,17 +324,20 @@ impl Shared {
 
     fn close(&self) -> Result<()> {
         let mut closed = self.closed.lock();
-        if std::mem::replace(&mut *closed, true) {
+        if *closed {
             return Ok(());
         }
+        *closed = true;
         self.queue.lock().closing = true;
         self.work.notify_one();
         let mut writer = self.writer.lock();
         let unsaved = {
             let mut queue = self.queue.lock();
             // An operation whose provider died, or that an immediate stop cuts off, will have no outcome.
-            queue.appended += u64::from(!queue.state.notes.in_flight.is_empty());
-            queue.state.notes.abandon_in_flight();
+            if !queue.state.notes.in_flight.is_empty() {
+                queue.state.notes.abandon_in_flight();
+                queue.appended += 1;
+            }
             queue.saved < queue.appended
         };
         let stored = if unsaved { self.checkpoint(&mut writer) } else { Ok(()) };

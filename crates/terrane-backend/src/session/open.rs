@@ -9,7 +9,8 @@ use terrane_state::State;
 use super::writer::Writer;
 use super::{Session, Shared};
 use crate::lease::HeldLock;
-use crate::{CONFLICT, Holder, Lease, LockInfo, LockOptions, Locking, Result, Workspace};
+use crate::recovery::IfDamaged;
+use crate::{Holder, Lease, LockInfo, LockOptions, Locking, Result, StoreError, StoreResult, Workspace};
 
 #[derive(Clone, Debug)]
 pub struct SessionOptions {
@@ -23,46 +24,70 @@ pub struct SessionOptions {
     pub journal: bool,
     /// The caller will put another state in this one's place, so a rescued state is no reason to stop.
     pub overwrites: bool,
-    /// A ruined state counts as one that holds nothing. Its bytes still go to the backup.
-    pub accepts_ruin: bool,
+    /// A damaged state counts as one that holds nothing. Its bytes still go to the backup.
+    pub accepts_damaged_state: bool,
 }
 
 impl SessionOptions {
     pub fn new(operation: &str) -> Self {
         let lock = Some(LockOptions::default());
-        Self { operation: operation.into(), lock, backup: None, journal: true, overwrites: false, accepts_ruin: false }
+        Self {
+            operation: operation.into(),
+            lock,
+            backup: None,
+            journal: true,
+            overwrites: false,
+            accepts_damaged_state: false,
+        }
     }
+}
+
+/// How a session came by the lock.
+#[derive(Clone, Copy, PartialEq)]
+enum Hold {
+    Unlocked,
+    Locked,
+    /// From a run that was taken for dead, and may still have a write on its way.
+    TakenOver,
 }
 
 impl Workspace {
     /// Takes the lock and reads the state. Nothing is written unless an earlier run left work to recover.
     pub fn open(&self, options: &SessionOptions) -> Result<Session> {
         let mut info = LockInfo::new(&options.operation, self.store.lock_path());
-        let (mut lock, mut took_over) = (None, false);
-        if let Some(locking) = options.lock.filter(|_| self.store.locking() != Locking::None) {
-            info.lease = (self.store.locking() == Locking::Lease).then(|| Lease::new(locking.lease));
+        let (mut lock, mut hold) = (None, Hold::Unlocked);
+        if let Some(locking) = options.lock
+            && self.store.locking() != Locking::None
+        {
+            if self.store.locking() == Locking::Lease {
+                info.lease = Some(Lease::new(locking.lease));
+            }
             let acquired = self.acquire(&info, locking.timeout)?;
             lock = Some(HeldLock::new(self.store.clone(), info.clone(), acquired.asked));
-            took_over = acquired.took_over;
+            hold = if acquired.took_over { Hold::TakenOver } else { Hold::Locked };
         }
-        let mut started = self.start(options, &info.id, lock.is_some(), took_over);
+        let mut started = self.start(options, &info.id, hold);
         // The holder that was taken for dead got one last write in. It has no lease, so it makes no other.
-        if took_over && started.as_ref().is_err_and(|error| error.code == CONFLICT) {
-            started = self.start(options, &info.id, true, true);
+        if hold == Hold::TakenOver && matches!(started, Err(StoreError::Conflict { .. })) {
+            started = self.start(options, &info.id, hold);
         }
         match started {
             Ok((writer, state)) => {
                 Ok(Session(Arc::new(Shared::new(self.clone(), writer, state, lock, options.journal))))
             }
             Err(error) => {
-                lock.iter().filter_map(|lock| lock.release().err()).for_each(|error| self.observer.warn(error));
-                Err(error)
+                if let Some(Err(unreleased)) = lock.map(|lock| lock.release()) {
+                    self.observer.warn(unreleased);
+                }
+                Err(error.into())
             }
         }
     }
 
-    fn start(&self, options: &SessionOptions, lock_id: &str, locked: bool, took_over: bool) -> Result<(Writer, State)> {
-        let mut loaded = self.load(options.accepts_ruin)?;
+    fn start(&self, options: &SessionOptions, lock_id: &str, hold: Hold) -> StoreResult<(Writer, State)> {
+        let (locked, took_over) = (hold != Hold::Unlocked, hold == Hold::TakenOver);
+        let if_damaged = if options.accepts_damaged_state { IfDamaged::TakeAsEmpty } else { IfDamaged::Fail };
+        let mut loaded = self.load(if_damaged).map_err(Diagnostic::from)?;
         let mut state = loaded.settled();
         let mut warnings = std::mem::take(&mut loaded.warnings);
         if !locked && !loaded.journal.is_empty() {
@@ -75,16 +100,20 @@ impl Workspace {
                 redundant.push(path);
             } else if rescued.serial <= stored_serial {
                 warnings.push(diverged(&path));
-                if !options.overwrites && self.doubt_rescued(&path, &rescued, &mut state) {
+                if options.overwrites {
+                    continue;
+                }
+                let has_new_doubts = self.doubt_rescued(&path, &rescued, &mut state);
+                if has_new_doubts {
                     state.serial = stored_serial.saturating_add(1);
                 }
             } else if options.overwrites {
                 superseded = true;
             } else {
-                return Err(not_pushed(&path));
+                return Err(not_pushed(&path).into());
             }
         }
-        if let Some(stored) = loaded.stored.as_ref().filter(|_| superseded) {
+        if superseded && let Some(stored) = &loaded.stored {
             // The rescued state holds all that the journal does, and must still count as the newer.
             state = stored.state.clone();
             warnings.clear();
@@ -102,18 +131,22 @@ impl Workspace {
                 writer.fence()?;
             }
             writer.clear_journal();
-            warnings.extend(redundant.iter().filter(|path| std::fs::remove_file(path).is_ok()).map(|path| {
-                Diagnostic::warning("rescue-removed", "A rescued state is no longer needed").detail(format!(
-                    "The stored state holds all that {} did, so that file was removed.",
-                    path.display()
-                ))
-            }));
+            for path in &redundant {
+                if std::fs::remove_file(path).is_ok() {
+                    warnings.push(rescue_removed(path));
+                }
+            }
         } else if took_over {
             writer.fence()?;
         }
         warnings.into_iter().for_each(|warning| self.observer.warn(warning));
         Ok((writer, state))
     }
+}
+
+fn rescue_removed(path: &Path) -> Diagnostic {
+    Diagnostic::warning("rescue-removed", "A rescued state is no longer needed")
+        .detail(format!("The stored state holds all that {} did, so that file was removed.", path.display()))
 }
 
 fn still_held(holder: &Holder) -> Diagnostic {

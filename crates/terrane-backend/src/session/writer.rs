@@ -1,4 +1,8 @@
 //! All that a session stores: journal groups, snapshots, backups and copies. One thread at a time is in here.
+//!
+//! Journal groups go beside the state until the store refuses or fails one, and from then on to the spare directory.
+//! Only a group or a snapshot that is not stored is an error. The history and the removal of old journals are
+//! housekeeping, and their failures are warnings.
 
 use std::path::PathBuf;
 use std::time::Instant;
@@ -7,8 +11,9 @@ use terrane_base::Diagnostic;
 use terrane_state::journal::{self, Position};
 use terrane_state::{Record, State};
 
-use crate::recovery::{JOURNAL, JournalFile, Loaded, Stored};
-use crate::{DENIED, Result, Shelf, Workspace, write_private};
+use crate::recovery::{JOURNAL, JournalFile, Loaded, Remains, Stored};
+use crate::workspace::Location;
+use crate::{SideFiles, StoreResult, Workspace, write_private};
 
 pub(super) struct Writer {
     workspace: Workspace,
@@ -27,17 +32,18 @@ pub(super) struct Writer {
     /// The files to remove once a snapshot holds their records.
     journal: Vec<JournalFile>,
     inherited: Vec<JournalFile>,
-    keep_inherited: bool,
+    inherited_remains: Remains,
     doubts: Vec<JournalFile>,
     /// Whether the copies of the state have been brought under its encryption.
     resealed: bool,
-    shelf: ShelfUse,
+    side_files_use: SideFilesUse,
     /// Records that are not in the journal yet. Those of a group that failed stay, so that it has no holes.
     pub unwritten: Vec<Record>,
 }
 
+/// How the place beside the state has served for the journal.
 #[derive(Clone, Copy, PartialEq)]
-enum ShelfUse {
+enum SideFilesUse {
     /// It can be listed, and nothing has been put there yet.
     Untried,
     Usable,
@@ -62,15 +68,16 @@ impl Writer {
             journal: Vec::new(),
             unwritten: Vec::new(),
             inherited: loaded.journal,
-            keep_inherited: loaded.keep_journal,
+            inherited_remains: loaded.journal_remains,
             doubts: loaded.doubts,
             resealed: false,
-            shelf: if loaded.shelf_usable { ShelfUse::Untried } else { ShelfUse::Refused },
+            side_files_use: if loaded.side_files_usable { SideFilesUse::Untried } else { SideFilesUse::Refused },
         }
     }
 
-    /// Stores the unwritten records as a group. If only the spare directory took it, that is an error too: the store is in trouble.
-    pub fn append(&mut self) -> Result<()> {
+    /// Stores the unwritten records as a group. If only the spare directory took it, that is an error too: the store is
+    /// in trouble.
+    pub fn append(&mut self) -> StoreResult<()> {
         let follows = || self.stored.as_ref().map(|stored| journal::digest(&stored.bytes)).unwrap_or_default();
         let first = || Position { lock: self.lock_id.clone(), follows: follows(), sequence: 0 };
         let position = self.next_group.clone().unwrap_or_else(first);
@@ -80,27 +87,29 @@ impl Writer {
         let log = format!("{JOURNAL}{}-{:06}", self.lock_id, self.journals);
         let workspace = self.workspace.clone();
         let mut outcome = Ok(());
-        if let Some(shelf) =
-            workspace.store.shelf().filter(|_| matches!(self.shelf, ShelfUse::Untried | ShelfUse::Usable))
+        if self.location() == Location::Store
+            && let Some(side_files) = workspace.store.side_files()
         {
             let append = || {
-                // Many policies allow writing but not deleting. Journals would then pile up, and each run would read them all.
-                if self.shelf == ShelfUse::Untried {
-                    shelf.remove(std::slice::from_ref(&log))?;
+                // Many policies allow writing but not deleting. Journals would then pile up, and each run would read
+                // them all.
+                if self.side_files_use == SideFilesUse::Untried {
+                    side_files.remove(std::slice::from_ref(&log))?;
                 }
-                shelf.append(&log, position.sequence, &bytes)
+                side_files.append(&log, position.sequence, &bytes)
             };
             match workspace.awaiting("the journal", append) {
                 Ok(name) => {
-                    self.shelf = ShelfUse::Usable;
-                    self.appended(0, name, position);
+                    self.side_files_use = SideFilesUse::Usable;
+                    self.appended(Location::Store, name, position);
                     return Ok(());
                 }
-                Err(error) if error.code == DENIED => self.shelf = ShelfUse::Refused,
-                Err(error) => (self.shelf, outcome) = (ShelfUse::Abandoned, Err(error)),
+                Err(error) if error.is_denied() => self.side_files_use = SideFilesUse::Refused,
+                Err(error) => (self.side_files_use, outcome) = (SideFilesUse::Abandoned, Err(error)),
             }
         }
-        if std::mem::replace(&mut self.shelf, ShelfUse::Abandoned) == ShelfUse::Refused {
+        if self.side_files_use == SideFilesUse::Refused {
+            self.side_files_use = SideFilesUse::Abandoned;
             workspace.observer.warn(
                 Diagnostic::warning("journal-local", "The journal is kept on this machine").detail(format!(
                     "{} has no place for a journal, or does not permit one, so it is in {}. If this run is killed, its \
@@ -111,15 +120,23 @@ impl Writer {
             );
         }
         match workspace.spare.append(&log, position.sequence, &bytes) {
-            Ok(name) => self.appended(workspace.shelves().count() - 1, name, position),
+            Ok(name) => self.appended(Location::Spare, name, position),
             Err(error) => outcome = outcome.and(Err(error)),
         }
         outcome
     }
 
-    fn appended(&mut self, shelf: usize, name: String, position: Position) {
-        if self.journal.last().is_none_or(|last| (last.shelf, &last.name) != (shelf, &name)) {
-            self.journal.push(JournalFile { shelf, name, bytes: Vec::new() });
+    /// Where the next journal file goes.
+    fn location(&self) -> Location {
+        match self.side_files_use {
+            SideFilesUse::Untried | SideFilesUse::Usable => Location::Store,
+            SideFilesUse::Refused | SideFilesUse::Abandoned => Location::Spare,
+        }
+    }
+
+    fn appended(&mut self, location: Location, name: String, position: Position) {
+        if self.journal.last().is_none_or(|last| last.location != location || last.name != name) {
+            self.journal.push(JournalFile { location, name, bytes: Vec::new() });
         }
         self.unwritten.clear();
         self.next_group = Some(Position { sequence: position.sequence + 1, ..position });
@@ -137,17 +154,21 @@ impl Writer {
     }
 
     /// Stores a state with the lineage and serial that it has.
-    pub fn snapshot(&mut self, state: State) -> Result<()> {
+    pub fn snapshot(&mut self, state: State) -> StoreResult<()> {
         let bytes = self.workspace.encryption.seal_state(&state)?;
         self.reseal_copies();
         let workspace = &self.workspace;
-        if let Some(stored) = self.stored.as_ref().filter(|_| !self.edited) {
-            self.backup.iter().try_for_each(|path| write_private(path, &workspace.copy_of(stored)?))?;
+        if !self.edited
+            && let Some(stored) = &self.stored
+        {
+            if let Some(path) = &self.backup {
+                write_private(path, &workspace.copy_of(stored)?)?;
+            }
             self.backed_up = self.backup.clone();
             self.tolerate(workspace.keep_found(stored));
         }
         workspace.awaiting("the state to be stored", || workspace.store.write(&bytes, &self.operation))?;
-        self.stored = Some(Stored { state, bytes, outdated: false, is_ruin: false });
+        self.stored = Some(Stored { state, bytes, outdated: false, is_damaged: false });
         self.edited = true;
         self.next_group = None;
         // A first snapshot may be that of a state which was migrated, and has left copies behind.
@@ -157,10 +178,10 @@ impl Writer {
 
     /// Brings the copies of the state under its encryption, once in a session.
     pub fn reseal_copies(&mut self) {
-        let Some(stored) = self.stored.as_ref().filter(|stored| !self.resealed && !stored.state.lineage.is_empty())
-        else {
+        let Some(stored) = &self.stored else { return };
+        if self.resealed || stored.state.lineage.is_empty() {
             return;
-        };
+        }
         self.resealed = true;
         if let Err(error) = self.workspace.awaiting("the history", || self.workspace.reseal_copies(stored)) {
             self.workspace.observer.warn(
@@ -172,17 +193,19 @@ impl Writer {
     }
 
     /// Stores what an earlier run's journal held. That is the state which this run starts from, and backs up.
-    pub fn store_recovered(&mut self, state: State) -> Result<()> {
+    pub fn store_recovered(&mut self, state: State) -> StoreResult<()> {
         let backup = self.backup.take();
         let stored = self.snapshot(state);
         (self.backup, self.edited) = (backup, false);
         stored?;
-        self.stored.iter().for_each(|stored| self.tolerate(self.workspace.keep(stored, "recovery")));
+        if let Some(stored) = &self.stored {
+            self.tolerate(self.workspace.keep(stored, "recovery"));
+        }
         Ok(())
     }
 
     /// Changes the store's version of the state and nothing else, so that a write conditional on the old one fails.
-    pub fn fence(&mut self) -> Result<()> {
+    pub fn fence(&mut self) -> StoreResult<()> {
         let Some(stored) = &mut self.stored else { return Ok(()) };
         stored.bytes.push(b'\n');
         self.workspace.awaiting("the state to be stored", || self.workspace.store.write(&stored.bytes, "takeover"))
@@ -198,9 +221,12 @@ impl Writer {
             return;
         }
         let workspace = &self.workspace;
-        let retire =
-            || workspace.retire(&self.inherited, self.keep_inherited).and(workspace.retire(&self.journal, false));
-        match workspace.awaiting("the journal's removal", retire) {
+        let remove = || {
+            let inherited = workspace.remove_journal(&self.inherited, self.inherited_remains);
+            let own = workspace.remove_journal(&self.journal, Remains::Nothing);
+            inherited.and(own)
+        };
+        match workspace.awaiting("the journal's removal", remove) {
             Ok(()) => (self.journal, self.inherited) = Default::default(),
             // They stay listed, to be removed after the next snapshot.
             failed => self.tolerate(failed),
@@ -213,26 +239,27 @@ impl Writer {
             return;
         }
         let workspace = &self.workspace;
-        let shelf = match self.shelf {
-            ShelfUse::Untried | ShelfUse::Usable => 0,
-            ShelfUse::Refused | ShelfUse::Abandoned => workspace.shelves().count() - 1,
-        };
-        let kept = workspace.awaiting("the journal", || workspace.keep_doubts(stored, shelf, &mut self.doubts));
+        let location = self.location();
+        let kept = workspace.awaiting("the journal", || workspace.keep_doubts(stored, location, &mut self.doubts));
         self.tolerate(kept);
     }
 
     /// Adds the session's last snapshot to the history.
     pub fn finish(&mut self) {
-        if let Some(stored) = self.stored.as_ref().filter(|_| self.edited) {
+        if self.edited
+            && let Some(stored) = &self.stored
+        {
             self.tolerate(self.workspace.awaiting("the history", || self.workspace.keep(stored, &self.operation)));
         }
     }
 
     /// The state is safe without this step, so its failure is only a warning.
-    fn tolerate(&self, result: Result<()>) {
+    fn tolerate(&self, result: StoreResult<()>) {
         if let Err(error) = result {
             let warning = Diagnostic::warning("housekeeping", "The journal or history was not tidied");
-            self.workspace.observer.warn(warning.detail(format!("{} The state itself is not affected.", error.detail)));
+            self.workspace
+                .observer
+                .warn(warning.detail(format!("{} The state itself is not affected.", error.into_detail())));
         }
     }
 }

@@ -16,7 +16,7 @@ fn lock(json: &str) -> LockInfo {
 }
 
 #[test]
-fn a_lease_of_version_1_opens_with_or_without_its_number() {
+fn a_lease_of_version_1_opens_and_is_written_back() {
     let info = lock(LOCK);
     assert_eq!(info.lease.map(|lease| (lease.duration(), lease.heartbeat)), Some((Duration::from_secs(30), 4)));
     let written = info.to_json();
@@ -38,19 +38,19 @@ fn a_servers_own_form_of_a_lock_opens() {
 
 #[test]
 fn a_lease_of_another_format_leaves_a_lock_like_a_peers() {
-    for other in [r#""Version":2,"Heartbeat""#, r#""Pulse""#] {
-        assert_eq!(lock(&LOCK.replace(r#""Heartbeat""#, other)), LockInfo { lease: None, ..lock(LOCK) });
+    for (own, other) in [(r#""Version":1,"#, r#""Version":2,"#), (r#""Version":1,"#, ""), ("Heartbeat", "Pulse")] {
+        assert_eq!(lock(&LOCK.replace(own, other)), LockInfo { lease: None, ..lock(LOCK) });
     }
 }
 
 #[test]
 fn a_history_of_version_1_opens_and_goes_on() {
     let machine = Machine::new();
-    let shelf = machine.path("state.terrane");
-    fs::create_dir(&shelf).unwrap();
+    let side_files = machine.path(".terrane/state.files");
+    fs::create_dir_all(&side_files).unwrap();
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/fixtures/history-v1")).unwrap() {
         let path = entry.unwrap().path();
-        fs::copy(&path, shelf.join(path.file_name().unwrap())).unwrap();
+        fs::copy(&path, side_files.join(path.file_name().unwrap())).unwrap();
     }
     let workspace = machine.workspace(LocalStore::new(&machine.path("state")));
     record(&workspace.open(&apply()).unwrap(), created("new")).unwrap();

@@ -9,7 +9,7 @@ use terrane_state::{Recorder, State};
 use crate::{Machine, apply, created, intent, names, record};
 
 const STATE: &str = "terraform.tfstate";
-const SHELF: &str = ".terrane/terraform.tfstate.files";
+const SIDE_FILES: &str = ".terrane/terraform.tfstate.files";
 
 fn snapshot(machine: &Machine) -> State {
     terrane_state::file::decode(&fs::read(machine.path(STATE)).unwrap(), STATE).unwrap()
@@ -81,7 +81,7 @@ fn the_serial_rises_only_with_the_content_and_the_history_keeps_twenty() {
         local(&machine).history().unwrap().map(|snapshot| snapshot.unwrap().state.unwrap().serial).collect();
     assert_eq!(serials, (7..=26).rev().collect::<Vec<_>>());
     assert_eq!(terrane_state::file::decode(&fs::read(machine.path("backup")).unwrap(), "").unwrap().serial, 25);
-    let copies = fs::read_dir(machine.path(SHELF)).unwrap().map(|entry| entry.unwrap().path());
+    let copies = fs::read_dir(machine.path(SIDE_FILES)).unwrap().map(|entry| entry.unwrap().path());
     for path in copies.filter(|path| !path.ends_with(".gitignore")).chain([machine.path("backup")]) {
         assert_eq!(fs::metadata(path).unwrap().mode() & 0o077, 0);
     }
@@ -96,16 +96,6 @@ fn a_reader_replays_the_journal_to_the_state_that_the_next_session_stores() {
     assert_eq!((names(&read), fs::read(machine.path(STATE)).unwrap()), ("a b?".into(), before));
     drop(local(&machine).open(&apply()).unwrap());
     assert_eq!(snapshot(&machine), read);
-}
-
-#[test]
-fn a_journal_where_the_first_release_kept_it_is_recovered() {
-    let machine = Machine::new();
-    crash(&machine);
-    fs::rename(machine.path(SHELF), machine.path("terraform.tfstate.terrane")).unwrap();
-    drop(local(&machine).open(&apply()).unwrap());
-    assert_eq!(names(&snapshot(&machine)), "a b?");
-    assert!(!machine.path(SHELF).exists());
 }
 
 /// Writes the state as a peer would: under the next serial, and without terrane's notes.
@@ -207,7 +197,7 @@ fn the_journal_of_a_ruined_state_waits_for_the_state_that_is_put_back() {
     crash(&machine);
     let good = snapshot(&machine);
     fs::write(machine.path(STATE), "{").unwrap();
-    let repairing = || local(&machine).open(&SessionOptions { accepts_ruin: true, ..apply() }).unwrap();
+    let repairing = || local(&machine).open(&SessionOptions { accepts_damaged_state: true, ..apply() }).unwrap();
     drop(repairing());
     assert_eq!(fs::read(machine.path(STATE)).unwrap(), b"{");
     repairing().overwrite(good).unwrap();

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use terrane_backend::{DENIED, Entry, Holder, LockInfo, Locking, Result, Shelf, Store, conflict};
+use terrane_backend::{Cause, Entry, Holder, LockInfo, Locking, SideFiles, Store, StoreError, StoreResult};
 use terrane_base::Diagnostic;
 
 #[derive(Default)]
@@ -34,15 +34,19 @@ impl Connection {
         Self { server: server.clone(), cut: Arc::default(), seen: Mutex::default(), id: Mutex::default() }
     }
 
-    fn server(&self) -> Result<MutexGuard<'_, Server>> {
-        if self.cut.load(Ordering::SeqCst) { Err(Diagnostic::error("unreachable", "")) } else { Ok(self.server.lock()) }
+    fn server(&self) -> StoreResult<MutexGuard<'_, Server>> {
+        if self.cut.load(Ordering::SeqCst) {
+            Err(Diagnostic::error("unreachable", "").into())
+        } else {
+            Ok(self.server.lock())
+        }
     }
 
-    fn files(&self) -> Result<MutexGuard<'_, Server>> {
-        Some(self.server()?).filter(|server| !server.denies_files).ok_or_else(|| Diagnostic::error(DENIED, ""))
+    fn files(&self) -> StoreResult<MutexGuard<'_, Server>> {
+        Some(self.server()?).filter(|server| !server.denies_files).ok_or_else(|| StoreError::Denied(Cause::new("")))
     }
 
-    fn swap(&self, expected: impl Fn(Option<&LockInfo>) -> bool, new: Option<&LockInfo>) -> Result<bool> {
+    fn swap(&self, expected: impl Fn(Option<&LockInfo>) -> bool, new: Option<&LockInfo>) -> StoreResult<bool> {
         let mut server = self.server()?;
         let swapped = expected(server.lock.as_ref());
         if swapped {
@@ -58,25 +62,25 @@ impl Store for Connection {
         "memory".into()
     }
 
-    fn read(&self) -> Result<Option<Vec<u8>>> {
+    fn read(&self) -> StoreResult<Option<Vec<u8>>> {
         let state = self.server()?.state.clone();
         self.seen.lock().clone_from(&state);
         Ok(state)
     }
 
-    fn write(&self, bytes: &[u8], _: &str) -> Result<()> {
+    fn write(&self, bytes: &[u8], _: &str) -> StoreResult<()> {
         let (mut server, mut seen) = (self.server()?, self.seen.lock());
         if server.denies_writes {
-            return Err(Diagnostic::error(DENIED, ""));
+            return Err(StoreError::Denied(Cause::new("")));
         }
         if server.state != *seen {
-            return Err(conflict("memory"));
+            return Err(StoreError::Conflict { place: "memory".into() });
         }
         (server.state, *seen) = (Some(bytes.to_vec()), Some(bytes.to_vec()));
         Ok(())
     }
 
-    fn delete(&self) -> Result<()> {
+    fn delete(&self) -> StoreResult<()> {
         self.server().map(|mut server| server.state = None)
     }
 
@@ -84,7 +88,7 @@ impl Store for Connection {
         Locking::Lease
     }
 
-    fn try_lock(&self, info: &LockInfo) -> Result<Option<Holder>> {
+    fn try_lock(&self, info: &LockInfo) -> StoreResult<Option<Holder>> {
         if self.swap(|now| now.is_none(), Some(info))? {
             Ok(None)
         } else {
@@ -92,39 +96,39 @@ impl Store for Connection {
         }
     }
 
-    fn holder(&self) -> Result<Option<Holder>> {
+    fn holder(&self) -> StoreResult<Option<Holder>> {
         Ok(self.server()?.lock.clone().map(|info| Holder { info, version: String::new() }))
     }
 
-    fn unlock(&self) -> Result<()> {
+    fn unlock(&self) -> StoreResult<()> {
         self.swap(|now| now.is_some_and(|now| now.id == *self.id.lock()), None).map(drop)
     }
 
-    fn break_lock(&self, _: &Holder) -> Result<()> {
+    fn break_lock(&self, _: &Holder) -> StoreResult<()> {
         self.swap(|_| true, None).map(drop)
     }
 
-    fn renew(&self, info: &LockInfo) -> Result<bool> {
+    fn renew(&self, info: &LockInfo) -> StoreResult<bool> {
         let lag = self.server()?.lag;
         self.swap(|now| now.is_some_and(|now| now.id == info.id), Some(info)).inspect(|_| std::thread::sleep(lag))
     }
 
-    fn take_over(&self, holder: &Holder, info: &LockInfo) -> Result<bool> {
+    fn take_over(&self, holder: &Holder, info: &LockInfo) -> StoreResult<bool> {
         let refuses = self.server()?.refuses_takeovers;
         self.swap(|now| now == Some(&holder.info) && !refuses, Some(info))
     }
 
-    fn shelf(&self) -> Option<&dyn Shelf> {
+    fn side_files(&self) -> Option<&dyn SideFiles> {
         Some(self)
     }
 }
 
-impl Shelf for Connection {
+impl SideFiles for Connection {
     fn place_of(&self, name: &str) -> String {
         name.into()
     }
 
-    fn list(&self, prefix: &str) -> Result<Vec<Entry>> {
+    fn list(&self, prefix: &str) -> StoreResult<Vec<Entry>> {
         let server = self.files()?;
         Ok(server
             .files
@@ -134,18 +138,18 @@ impl Shelf for Connection {
             .collect())
     }
 
-    fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
+    fn get(&self, name: &str) -> StoreResult<Option<Vec<u8>>> {
         Ok(self.files()?.files.get(name).cloned())
     }
 
-    fn put(&self, name: &str, bytes: &[u8]) -> Result<()> {
+    fn put(&self, name: &str, bytes: &[u8]) -> StoreResult<()> {
         let mut server = self.files()?;
         server.files_put += 1;
         server.files.insert(name.into(), bytes.to_vec());
         Ok(())
     }
 
-    fn remove(&self, names: &[String]) -> Result<()> {
+    fn remove(&self, names: &[String]) -> StoreResult<()> {
         if names.is_empty() {
             Ok(())
         } else {

@@ -96,10 +96,11 @@ fn verify(package: &Package, archive: &Path) -> Result<(), Diagnostic> {
     if wanted.len() != found.len() {
         return Err(invalid("terrane checks only SHA-256 checksums.").help("Write it as ?checksum=sha256:HEX."));
     }
-    (wanted == found).then_some(()).ok_or_else(|| {
-        not_fetched(format!("{} has the checksum sha256:{found}, not the one in its address.", package.shown()))
-            .help("The archive may be damaged or tampered with. Nothing was installed.")
-    })
+    if wanted == found {
+        return Ok(());
+    }
+    Err(not_fetched(format!("{} has the checksum sha256:{found}, not the one in its address.", package.shown()))
+        .help("The archive may be damaged or tampered with. Nothing was installed."))
 }
 
 /// A directory inside a package. A step of `*` stands for the only entry there, as in archives of git commits.

@@ -25,14 +25,19 @@ pub(super) fn clone(package: &Package, dir: &Path) -> Result<(), Diagnostic> {
     check(package, reference.as_deref())?;
     let git = Git { package, key: package.parameter("sshkey").map(|key| key_file(&key)).transpose()? };
 
-    let branch = reference.as_ref().filter(|_| depth.is_some()).map(|reference| format!("--branch={reference}"));
+    let branch = match &reference {
+        Some(reference) if depth.is_some() => Some(format!("--branch={reference}")),
+        _ => None,
+    };
     let mut command = git.command(Path::new("."), "clone");
     command.args(&depth).args(&branch).arg("--").arg(package.url_without(&["ref", "depth", "sshkey"])).arg(dir);
     git.run(&mut command).map_err(|error| match branch {
         Some(_) => error.help("With `depth`, the `ref` must be a branch or a tag, not a commit."),
         None => error,
     })?;
-    if let Some(reference) = reference.filter(|_| depth.is_none()) {
+    if depth.is_none()
+        && let Some(reference) = reference
+    {
         git.run(git.command(dir, "checkout").arg(reference).arg("--"))?;
     }
     if dir.join(".gitmodules").exists() {

@@ -1,4 +1,7 @@
 //! Installing the modules that a configuration calls, as the loader comes to them.
+//!
+//! A module is kept if the manifest has it under the same source and an allowed version, and its caller was kept too.
+//! Any other is installed afresh. A package that several calls name is fetched once.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -29,6 +32,14 @@ pub struct ModuleInstaller<'a> {
     locations: Once<(RegistryModule, String), String>,
     /// Where each package was first put.
     fetched: Once<Package, PathBuf>,
+}
+
+struct Installed {
+    record: Record,
+    /// It was installed afresh.
+    renewed: bool,
+    /// The top of the fetched package that it is in.
+    package: Option<String>,
 }
 
 impl<'a> ModuleInstaller<'a> {
@@ -70,8 +81,7 @@ impl<'a> ModuleInstaller<'a> {
         copy_tree(&subdirectory(&fetched, &subdir)?, dir)
     }
 
-    /// Also says whether the module was installed afresh, and the top of its package.
-    fn install(&self, request: &ModuleRequest) -> Result<(Record, bool, Option<String>), Diagnostic> {
+    fn install(&self, request: &ModuleRequest) -> Result<Installed, Diagnostic> {
         let source = Source::parse(&request.source.value, &self.workspace.registry)?;
         let (key, caller) = (key(&request.path), request.path.parent().map(|(caller, _)| caller).unwrap_or_default());
         let root_dir = &self.workspace.dirs.root;
@@ -85,14 +95,17 @@ impl<'a> ModuleInstaller<'a> {
                 if current != Some(&record) {
                     self.fetcher.progress.step(&format!("- {} in {}", record.key, record.dir));
                 }
-                return Ok((record, self.renewed.contains(&caller), top));
+                return Ok(Installed { record, renewed: self.renewed.contains(&caller), package: top });
             }
             (Source::Remote(..), Some(_)) => {
                 return Err(invalid("Only a module from a registry has a `version`.")
                     .help("Remove `version`. For git, choose a tag by ending the source with ?ref=TAG."));
             }
-            _ if let Some(kept) = current.filter(|_| !self.upgrade && !self.renewed.contains(&caller)) => {
-                return Ok((kept.clone(), false, Some(top)));
+            _ if !self.upgrade
+                && !self.renewed.contains(&caller)
+                && let Some(kept) = current =>
+            {
+                return Ok(Installed { record: kept.clone(), renewed: false, package: Some(top) });
             }
             (Source::Remote(package, subdir), None) => {
                 self.fetcher.progress.step(&format!("Downloading {} for {}...", package.shown(), record.key));
@@ -112,7 +125,7 @@ impl<'a> ModuleInstaller<'a> {
         let dir = if Path::new(&top).is_absolute() { &dir } else { root_dir.relative(&dir) };
         record.dir = dir.to_string_lossy().into_owned();
         self.fetcher.progress.step(&format!("- {} in {}", record.key, record.dir));
-        Ok((record, true, Some(top)))
+        Ok(Installed { record, renewed: true, package: Some(top) })
     }
 
     /// Each call has a copy of its own, as in the peers, since `path.module` shows in plans and modules write there.
@@ -162,11 +175,13 @@ impl ModuleResolver for ModuleInstaller<'_> {
         let results = terrane_base::in_parallel(requests, |request| {
             self.install(request).map_err(|error| error.or_at(&request.source.span))
         });
-        let mut record = |request: &ModuleRequest, result: Result<(Record, bool, Option<String>), _>| {
+        let mut record = |request: &ModuleRequest, result: Result<Installed, _>| {
             // After a failure the directory may hold either version, so the old record cannot stand.
             self.manifest.records.remove(&key(&request.path));
-            let (record, renewed, top) = result?;
-            self.renewed.extend(renewed.then(|| request.path.clone()));
+            let Installed { record, renewed, package: top } = result?;
+            if renewed {
+                self.renewed.insert(request.path.clone());
+            }
             self.packages.extend(top.map(|top| (request.path.clone(), top)));
             self.manifest.records.insert(record.key.clone(), record.clone());
             Ok(record.dir)

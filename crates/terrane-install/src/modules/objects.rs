@@ -77,7 +77,7 @@ fn s3_object(package: &Package) -> Result<StoredObject, Diagnostic> {
             .map(str::to_owned)
             .or_else(|| package.parameter("region"))
             .unwrap_or_else(|| "us-east-1".to_owned()),
-        endpoint: amazon.is_none().then(|| format!("{}://{host}", package.scheme())),
+        endpoint: if amazon.is_some() { None } else { Some(format!("{}://{host}", package.scheme())) },
         version: package.parameter("version"),
         profile: package.parameter("aws_profile"),
     })

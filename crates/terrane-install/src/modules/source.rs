@@ -72,8 +72,10 @@ impl RegistryModule {
                 && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         };
         let is_system = !system.is_empty() && system.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit());
-        (is_name(namespace) && is_name(name) && is_system)
-            .then(|| Self { host, path: format!("{namespace}/{name}/{system}") })
+        if !is_name(namespace) || !is_name(name) || !is_system {
+            return None;
+        }
+        Some(Self { host, path: format!("{namespace}/{name}/{system}") })
     }
 }
 
@@ -127,7 +129,7 @@ impl Package {
             ["github", "com"] => {
                 let (repository, inside) =
                     path.match_indices('/').nth(1).map_or((path, ""), |(at, _)| path.split_at(at));
-                return repository.contains('/').then(|| (git(repository), inside));
+                return if repository.contains('/') { Some((git(repository), inside)) } else { None };
             }
             ["bitbucket", "org"] => git(path),
             ["www", "googleapis", "com"] => package("gcs", format!("https://{address}")),

@@ -6,7 +6,6 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -14,6 +13,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use sha2::{Digest, Sha256};
 use terrane_base::Diagnostic;
+use terrane_os::files::{Identity, Stamp, Time, identity, stamp};
 
 use crate::Dirs;
 use crate::dirs::{failed, write_whole};
@@ -111,8 +111,10 @@ fn list(dir: &Path) -> io::Result<Vec<(String, Metadata)>> {
 
 fn fingerprint(files: &[(String, Metadata)]) -> String {
     let line = |(name, file): &(String, Metadata)| {
-        let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
-        format!("{} {} {} {times:?} {name}\n", file.dev(), file.ino(), file.size())
+        let Identity { device, number } = identity(file);
+        let Stamp { size, modified, changed } = stamp(file);
+        let times = [modified.seconds, modified.nanoseconds, changed.seconds, changed.nanoseconds];
+        format!("{device} {number} {size} {times:?} {name}\n")
     };
     files.iter().map(line).collect()
 }
@@ -120,10 +122,10 @@ fn fingerprint(files: &[(String, Metadata)]) -> String {
 /// A file written twice within one tick of the file system's clock keeps its times, so a checksum taken during
 /// that tick could outlive the content that it describes.
 fn outwait_clock_tick(files: &[(String, Metadata)]) {
-    let Some((seconds, nanos)) = files.iter().map(|(_, file)| (file.ctime(), file.ctime_nsec())).max() else { return };
-    let tick = Duration::from_millis(if nanos == 0 { 2000 } else { 20 });
+    let Some(Time { seconds, nanoseconds }) = files.iter().map(|(_, file)| stamp(file).changed).max() else { return };
+    let tick = Duration::from_millis(if nanoseconds == 0 { 2000 } else { 20 });
     let changed =
-        Duration::from_secs(seconds.unsigned_abs()).saturating_add(Duration::from_nanos(nanos.unsigned_abs()));
+        Duration::from_secs(seconds.unsigned_abs()).saturating_add(Duration::from_nanos(nanoseconds.unsigned_abs()));
     let age = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(changed);
     std::thread::sleep(tick.saturating_sub(age));
 }

@@ -1,4 +1,9 @@
 //! Installing the providers that a configuration needs.
+//!
+//! For each provider a version is chosen: the lock file's, or else the newest that is allowed. Its package is then
+//! taken from the first place that has it: the working directory, a cache, or its origin. The working directory gets a
+//! link to it. Where the lock file has checksums, a package must match one before it is kept or linked, unless the user
+//! has said to trust the plugin cache.
 
 use std::path::{Path, PathBuf};
 
@@ -79,7 +84,8 @@ impl<'a> ProviderInstaller<'a> {
     ) -> Result<(Version, Hashes), Diagnostic> {
         super::refuse_unqualified(source)?;
         let (locked, short) = (self.workspace.lock.providers.get(source), source.short());
-        let version = match locked.filter(|_| !self.upgrade) {
+        let binding = if self.upgrade { None } else { locked };
+        let version = match binding {
             Some(LockedProvider { version, .. }) if constraints.is_empty() || constraints.allows(version) => {
                 self.progress.step(&format!("- Reusing previous version of {short} from the dependency lock file"));
                 version.clone()
@@ -105,7 +111,7 @@ impl<'a> ProviderInstaller<'a> {
         let (version, mut hashes) = self.select(source, constraints)?;
         let release = Release { source: source.clone(), version, platform: Platform::current() };
         let target = release.dir_in(&self.workspace.dirs.providers());
-        let present = (!hashes.is_empty()).then(|| self.checksums.of_dir(&target).ok()).flatten();
+        let present = if hashes.is_empty() { None } else { self.checksums.of_dir(&target).ok() };
         if let Some(h1) = present.filter(|h1| self.checksums.vouches(&hashes, h1)) {
             self.progress.step(&format!("- Using previously-installed {release}"));
             hashes.insert(h1);
@@ -119,7 +125,7 @@ impl<'a> ProviderInstaller<'a> {
     /// A directory that holds the package, checked against `hashes`, to which it adds what it learns.
     fn obtain(&self, release: &Release, hashes: &mut Hashes) -> Result<PathBuf, Diagnostic> {
         let store = Store::open(self.workspace, &self.checksums, release);
-        let trusted = || self.workspace.settings.trust_plugin_cache.then(|| store.find_unchecked()).flatten();
+        let trusted = || if self.workspace.settings.trust_plugin_cache { store.find_unchecked() } else { None };
         if let Some((dir, h1)) = store.find(hashes).or_else(trusted) {
             self.progress.step(&format!("- Using {release} from the shared cache directory"));
             hashes.insert(h1);
@@ -191,8 +197,8 @@ pub(super) struct Fetched {
 
 /// Some tools that make zip files keep no permissions.
 fn make_executable(path: &Path) -> Result<(), Diagnostic> {
-    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o755);
-    std::fs::set_permissions(path, mode).map_err(crate::dirs::failed("write", path))
+    terrane_os::files::set_access(path, terrane_os::files::Access::Executable)
+        .map_err(crate::dirs::failed("write", path))
 }
 
 /// An empty list allows any package.

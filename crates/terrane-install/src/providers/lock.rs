@@ -63,9 +63,8 @@ impl Lock {
         lock.by_opentofu = file.text().lines().next().is_some_and(|header| header.contains("\"tofu init\""));
         for block in content.blocks_of("provider") {
             let entry = entry(block, &mut diagnostics);
-            if let Some((source, locked)) = diagnostics.keep(entry).flatten()
-                && lock.providers.insert(source, locked).is_some()
-            {
+            let Some((source, locked)) = diagnostics.keep(entry).flatten() else { continue };
+            if lock.providers.insert(source, locked).is_some() {
                 diagnostics.push(invalid(&block.header, "This provider has an entry already"));
             }
         }

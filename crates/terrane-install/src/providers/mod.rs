@@ -30,8 +30,10 @@ fn combined(requirements: &[Requirement]) -> Constraints {
 /// Points an error at the places that need a provider, and names each module that limits its version.
 fn blame(mut error: Diagnostic, requirements: &[Requirement]) -> Diagnostic {
     let mut seen = std::collections::HashSet::new();
-    let limiting = requirements.iter().filter(|it| !it.constraints.is_empty() && seen.insert(&it.span));
-    for Requirement { module, constraints, span } in limiting {
+    for Requirement { module, constraints, span } in requirements.iter().filter(|it| !it.constraints.is_empty()) {
+        if !seen.insert(span) {
+            continue;
+        }
         let module = if module.is_root() { "the root module".to_owned() } else { module.to_string() };
         error.detail += &format!("\n  {module} requires {constraints} ({span})");
         error = error.or_at(span);

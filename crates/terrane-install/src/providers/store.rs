@@ -27,23 +27,29 @@ pub(super) struct Store<'a> {
     _turn: Option<File>,
 }
 
+/// Holds a release's directory in the cache until the file is closed. Nothing if the directory cannot be written.
+fn wait_for_turn(dir: &Path) -> Option<File> {
+    fs::create_dir_all(dir).ok()?;
+    let turn = File::create(dir.join("lock")).ok()?;
+    // Where locks do not work, renames still keep the cache whole, at the cost of repeated downloads.
+    if terrane_os::files::wait_for_lock(&turn).is_ok() {
+        // Only a run that was killed can have left these.
+        for name in names_in(dir).iter().filter(|name| name.starts_with(STAGING_PREFIX)) {
+            let _ = fs::remove_dir_all(dir.join(name));
+        }
+    }
+    Some(turn)
+}
+
 impl<'a> Store<'a> {
     /// Waits until no other run is fetching the release.
     pub(super) fn open(workspace: &Workspace, checksums: &'a Checksums, release: &Release) -> Self {
         let enabled = env_text("TERRANE_PROVIDER_CACHE").is_none_or(|value| value != "0" && value != "false");
-        let own = Some(release.dir_in(&workspace.dirs.cache.join("providers-v1"))).filter(|_| enabled);
-        let turn =
-            own.as_ref().and_then(|dir| fs::create_dir_all(dir).and_then(|()| File::create(dir.join("lock"))).ok());
-        // Where locks do not work, renames still keep the cache whole, at the cost of repeated downloads.
-        if let Some(dir) = own.as_ref().filter(|_| turn.as_ref().is_some_and(|file| file.lock().is_ok())) {
-            // Only a run that was killed can have left these.
-            for name in names_in(dir).iter().filter(|name| name.starts_with(STAGING_PREFIX)) {
-                let _ = fs::remove_dir_all(dir.join(name));
-            }
-        }
+        let own = release.dir_in(&workspace.dirs.cache.join("providers-v1"));
+        let turn = if enabled { wait_for_turn(&own) } else { None };
         Self {
             checksums,
-            own: own.filter(|_| turn.is_some()),
+            own: if turn.is_some() { Some(own) } else { None },
             shared: workspace
                 .settings
                 .plugin_cache_dir
@@ -57,8 +63,11 @@ impl<'a> Store<'a> {
     /// A kept copy that one of the checksums vouches for, with its `h1:`.
     pub(super) fn find(&self, hashes: &Hashes) -> Option<(PathBuf, String)> {
         let wanted = self.checksums.vouched_by(hashes);
+        if wanted.is_empty() {
+            return None;
+        }
         let places = self.shared.iter().cloned().chain(wanted.iter().filter_map(|h1| self.own_place(h1)));
-        places.filter(|_| !wanted.is_empty()).filter_map(|dir| self.content(dir)).find(|(_, h1)| wanted.contains(h1))
+        places.filter_map(|dir| self.content(dir)).find(|(_, h1)| wanted.contains(h1))
     }
 
     /// Whatever the plugin cache holds for the release.
@@ -76,7 +85,7 @@ impl<'a> Store<'a> {
         let kept = || self.find(&Hashes::from([h1.to_owned()])).map(|(dir, _)| dir);
         let destination = self.destination(h1);
         let is_new_home = Some(&destination) == self.shared.as_ref();
-        if let Some(dir) = kept().filter(|_| !is_new_home) {
+        if !is_new_home && let Some(dir) = kept() {
             return Ok(dir);
         }
         // Another program may have filled the place since, and directories may link to what it put there.

@@ -108,7 +108,7 @@ fn container_login(host: &str) -> Result<Option<Secret>, Diagnostic> {
             return Ok(Some(Secret(format!("Basic {encoded}"))));
         }
         // The general store is asked only about hosts that were logged in to.
-        let store = || file["credsStore"].as_str().filter(|_| file["auths"][host].is_object());
+        let store = || if file["auths"][host].is_object() { file["credsStore"].as_str() } else { None };
         if let Some(name) = file["credHelpers"][host].as_str().or_else(store) {
             let program = format!("docker-credential-{name}");
             let answer =

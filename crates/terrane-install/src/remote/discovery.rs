@@ -39,7 +39,10 @@ impl Remote<'_> {
         if !base.path().ends_with('/') {
             base.set_path(&format!("{}/", base.path()));
         }
-        let owner = owner.or((base.scheme() == "https").then(|| base.authority()));
+        let owner = match owner {
+            None if base.scheme() == "https" => Some(base.authority()),
+            owner => owner,
+        };
         Ok(Service { authorization: owner.map(|host| self.credentials.token(host)).transpose()?.flatten(), base })
     }
 

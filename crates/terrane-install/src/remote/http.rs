@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use terrane_base::{Diagnostic, TERRAFORM_VERSION, VERSION};
-use terrane_net::{Proxies, Tls, retry_after, tls_fault};
-use ureq::http::{HeaderMap, Response, StatusCode};
-use ureq::{Agent, Body, Proxy};
+use terrane_net::{
+    Attempt, ClientOptions, Fault, FaultKind, HeaderMap, Proxies, Response, RetryPolicy, StatusCode, Tls, retry_after,
+};
 use url::Url;
 
 use super::credentials::{basic, netrc_login};
@@ -20,14 +20,13 @@ use crate::dirs::{env_text, failed};
 use crate::settings::Secret;
 
 const MAX_REDIRECTS: usize = 10;
-/// A server that asks for a longer wait is not waited for.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 const MAX_DOCUMENT_BYTES: u64 = 64 << 20;
 const MAX_DOWNLOAD_BYTES: u64 = 4 << 30;
 
 pub(super) struct Client {
-    agent: OnceLock<Result<Agent, String>>,
-    retries: u32,
+    /// Made for the first request, since most runs send none.
+    http: OnceLock<Result<terrane_net::Client, String>>,
+    retry: RetryPolicy,
     /// How long a server may say nothing.
     patience: Duration,
 }
@@ -48,9 +47,10 @@ impl Request {
     /// A request for a file, with any login that is in the URL or in `.netrc`.
     pub(super) fn for_file(mut url: Url) -> Self {
         let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let login = (!url.username().is_empty())
-            .then(|| basic(&decoded(url.username()), &decoded(url.password().unwrap_or(""))));
-        let login = login.or_else(|| netrc_login(url.host_str()?));
+        let login = match url.username() {
+            "" => url.host_str().and_then(netrc_login),
+            user => Some(basic(&decoded(user), &decoded(url.password().unwrap_or("")))),
+        };
         let _ = (url.set_username(""), url.set_password(None));
         Self::new(url, login)
     }
@@ -76,7 +76,10 @@ impl Reply {
 
     /// Nothing for "404 Not Found".
     pub(super) fn found(self) -> Result<Option<Self>, Diagnostic> {
-        (self.status != StatusCode::NOT_FOUND).then(|| self.successful()).transpose()
+        if self.status == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        self.successful().map(Some)
     }
 
     pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
@@ -114,19 +117,17 @@ impl Client {
     pub(super) fn new() -> Self {
         let number = |name| env_text(name).and_then(|text| text.parse::<u32>().ok());
         Self {
-            agent: OnceLock::new(),
-            retries: number("TF_REGISTRY_DISCOVERY_RETRY").unwrap_or(3),
+            http: OnceLock::new(),
+            retry: RetryPolicy::for_downloads(number("TF_REGISTRY_DISCOVERY_RETRY").unwrap_or(3).into()),
             patience: Duration::from_secs(number("TF_REGISTRY_CLIENT_TIMEOUT").filter(|n| *n > 0).unwrap_or(30).into()),
         }
     }
 
     pub(super) fn get(&self, request: &Request) -> Result<Reply, Diagnostic> {
         self.retrying(|| {
-            let (url, response) = self.follow(request)?;
-            let (head, mut body) = response.into_parts();
-            let body =
-                body.with_config().limit(MAX_DOCUMENT_BYTES).read_to_vec().map_err(|error| broken(&url, error))?;
-            Ok(Reply { url, status: head.status, headers: head.headers, body })
+            let (url, mut response) = self.follow(request)?;
+            let body = response.read_body(MAX_DOCUMENT_BYTES).map_err(|fault| self.broken(&url, &fault))?;
+            Ok(Reply { url, status: response.status, headers: response.headers, body })
         })
     }
 
@@ -141,14 +142,14 @@ impl Client {
         let unwritable = |error: io::Error| Failure::Lasting(failed("write", file)(error));
         let result = self.retrying(|| {
             let (url, response) = self.follow(request)?;
-            if !response.status().is_success() {
-                return Err(Failure::Lasting(refused(&url, response.status())));
+            if !response.status.is_success() {
+                return Err(Failure::Lasting(refused(&url, response.status)));
             }
-            let total = response.body().content_length();
-            let mut body = response.into_body().into_with_config().limit(MAX_DOWNLOAD_BYTES).reader();
+            let total = response.content_length();
+            let mut body = response.into_reader(MAX_DOWNLOAD_BYTES);
             let (mut output, mut buffer, mut done) = (File::create(file).map_err(unwritable)?, vec![0; 1 << 17], 0);
             loop {
-                let length = body.read(&mut buffer).map_err(|error| broken(&url, error.into()))?;
+                let length = body.read(&mut buffer).map_err(|error| self.broken(&url, &error.into()))?;
                 if length == 0 {
                     return Ok(());
                 }
@@ -162,41 +163,33 @@ impl Client {
     }
 
     fn retrying<T>(&self, attempt: impl Fn() -> Result<T, Failure>) -> Result<T, Diagnostic> {
-        let mut failures = 0;
-        loop {
-            let backoff = Duration::from_millis(250 << failures.min(6));
-            let (error, wait) = match attempt() {
-                Ok(done) => return Ok(done),
-                Err(Failure::Lasting(error)) => return Err(error),
-                Err(Failure::Passing(error)) => (error, backoff),
-                Err(Failure::Busy(error, asked)) => (
-                    error.help(format!("The server asks for a wait of {} seconds.", asked.as_secs())),
-                    asked.max(backoff),
-                ),
-            };
-            if failures >= self.retries || wait > MAX_RETRY_AFTER {
-                return Err(error);
+        self.retry.run(|| match attempt() {
+            Ok(done) => Ok(Attempt::Final(Ok(done))),
+            Err(Failure::Lasting(error)) => Err(error),
+            Err(Failure::Passing(error)) => Ok(Attempt::Passing { outcome: Err(error), retry_after: None }),
+            Err(Failure::Busy(error, asked)) => {
+                let error = error.help(format!("The server asks for a wait of {} seconds.", asked.as_secs()));
+                Ok(Attempt::Passing { outcome: Err(error), retry_after: Some(asked) })
             }
-            tracing::debug!("retrying in {wait:?}: {}", error.detail);
-            std::thread::sleep(wait);
-            failures += 1;
-        }
+        })?
     }
 
-    fn follow(&self, request: &Request) -> Result<(Url, Response<Body>), Failure> {
+    fn follow(&self, request: &Request) -> Result<(Url, Response), Failure> {
         let mut url = request.url.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let authorization = request.authorization.as_ref().filter(|_| url.origin() == request.url.origin());
-            let response = self.send(&url, request.accept, authorization).map_err(|error| broken(&url, error))?;
-            let status = response.status();
+            let response = self.send(request, &url).map_err(|fault| self.broken(&url, &fault))?;
+            let status = response.status;
             tracing::debug!("GET {}: {status}", shown(&url));
-            if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-                return Err(match retry_after(response.headers()) {
+            if self.retry.retries_status(status.as_u16()) {
+                return Err(match retry_after(&response.headers) {
                     Some(wait) => Failure::Busy(refused(&url, status), wait),
                     None => Failure::Passing(refused(&url, status)),
                 });
             }
-            let location = response.headers().get("location").filter(|_| status.is_redirection());
+            if !status.is_redirection() {
+                return Ok((url, response));
+            }
+            let location = response.headers.get("location");
             let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
                 return Ok((url, response));
             };
@@ -211,42 +204,52 @@ impl Client {
         )))
     }
 
-    fn send(&self, url: &Url, accept: &str, authorization: Option<&Secret>) -> Result<Response<Body>, ureq::Error> {
-        let proxy = Proxies::default().for_url(url).map(|proxy| Proxy::new(&proxy)).transpose()?;
-        let agent = self.agent.get_or_init(|| self.new_agent()).clone().map_err(io::Error::other)?;
-        let request = agent.get(url.as_str()).config().proxy(proxy).build();
-        let request = request.header("accept", accept).header("x-terraform-version", TERRAFORM_VERSION);
-        match authorization {
-            Some(Secret(value)) => request.header("authorization", value).call(),
-            None => request.call(),
+    /// `url` is the request's own, or where that was redirected to.
+    fn send(&self, request: &Request, url: &Url) -> Result<Response, Fault> {
+        let http =
+            self.http.get_or_init(|| self.new_http()).as_ref().map_err(|error| io::Error::other(error.clone()))?;
+        let mut sent = terrane_net::Request::new("GET", url.as_str())
+            .header("accept", request.accept)
+            .header("x-terraform-version", TERRAFORM_VERSION);
+        if let Some(Secret(authorization)) = &request.authorization
+            && url.origin() == request.url.origin()
+        {
+            sent = sent.header("authorization", authorization);
         }
+        http.send(&sent, None)
     }
 
-    fn new_agent(&self) -> Result<Agent, String> {
-        let config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
-        let config = config.timeout_connect(Some(self.patience)).timeout_per_read(Some(self.patience));
-        let config = config.user_agent(format!("Terraform/{TERRAFORM_VERSION} terrane/{VERSION}"));
-        terrane_net::agent(config.build(), &Tls::default()).map_err(|error| error.to_string())
+    fn new_http(&self) -> Result<terrane_net::Client, String> {
+        let options = ClientOptions {
+            user_agent: format!("Terraform/{TERRAFORM_VERSION} terrane/{VERSION}"),
+            connect_timeout: self.patience,
+            silence_timeout: self.patience,
+            tls: Tls::default(),
+            proxies: Proxies::default(),
+        };
+        terrane_net::Client::new(options).map_err(|error| error.to_string())
+    }
+
+    fn broken(&self, url: &Url, fault: &Fault) -> Failure {
+        let error = match fault.kind() {
+            FaultKind::Tls(refusal) => unreachable_url(url, refusal)
+                .help("To trust another certificate authority, name its PEM file in SSL_CERT_FILE."),
+            FaultKind::Io(cause) => unreachable_url(url, cause),
+            FaultKind::Silence => unreachable_url(url, "the server stopped answering"),
+            FaultKind::BadAddress => unreachable_url(url, "the address, or the proxy's, is malformed"),
+            _ => unreachable_url(url, fault),
+        };
+        if !self.retry.retries_fault(fault) {
+            return Failure::Lasting(error);
+        }
+        tracing::debug!("{}", error.detail);
+        Failure::Passing(error)
     }
 }
 
 /// A URL without its login and query, either of which can be a credential.
 pub(super) fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
-}
-
-fn broken(url: &Url, error: ureq::Error) -> Failure {
-    if let Some(fault) = tls_fault(&error) {
-        let advice = "To trust another certificate authority, name its PEM file in SSL_CERT_FILE.";
-        return Failure::Lasting(unreachable_url(url, fault).help(advice));
-    }
-    match &error {
-        ureq::Error::Io(cause) => Failure::Passing(unreachable_url(url, cause)),
-        ureq::Error::Timeout(_) => Failure::Passing(unreachable_url(url, "the server stopped answering")),
-        ureq::Error::HostNotFound | ureq::Error::ConnectionFailed => Failure::Passing(unreachable_url(url, error)),
-        ureq::Error::BadUri(_) => Failure::Lasting(unreachable_url(url, "the address, or the proxy's, is malformed")),
-        _ => Failure::Lasting(unreachable_url(url, error)),
-    }
 }
 
 fn unreachable_url(url: &Url, cause: impl Display) -> Diagnostic {

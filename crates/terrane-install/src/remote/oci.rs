@@ -84,7 +84,10 @@ impl Remote<'_> {
         let parameter = |name: &str| challenge.split_once(&format!("{name}=\""))?.1.split('"').next();
         let wants_token = challenge.to_lowercase().starts_with("bearer");
         let has_token = login.as_ref().is_some_and(|login| login.0.starts_with("Bearer"));
-        let Some(realm) = parameter("realm").filter(|_| wants_token && !has_token) else { return Ok(login) };
+        if has_token || !wants_token {
+            return Ok(login);
+        }
+        let Some(realm) = parameter("realm") else { return Ok(login) };
         let mut url = reply.resolve(realm)?;
         if url.scheme() != "https" {
             return Err(reply.invalid("its token service does not use HTTPS"));

@@ -169,7 +169,10 @@ fn checksums_by_name(document: &[u8]) -> BTreeMap<String, String> {
     let entry = |line: &str| {
         let (sum, name) = line.trim().split_once(char::is_whitespace)?;
         let is_sum = sum.len() == 64 && sum.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_sum.then(|| (name.trim_start().trim_start_matches('*').to_owned(), format!("zh:{}", sum.to_lowercase())))
+        if !is_sum {
+            return None;
+        }
+        Some((name.trim_start().trim_start_matches('*').to_owned(), format!("zh:{}", sum.to_lowercase())))
     };
     String::from_utf8_lossy(document).lines().filter_map(entry).collect()
 }

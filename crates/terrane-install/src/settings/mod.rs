@@ -91,10 +91,13 @@ impl Settings {
     pub fn dev_override_warning(&self) -> Option<Diagnostic> {
         let line = |(source, dir): &(ProviderSource, PathBuf)| format!("\n  {} in {}", source.short(), dir.display());
         let list: String = self.dev_overrides.iter().map(line).collect();
-        (!list.is_empty()).then(|| {
+        if list.is_empty() {
+            return None;
+        }
+        Some(
             Diagnostic::warning("dev-overrides", "Provider development overrides are in effect")
-                .detail(format!("The CLI configuration replaces these providers with unchecked local builds:{list}"))
-        })
+                .detail(format!("The CLI configuration replaces these providers with unchecked local builds:{list}")),
+        )
     }
 
     pub(crate) fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {

@@ -31,7 +31,7 @@ impl Node {
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Node> {
-        self.members().into_iter().find_map(|(found, node)| (found == name).then_some(node))
+        self.members().into_iter().find(|(found, _)| *found == name).map(|(_, node)| node)
     }
 
     pub(super) fn text_of(&self, name: &str) -> Option<&str> {
@@ -115,7 +115,7 @@ impl Parser<'_> {
             Err("at most 32 levels of nesting")
         } else if self.eat('{') {
             let object = self.members(depth)?;
-            self.eat('}').then_some(object).ok_or("`}`")
+            if self.eat('}') { Ok(object) } else { Err("`}`") }
         } else if self.eat('[') {
             let mut items = Vec::new();
             while !self.eat(']') {

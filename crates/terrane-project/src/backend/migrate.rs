@@ -55,9 +55,9 @@ pub fn migrate(from: &Backend, to: &Backend, origin: Origin, dialogue: &dyn Dial
     let mut left_behind = Vec::new();
     for name in from.workspaces()? {
         let source = from.workspace(&name)?;
-        let source_state = match source.read() {
+        let source_state = match source.try_read() {
             // The peers leave an empty file behind when they move a state away.
-            Err(error) if error.code == "state-empty" && origin == Origin::Implied => None,
+            Err(error) if error.fault == terrane_state::file::Fault::Empty && origin == Origin::Implied => None,
             read => read?,
         };
         let Some(source_state) = source_state.filter(holds_something) else { continue };

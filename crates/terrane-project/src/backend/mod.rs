@@ -164,7 +164,7 @@ impl Backend {
             options.backup = Some(self.dated_backup(path.as_deref()));
         }
         options.overwrites = edit.overwrites;
-        options.accepts_ruin = edit.accepts_damaged_state;
+        options.accepts_damaged_state = edit.accepts_damaged_state;
         let workspace = match path {
             Some(path) => self.file(&path)?,
             None => self.workspace(name)?,

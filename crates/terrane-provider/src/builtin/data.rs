@@ -26,7 +26,9 @@ pub fn plan(prior: &Value, proposed: &Value) -> Planned {
     let value = if proposed.is_null() {
         proposed.clone()
     } else if prior.is_null() || changed("triggers_replace") {
-        requires_replace.extend((!prior.is_null()).then(|| Path::root().attribute("triggers_replace")));
+        if !prior.is_null() {
+            requires_replace.push(Path::root().attribute("triggers_replace"));
+        }
         let output = if input.is_null() { ("output", Value::null(Type::Dynamic)) } else { pending_output() };
         with_members(proposed, &[("id", Value::unknown(Type::String).refine_not_null()), output])
     } else if changed("input") {

@@ -45,7 +45,7 @@ impl Callers {
         while calls.sent.is_some() && !calls.given_up {
             calls.given_up |= self.arrived.wait_for(&mut calls, ARRIVAL_LIMIT).timed_out();
         }
-        calls.sent = (!calls.given_up).then(Span::current);
+        calls.sent = if calls.given_up { None } else { Some(Span::current()) };
     }
 
     /// After a call that failed, which may never have arrived.

@@ -49,7 +49,7 @@ impl Connection {
                 Address::Unix(path) => {
                     let connect = move |_| {
                         let path = path.clone();
-                        async { tokio::net::UnixStream::connect(path).await.map(TokioIo::new) }
+                        async { terrane_os::sockets::connect(path).await.map(TokioIo::new) }
                     };
                     endpoint("localhost")?.connect_with_connector(tower::service_fn(connect)).await
                 }

@@ -1,4 +1,7 @@
 //! One plugin, from its start to its end: connects on first use, makes calls, and explains what went wrong.
+//!
+//! The process starts at once, and the first call waits for its handshake, so several providers start side by side. The
+//! outcome of connecting is kept: a plugin that failed to start gives every caller the same error.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -131,7 +134,9 @@ impl Link {
             Peer::Started(process, _) if output::logs_wanted() => Some(&process.callers),
             _ => None,
         };
-        callers.inspect(|callers| callers.announce());
+        if let Some(callers) = callers {
+            callers.announce();
+        }
         let reply = match &self.peer {
             Peer::Started(_, patience) if !OPERATIONS.contains(&method) => {
                 connection.call_while(protocol.path(method), request, Some(patience.notice_every), || {
@@ -141,7 +146,11 @@ impl Link {
             }
             _ => connection.call(protocol.path(method), request, None),
         };
-        callers.filter(|_| reply.is_err()).inspect(|callers| callers.withdraw());
+        if reply.is_err()
+            && let Some(callers) = callers
+        {
+            callers.withdraw();
+        }
         tracing::debug!(provider, elapsed = ?started.elapsed(), answered = reply.is_ok(), "called {method}");
         reply.map_err(|status| self.call_failure(method, &status))
     }

@@ -2,7 +2,6 @@
 
 mod cache;
 mod callers;
-mod child;
 mod client;
 mod codec;
 mod environment;

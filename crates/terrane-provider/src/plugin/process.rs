@@ -8,9 +8,9 @@ use std::{env, io, thread};
 
 use parking_lot::{Condvar, Mutex};
 use terrane_base::RootDir;
+use terrane_os::process::TiedChild;
 
 use super::callers::Callers;
-use super::child::TiedChild;
 use super::grpc::Address;
 use super::output::{self, Tail};
 use super::socket::{SocketDir, Steering};
@@ -75,7 +75,8 @@ impl Process {
         let (shared, provider, calls) = (printed.clone(), name.to_owned(), callers.clone());
         thread::Builder::new().name("provider-stderr".into()).spawn(move || {
             output::read_lines(stderr, |line| {
-                let _call = output::logs_wanted().then(|| calls.span_of(line)).flatten().map(tracing::Span::entered);
+                let call = if output::logs_wanted() { calls.span_of(line) } else { None };
+                let _entered = call.map(tracing::Span::entered);
                 output::log(&provider, line);
                 shared.streams.lock().tail.push(line);
             });

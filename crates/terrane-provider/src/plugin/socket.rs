@@ -2,13 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use terrane_os::files::{self, Access};
+use terrane_os::sockets;
+
 const SOCKET_DIR_VARIABLE: &str = "PLUGIN_UNIX_SOCKET_DIR";
-/// A socket's path holds about 100 bytes, of which the directory and the provider's file name take 40.
-const LONGEST_TEMP_DIR: usize = 60;
 
 /// How a program is made to listen in a given directory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,13 +62,7 @@ pub struct SocketDir {
 
 impl SocketDir {
     pub fn new(steering: Steering) -> io::Result<Self> {
-        let mut parent = std::env::temp_dir();
-        if parent.as_os_str().len() > LONGEST_TEMP_DIR || !parent.is_dir() {
-            parent = "/tmp".into();
-        }
-        let private = fs::Permissions::from_mode(0o700);
-        let path = tempfile::Builder::new().prefix("terrane-").permissions(private).tempdir_in(parent)?.keep();
-        Ok(Self { path, steering })
+        Ok(Self { path: sockets::create_private_directory()?, steering })
     }
 
     pub fn steer(&self, command: &mut Command) {
@@ -82,7 +76,7 @@ impl SocketDir {
     pub fn close(&self, socket: &Path) {
         // A plugin of another make may listen where it likes.
         if !socket.starts_with(&self.path) {
-            _ = fs::set_permissions(socket, fs::Permissions::from_mode(0o600));
+            _ = files::set_access(socket, Access::Private);
         }
         self.remove_sockets();
         if self.steering == Steering::SocketDir {
@@ -92,7 +86,7 @@ impl SocketDir {
 
     fn remove_sockets(&self) {
         for entry in fs::read_dir(&self.path).into_iter().flatten().flatten() {
-            if entry.file_type().is_ok_and(|kind| kind.is_socket()) {
+            if entry.file_type().is_ok_and(sockets::is_socket) {
                 _ = fs::remove_file(entry.path());
             }
         }

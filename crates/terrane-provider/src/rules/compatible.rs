@@ -19,15 +19,18 @@ pub fn check_compatible(block: &Block, planned: &Value, actual: &Value) -> Vec<F
 pub fn unknown_paths(value: &Value) -> Vec<Path> {
     let mut paths = Vec::new();
     value.walk(|path, part| {
-        paths.extend(part.is_unknown().then(|| path.clone()));
+        if part.is_unknown() {
+            paths.push(path.clone());
+        }
         part.has_unknown()
     });
     paths
 }
 
 fn check_object(block: &Block, planned: &Value, actual: &Value, findings: &mut Findings) {
-    let Some(members) = planned.as_entries().filter(|_| actual.as_entries().is_some() && planned != actual) else {
-        return check_value(planned, actual, holds_secrets(block), findings);
+    let members = match (planned.as_entries(), actual.as_entries()) {
+        (Some(members), Some(_)) if planned != actual => members,
+        _ => return check_value(planned, actual, holds_secrets(block), findings),
     };
     for (name, planned) in members {
         let (actual, attribute) = (&member(actual, name), block.attributes().get(name));

@@ -50,7 +50,7 @@ fn map_members(object: &Value, mut change: impl FnMut(&str, &Value) -> Value) ->
 /// The object with some attributes replaced.
 pub fn with_members(object: &Value, changes: &[(&str, Value)]) -> Value {
     map_members(object, |name, value| {
-        changes.iter().find(|change| change.0 == name).map_or(value, |change| &change.1).clone()
+        changes.iter().find(|(changed, _)| *changed == name).map_or(value, |(_, new)| new).clone()
     })
 }
 

@@ -44,7 +44,7 @@ fn proposed_nested(nested: &Nested, prior: &Value, config: &Value) -> Value {
     match nested.nesting {
         Nesting::Single | Nesting::Group => proposed_new(block, prior, config),
         Nesting::List | Nesting::Map => {
-            let unknown = prior.is_unknown().then(|| Value::unknown(block.ty().clone()));
+            let unknown = if prior.is_unknown() { Some(Value::unknown(block.ty().clone())) } else { None };
             let merged =
                 config.steps().map(|(step, configured)| merge(prior.at(&[step]).or(unknown.as_ref()), configured));
             config.with_children(merged.collect())

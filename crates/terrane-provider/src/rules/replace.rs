@@ -7,8 +7,11 @@ use crate::Block;
 /// Keeps, in order, the paths whose value changes, is unknown or is write-only; none if there is no prior object.
 /// The error is a path that is in neither value, which is the provider's fault.
 pub fn replace_paths(block: &Block, prior: &Value, planned: &Value, reported: &[Path]) -> Result<Vec<Path>, Path> {
+    if prior.is_null() || planned.is_null() {
+        return Ok(Vec::new());
+    }
     let mut kept = Vec::new();
-    for path in reported.iter().filter(|_| !prior.is_null() && !planned.is_null()) {
+    for path in reported {
         let changes = match (follow(prior, path), follow(planned, path)) {
             (None, None) => return Err(path.clone()),
             (Some(before), Some(after)) => after.has_unknown() || !super::same(before, after),

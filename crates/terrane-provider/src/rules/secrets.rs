@@ -65,7 +65,9 @@ impl Search {
                 }
                 Nesting::Set => {
                     let holds_one = value.children().iter().any(|element| !self.run(block, element).is_empty());
-                    found.extend(holds_one.then_some(here));
+                    if holds_one {
+                        found.push(here);
+                    }
                 }
             }
         }

@@ -84,7 +84,7 @@ fn nesting_mode(nested: &Nested) -> (&'static str, Json) {
 }
 
 fn nested_block(nested: &Nested) -> Json {
-    let limit = |count: usize| (count > 0).then_some(count).into();
+    let limit = |count: usize| if count > 0 { count.into() } else { serde_json::Value::Null };
     let (min_items, max_items) = (("min_items", limit(nested.min_items)), ("max_items", limit(nested.max_items)));
     present([nesting_mode(nested), ("block", block(&nested.block)), min_items, max_items])
 }

@@ -190,7 +190,7 @@ impl Providers for TestProviders {
     }
 
     fn version(&self, source: &ProviderSource) -> Option<String> {
-        (!source.is_builtin()).then(|| "1.0.0".to_owned())
+        if source.is_builtin() { None } else { Some("1.0.0".to_owned()) }
     }
 }
 

@@ -239,7 +239,7 @@ impl Provider for TestProvider {
     fn open_ephemeral(&self, _type_name: &str, config: &Value) -> Reply<Answer<Opened>> {
         let name = text(config, "name");
         self.answer(Method::Open, &name, config, || {
-            let renew_at = (member(config, "renew").as_bool() == Some(true)).then(SystemTime::now);
+            let renew_at = if member(config, "renew").as_bool() == Some(true) { Some(SystemTime::now()) } else { None };
             let value = with_members(config, &[("value", format!("token-{}", text(config, "input")).into())]);
             Ok(Opened { value, lease: Lease { private: name.clone().into_bytes(), renew_at } })
         })

@@ -80,7 +80,7 @@ async fn with_agent(
     socket: &Path,
     preferred: Option<&str>,
 ) -> Result<bool, Failure> {
-    let mut agent = AgentClient::connect_uds(socket).await?;
+    let mut agent = AgentClient::connect(terrane_os::sockets::connect(socket).await?);
     let mut identities = agent.request_identities().await?;
     if let Some(preferred) = preferred {
         // Servers allow few attempts. The name is a key's comment, or the path of either of its files.

@@ -9,8 +9,8 @@ use russh::keys::ssh_key::certificate::CertType;
 use russh::keys::{HashAlg, PublicKey, PublicKeyOrCertificate};
 use russh::{Channel, ChannelOpenFailure, Preferred};
 use terrane_base::Diagnostic;
+use terrane_os::sockets;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::UnixStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::session::Session;
@@ -83,7 +83,7 @@ async fn log_in(
     }
     let config =
         Config { preferred, keepalive_interval: Some(Duration::from_secs(10)), keepalive_max: 12, ..Config::default() };
-    let agent = settings.agent.clone().filter(|_| forward_agent);
+    let agent = if forward_agent { settings.agent.clone() } else { None };
     let client = Client { host: host.address.host.clone(), host_key: host.host_key.clone(), agent };
     let mut handle = client::connect_stream(Arc::new(config), stream, client).await.map_err(|error| match error {
         russh::Error::UnknownKey => {
@@ -133,7 +133,7 @@ impl client::Handler for Client {
         };
         reply.accept().await;
         tokio::spawn(async move {
-            tokio::io::copy_bidirectional(&mut UnixStream::connect(socket).await?, &mut channel.into_stream()).await
+            tokio::io::copy_bidirectional(&mut sockets::connect(socket).await?, &mut channel.into_stream()).await
         });
         Ok(())
     }

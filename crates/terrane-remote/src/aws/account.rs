@@ -10,13 +10,13 @@ use aws_sigv4::http_request::{
 use aws_sigv4::sign::v4::SigningParams;
 use serde_json::Value as Json;
 use terrane_backend::Settings;
-use terrane_base::Diagnostic;
-use terrane_net::{Checks, Proxies, Tls};
+use terrane_backend::StoreError;
+use terrane_net::{Attempt, Checks, Proxies, RetryPolicy, Tls};
 
 use super::chain::{self, Ambient};
 use super::profiles::Profiles;
 use crate::Result;
-use crate::client::{Client, ClientOptions, Request, Response, read_file};
+use crate::client::{Client, Request, Response, USUAL_RETRIES, read_file};
 use crate::token::{Cached, no_credentials};
 
 pub struct Account {
@@ -26,6 +26,12 @@ pub struct Account {
     profiles: Profiles,
     ambient: Ambient,
     credentials: Cached<Credentials>,
+}
+
+pub struct ErrorReply {
+    /// The service's name for the error, such as `ResourceNotFoundException`.
+    pub kind: String,
+    pub error: StoreError,
 }
 
 impl Account {
@@ -39,29 +45,24 @@ impl Account {
             }
         };
         if !region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
-            return Err(Settings::invalid("region", "must be a region's name, such as eu-west-1"));
+            return Err(Settings::invalid("region", "must be a region's name, such as eu-west-1").into());
         }
         let ambient = Ambient::load(&profiles)?;
         let attempts = ambient.get("max_attempts", None).and_then(|text| text.parse::<u64>().ok());
         let text = |name| settings.text(name).map(str::to_owned);
         let bundle = text("custom_ca_bundle").or_else(|| ambient.get("ca_bundle", None));
-        let client = Client::new(ClientOptions {
-            retries: settings
-                .number("max_retries")
-                .or(attempts.map(|attempts| attempts.saturating_sub(1)))
-                .unwrap_or(5),
-            tls: Tls {
-                checks: if settings.flag("insecure") { Checks::Nothing } else { Checks::ChainAndName },
-                roots: bundle.map(|path| read_file(&path)).transpose()?,
-                identity: None,
-            },
-            proxies: Proxies {
-                http: text("http_proxy"),
-                https: text("https_proxy").or_else(|| text("http_proxy")),
-                exempt: text("no_proxy"),
-            },
-            ..ClientOptions::default()
-        })?;
+        let retries = settings.number("max_retries").or(attempts.map(|attempts| attempts.saturating_sub(1)));
+        let tls = Tls {
+            checks: if settings.flag("insecure") { Checks::Nothing } else { Checks::ChainAndName },
+            roots: bundle.map(|path| read_file(&path)).transpose()?,
+            identity: None,
+        };
+        let proxies = Proxies {
+            http: text("http_proxy"),
+            https: text("https_proxy").or_else(|| text("http_proxy")),
+            exempt: text("no_proxy"),
+        };
+        let client = Client::new(RetryPolicy::for_stores(retries.unwrap_or(USUAL_RETRIES)), tls, proxies)?;
         Ok(Self { settings: settings.clone(), region, client, profiles, ambient, credentials: Cached::default() })
     }
 
@@ -72,8 +73,9 @@ impl Account {
         let custom = settings.object("endpoints").and_then(|endpoints| endpoints.text(service).map(str::to_owned));
         let variables = [&*format!("AWS_ENDPOINT_URL_{upper}"), &format!("AWS_{upper}_ENDPOINT")].map(str::to_owned);
         let custom = custom.or_else(|| settings.text_or_env(&older, &variables.each_ref().map(String::as_str)));
-        let configured = self.ambient.get("endpoint_url", Some(service));
-        if let Some(url) = custom.or(configured.filter(|_| !self.ambient.is_on("ignore_configured_endpoint_urls"))) {
+        let ignores_configured = self.ambient.is_on("ignore_configured_endpoint_urls");
+        let configured = if ignores_configured { None } else { self.ambient.get("endpoint_url", Some(service)) };
+        if let Some(url) = custom.or(configured) {
             let scheme = if url.contains("://") { "" } else { "https://" };
             return format!("{scheme}{}", url.trim_end_matches('/'));
         }
@@ -82,30 +84,32 @@ impl Account {
     }
 
     fn region_of(&self, service: &str) -> &str {
-        self.settings.text("sts_region").filter(|_| service == "sts").unwrap_or(&self.region)
+        match self.settings.text("sts_region") {
+            Some(region) if service == "sts" => region,
+            _ => &self.region,
+        }
     }
 
     pub fn send(&self, service: &str, request: &Request<'_>) -> Result<Response> {
         self.client.send_signed(request, |request| self.sign(service, request, &self.credentials()?))
     }
 
-    /// Calls an operation of a service that speaks JSON. An error reply comes back as `Err` of its type and itself.
+    /// Calls an operation of a service that speaks JSON. The outer error says that no reply came.
     pub fn call(
         &self,
         service: &str,
         content_type: &str,
         target: &str,
         input: &Json,
-    ) -> Result<Result<Json, (String, Diagnostic)>> {
+    ) -> Result<Result<Json, ErrorReply>> {
         let body = input.to_string();
         let request = Request::new("POST", format!("{}/", self.endpoint(service))).header("x-amz-target", target);
         let request = request.body(content_type, body.as_bytes());
-        let mut attempt = 0;
-        loop {
+        self.client.retry.run(|| {
             let mut response = self.send(service, &request)?;
             let reply = response.json();
             if response.is_success() {
-                return Ok(Ok(reply));
+                return Ok(Attempt::Final(Ok(reply)));
             }
             let kind = reply["__type"].as_str().and_then(|name| name.rsplit('#').next()).unwrap_or_default();
             // These services answer 400 both when they throttle and when they deny.
@@ -113,15 +117,16 @@ impl Account {
                 kind,
                 "ThrottlingException" | "ProvisionedThroughputExceededException" | "RequestLimitExceeded"
             );
-            if throttled && self.client.pause_before_retry(&mut attempt) {
-                continue;
-            }
             if kind == "AccessDeniedException" {
                 response.status = 403;
             }
             let message = reply["message"].as_str().or(reply["Message"].as_str()).unwrap_or_default();
-            return Ok(Err((kind.to_owned(), response.refusal(target, &format!("{kind}: {message}")))));
-        }
+            let outcome = Err(ErrorReply {
+                kind: kind.to_owned(),
+                error: response.refusal(target, &format!("{kind}: {message}")),
+            });
+            Ok(if throttled { Attempt::Passing { outcome, retry_after: None } } else { Attempt::Final(outcome) })
+        })
     }
 
     pub(super) fn sign(&self, service: &str, request: &mut Request<'_>, credentials: &Credentials) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use terrane_backend::{Backend, BackendKind, DEFAULT_WORKSPACE, DENIED, Entry, Settings, Store};
+use terrane_backend::{Backend, BackendKind, DEFAULT_WORKSPACE, Entry, Settings, Store};
 
 use super::account::Account;
 use super::arguments::S3_ARGUMENTS;
@@ -15,7 +15,8 @@ use crate::bucket::Bucket;
 use crate::bucket_store::BucketStore;
 use crate::lock_cells::{Cell, LockFile};
 
-pub const KIND: BackendKind = BackendKind { name: "s3", arguments: S3_ARGUMENTS, build };
+pub const KIND: BackendKind =
+    BackendKind { name: "s3", arguments: S3_ARGUMENTS, build: |settings| Ok(build(settings)?) };
 
 const DEFAULT_PREFIX: &str = "env:";
 
@@ -34,7 +35,7 @@ fn build(settings: &Settings) -> Result<Box<dyn Backend>> {
         settings.json().get("workspace_key_prefix").and_then(|prefix| prefix.as_str()).unwrap_or(DEFAULT_PREFIX);
     for (name, path) in [("key", key.as_str()), ("workspace_key_prefix", prefix)] {
         if path.starts_with('/') || path.ends_with('/') {
-            return Err(Settings::invalid(name, "must not start or end with a slash"));
+            return Err(Settings::invalid(name, "must not start or end with a slash").into());
         }
     }
     let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}/") };
@@ -46,12 +47,12 @@ impl Backend for S3Backend {
     fn workspaces(&self) -> Result<Vec<String>> {
         let entries = match self.bucket.list(&self.prefix) {
             // A policy written for one key allows no listing, and its users have no other workspace.
-            Err(error) if error.code == DENIED && self.prefix.trim_end_matches('/') == DEFAULT_PREFIX => Vec::new(),
+            Err(error) if error.is_denied() && self.prefix.trim_end_matches('/') == DEFAULT_PREFIX => Vec::new(),
             entries => entries?,
         };
         let name = |entry: &Entry| {
             let (name, key) = entry.name.strip_prefix(&self.prefix)?.split_once('/')?;
-            (key == self.key).then(|| name.to_owned())
+            if key == self.key { Some(name.to_owned()) } else { None }
         };
         Ok(entries.iter().filter_map(name).collect())
     }
@@ -105,7 +106,7 @@ pub fn fetch_object(
     region: Option<&str>,
     endpoint: Option<&str>,
     profile: Option<&str>,
-) -> Result<Option<Vec<u8>>> {
+) -> terrane_backend::Result<Option<Vec<u8>>> {
     let values = json!({ "bucket": bucket, "region": region, "profile": profile, "endpoint": endpoint, "use_path_style": endpoint.is_some() });
     let settings = Settings::from_json(S3_ARGUMENTS, values.as_object().unwrap_or(&serde_json::Map::new()))?;
     Ok(S3::new(Arc::new(Account::new(&settings)?))?.get(key, version)?.map(|blob| blob.bytes))

@@ -31,7 +31,7 @@ impl Access for WithDigest {
                 state.place(),
                 self.0.table
             ))
-            .help(format!("Check that the object is the state that you want, then delete the table's item whose LockID is {:?}.", self.0.id)))
+            .help(format!("Check that the object is the state that you want, then delete the table's item whose LockID is {:?}.", self.0.id)).into())
     }
 
     fn write(&self, state: &StateObject, bytes: &[u8], operation: &str) -> Result<()> {
@@ -40,7 +40,7 @@ impl Access for WithDigest {
         // A digest that is there already means that one of two runs slept at this step, and neither knows which.
         let stored = self.0.create(&hex::encode(md5(bytes)));
         if let Err(error) = stored.and_then(|created| if created { Ok(()) } else { self.0.remove() }) {
-            tracing::warn!("the state is stored without its digest: {error}");
+            tracing::warn!("the state is stored without its digest: {}", Diagnostic::from(error));
         }
         Ok(())
     }

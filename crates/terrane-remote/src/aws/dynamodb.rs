@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value as Json, json};
 use terrane_backend::{Holder, LockInfo};
 
-use super::account::Account;
+use super::account::{Account, ErrorReply};
 use crate::Result;
 use crate::lock_cells::Cell;
 
@@ -62,12 +62,12 @@ impl Item {
             &input,
         )? {
             Ok(reply) => Ok(Some(reply)),
-            Err((kind, _)) if kind == "ConditionalCheckFailedException" => Ok(None),
-            Err((kind, error)) if kind == "ResourceNotFoundException" => Err(error.help(format!(
+            Err(ErrorReply { kind, .. }) if kind == "ConditionalCheckFailedException" => Ok(None),
+            Err(ErrorReply { kind, error }) if kind == "ResourceNotFoundException" => Err(error.help(format!(
                 "Create the table {:?} with the string partition key LockID, or correct `dynamodb_table`.",
                 self.table
             ))),
-            Err((_, error)) => Err(error),
+            Err(ErrorReply { error, .. }) => Err(error),
         }
     }
 }

@@ -2,12 +2,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value as Json, json};
-use terrane_backend::Settings;
+use terrane_backend::{Result, Settings};
 use terrane_base::Diagnostic;
 use terrane_state::encryption::KeyProvider;
 
 use super::account::Account;
-use crate::Result;
 
 struct Kms {
     account: Account,
@@ -32,7 +31,7 @@ impl Kms {
         };
         let reply =
             self.account.call("kms", "application/x-amz-json-1.1", &format!("TrentService.{operation}"), input)?;
-        let reply = reply.map_err(|(_, error)| failed(&error.detail))?;
+        let reply = reply.map_err(|reply| failed(&reply.error.into_detail()))?;
         let key = reply["Plaintext"].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
         Ok((key.ok_or_else(|| failed("Its reply holds no data key."))?, reply))
     }

@@ -111,13 +111,13 @@ fn parse(text: &str) -> Vec<(String, Section)> {
             continue;
         }
         let (Some((_, section)), Some((key, value))) = (sections.last_mut(), setting(content)) else { continue };
-        if let Some(nested) =
-            parent.as_ref().filter(|_| line.starts_with([' ', '\t'])).and_then(|key| section.get_mut(key))
+        if line.starts_with([' ', '\t'])
+            && let Some(nested) = parent.as_ref().and_then(|key| section.get_mut(key))
         {
             _ = write!(nested, "\n  {key} = {value}");
             continue;
         }
-        parent = value.is_empty().then(|| key.clone());
+        parent = if value.is_empty() { Some(key.clone()) } else { None };
         section.insert(key, value.into());
     }
     sections
@@ -128,8 +128,10 @@ fn setting(line: &str) -> Option<(String, &str)> {
     let (key, value) = line[..end.unwrap_or(line.len())].split_once(['=', ':'])?;
     let (key, value) = (key.trim().to_lowercase(), value.trim());
     let unquoted = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
-    let is_key = !key.is_empty() && !key.starts_with('[');
-    is_key.then_some((key, unquoted.unwrap_or(value)))
+    if key.is_empty() || key.starts_with('[') {
+        return None;
+    }
+    Some((key, unquoted.unwrap_or(value)))
 }
 
 fn text_of(sections: &BTreeMap<String, Section>) -> String {

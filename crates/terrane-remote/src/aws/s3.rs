@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use terrane_backend::StoreError;
 use terrane_backend::{Entry, Settings};
-use terrane_base::Diagnostic;
+use terrane_net::Attempt;
 
 use super::account::Account;
 use super::conditions::{Conditions, Seen, Target, Version, tag_in};
@@ -54,7 +55,9 @@ impl S3 {
         let url = bucket_url(&account.endpoint("s3"), &name, path_style);
         let (mut read_headers, mut write_headers) = (Vec::new(), Vec::new());
         match (settings.text("kms_key_id"), settings.text_or_env("sse_customer_key", &["AWS_SSE_CUSTOMER_KEY"])) {
-            (Some(_), Some(_)) => return Err(Settings::invalid("kms_key_id", "cannot be used with a customer key")),
+            (Some(_), Some(_)) => {
+                return Err(Settings::invalid("kms_key_id", "cannot be used with a customer key").into());
+            }
             _ if !settings.flag("encrypt") => {}
             (Some(id), None) => write_headers.extend([
                 ("x-amz-server-side-encryption", "aws:kms".into()),
@@ -83,22 +86,19 @@ impl S3 {
 
     /// Also tries again when S3 asks for that with a status which is otherwise final.
     fn send(&self, request: &Request<'_>) -> Result<Response> {
-        let mut attempt = 0;
-        loop {
+        self.account.client.retry.run(|| {
             let response = self.account.send("s3", request)?;
             let again = matches!(response.status, 400 | 409)
                 && matches!(
-                    &*xml::error(&response.body).0,
+                    &*xml::error(&response.body).code,
                     "RequestTimeout" | "ConditionalRequestConflict" | "OperationAborted"
                 );
-            if !again || !self.account.client.pause_before_retry(&mut attempt) {
-                return Ok(response);
-            }
-        }
+            Ok(if again { Attempt::Passing { outcome: response, retry_after: None } } else { Attempt::Final(response) })
+        })
     }
 
-    fn refusal(&self, response: &Response, verb: &str, key: &str) -> Diagnostic {
-        let (code, message) = xml::error(&response.body);
+    fn refusal(&self, response: &Response, verb: &str, key: &str) -> StoreError {
+        let xml::ErrorReply { code, message } = xml::error(&response.body);
         let error = response.refusal(&format!("{verb} {}", self.place(key)), &message);
         match response.header("x-amz-bucket-region").filter(|region| *region != self.account.region) {
             Some(region) => error.help(format!("The bucket is in {region}: set `region` to that.")),
@@ -112,7 +112,8 @@ impl S3 {
         }
     }
 
-    /// Follows a listing through its pages. `markers` pairs each element that points on with the parameter that takes it.
+    /// Follows a listing through its pages. `markers` pairs each element that points on with the parameter that takes
+    /// it.
     fn pages(
         &self,
         first: &Request<'_>,
@@ -141,12 +142,12 @@ impl S3 {
             }
             request = next;
         }
-        Err(endless_listing(&self.place(prefix)))
+        Err(endless_listing(&self.place(prefix)).into())
     }
 }
 
 fn is_missing(response: &Response) -> bool {
-    response.status == 404 && xml::error(&response.body).0 != "NoSuchBucket"
+    response.status == 404 && xml::error(&response.body).code != "NoSuchBucket"
 }
 
 fn entry(node: roxmltree::Node<'_, '_>, name: &str) -> Option<Entry> {
@@ -176,7 +177,9 @@ impl Bucket for S3 {
         let mut request =
             self.request("PUT", key).body("application/json", bytes).checksummed().headers(self.write_headers.clone());
         let tags = self.account.settings.map(if purpose == Purpose::Lock { "lock_tags" } else { "state_tags" });
-        request = request.headers((!tags.is_empty()).then(|| ("x-amz-tagging", form(tags))));
+        if !tags.is_empty() {
+            request = request.header("x-amz-tagging", form(tags));
+        }
         if let Purpose::State { operation } = purpose {
             request = request.header(OPERATION, operation);
         }
@@ -195,7 +198,7 @@ impl Bucket for S3 {
         }
         // Not every store answers a write with the ETag.
         if response.header("etag").is_none()
-            && purpose != Purpose::Shelf
+            && purpose != Purpose::SideFile
             && let Seen::Tag(tag) = object.look()?
         {
             return Ok(Some(Version::spell(&tag, bytes)));
@@ -230,7 +233,7 @@ impl Bucket for S3 {
             )?;
             // A reply of 200 may still list keys that failed. Deleting them one by one gives the reason, and serves
             // stores that lack this request.
-            if !response.is_success() || !xml::error(&response.body).0.is_empty() {
+            if !response.is_success() || !xml::error(&response.body).code.is_empty() {
                 keys.iter().try_for_each(|key| self.delete(key, None).map(drop))?;
             }
         }

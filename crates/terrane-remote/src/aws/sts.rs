@@ -59,7 +59,8 @@ impl Account {
                     "The credentials belong to the account {}, which the backend's settings rule out.",
                     id.unwrap_or("(unknown)")
                 ))
-                .help("Check AWS_PROFILE, `allowed_account_ids` and `forbidden_account_ids`.")),
+                .help("Check AWS_PROFILE, `allowed_account_ids` and `forbidden_account_ids`.")
+                .into()),
         }
     }
 
@@ -71,7 +72,7 @@ impl Account {
         let response = self.client.send_signed(&request, sign)?;
         match response.is_success() {
             true => Ok(response.body),
-            false => Err(no_credentials(response.refusal(action, &xml::error(&response.body).1).detail.clone())
+            false => Err(no_credentials(response.refusal(action, &xml::error(&response.body).message).into_detail())
                 .help("Check the role's ARN and its trust policy.")),
         }
     }

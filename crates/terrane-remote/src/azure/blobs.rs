@@ -9,7 +9,7 @@ use terrane_backend::{Entry, Settings};
 
 use super::identity::{Access, Identity};
 use crate::bucket::{Blob, Bucket, Condition, Purpose};
-use crate::client::{Client, ClientOptions, MOST_PAGES, Request, Response, endless_listing, escape, escape_path};
+use crate::client::{Client, MOST_PAGES, Request, Response, endless_listing, escape, escape_path};
 use crate::{Result, xml};
 
 const API_VERSION: &str = "2021-12-02";
@@ -24,7 +24,7 @@ pub struct Container {
 
 impl Container {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let client = Client::new(ClientOptions { retries: 5, ..ClientOptions::default() })?;
+        let client = Client::usual()?;
         Ok(Self {
             identity: Identity::new(settings, client.clone())?,
             client,
@@ -55,9 +55,8 @@ impl Container {
         if response.is_success() || (also.contains(&response.status) && code != "ContainerNotFound") {
             return Ok(response);
         }
-        let message = Some(xml::error(&response.body))
-            .filter(|(code, _)| !code.is_empty())
-            .map_or(code.to_owned(), |(_, message)| message);
+        let reply = xml::error(&response.body);
+        let message = if reply.code.is_empty() { code.to_owned() } else { reply.message };
         let error = response.refusal(&format!("{verb} {}", self.place(key)), &message);
         Err(if code == "ContainerNotFound" {
             error.help(format!("Create the container {:?} first, or correct its name.", self.name))
@@ -101,7 +100,7 @@ impl Container {
                 None => return Ok(()),
             }
         }
-        Err(endless_listing(&self.place(prefix)))
+        Err(endless_listing(&self.place(prefix)).into())
     }
 }
 
@@ -160,11 +159,10 @@ impl Bucket for Container {
             selector.into_iter().fold(self.request("GET", key)?, |request, (name, value)| request.query(name, value));
         let response = self.expect(&request, "Reading", key, &[404])?;
         let [version, operation] = ["etag", OPERATION_METADATA].map(|name| response.header(name).map(str::to_owned));
-        Ok(response.is_success().then(|| Blob {
-            bytes: response.body,
-            version: version.unwrap_or_default(),
-            operation,
-        }))
+        if !response.is_success() {
+            return Ok(None);
+        }
+        Ok(Some(Blob { bytes: response.body, version: version.unwrap_or_default(), operation }))
     }
 
     fn put(&self, key: &str, bytes: &[u8], condition: Condition<'_>, purpose: Purpose<'_>) -> Result<Option<String>> {
@@ -177,7 +175,10 @@ impl Bucket for Container {
             request = request.header(OPERATION_METADATA, operation);
         }
         let response = self.expect(&request, "Writing", key, overtaken)?;
-        Ok(response.is_success().then(|| response.header("etag").unwrap_or_default().to_owned()))
+        if !response.is_success() {
+            return Ok(None);
+        }
+        Ok(Some(response.header("etag").unwrap_or_default().to_owned()))
     }
 
     fn delete(&self, key: &str, version: Option<&str>) -> Result<bool> {
@@ -194,6 +195,11 @@ impl Bucket for Container {
     }
 
     fn versions(&self, key: &str) -> Result<Vec<Entry>> {
+        struct Listed {
+            order: String,
+            digest: Option<String>,
+            entry: Entry,
+        }
         let mut versions = Vec::new();
         self.blobs(key, Some("snapshots,versions"), |blob| {
             if xml::text(blob, "Name") == Some(key) {
@@ -203,12 +209,13 @@ impl Bucket for Container {
                 let (order, name) = mark.map_or(("~".to_owned(), "current".to_owned()), |(parameter, time)| {
                     (time.to_owned(), format!("{parameter}={time}"))
                 });
-                versions.push((order, xml::text(blob, "Content-MD5").map(str::to_owned), entry(blob, name)));
+                let digest = xml::text(blob, "Content-MD5").map(str::to_owned);
+                versions.push(Listed { order, digest, entry: entry(blob, name) });
             }
         })?;
-        versions.sort_by(|a, b| a.0.cmp(&b.0));
+        versions.sort_by(|a, b| a.order.cmp(&b.order));
         // Each change of the metadata, and so each heartbeat, is a version with the same content.
-        versions.dedup_by(|later, earlier| later.1.is_some() && later.1 == earlier.1);
-        Ok(versions.into_iter().rev().map(|(.., entry)| entry).collect())
+        versions.dedup_by(|later, earlier| later.digest.is_some() && later.digest == earlier.digest);
+        Ok(versions.into_iter().rev().map(|version| version.entry).collect())
     }
 }

@@ -43,7 +43,7 @@ impl Identity {
     pub fn new(settings: &Settings, client: Client) -> Result<Self> {
         let account = settings.required("storage_account_name", &[])?;
         if !account.chars().all(|c| c.is_ascii_alphanumeric()) {
-            return Err(Settings::invalid("storage_account_name", "must hold only letters and digits"));
+            return Err(Settings::invalid("storage_account_name", "must hold only letters and digits").into());
         }
         Ok(Self {
             account,
@@ -132,7 +132,8 @@ impl Identity {
                         return Err(Settings::invalid(
                             "environment",
                             "must be public, usgovernment or china, unless \"metadata_host\" is set",
-                        ));
+                        )
+                        .into());
                     }
                 },
             };
@@ -251,6 +252,8 @@ fn az(arguments: &[&str]) -> Result<Json> {
     };
     let output = Command::new("az").args(arguments).arg("--output=json").stdin(Stdio::null()).output();
     let output = output.map_err(|error| failed(&format!("`az` cannot be run: {error}.")))?;
-    let reply = serde_json::from_slice(&output.stdout).ok().filter(|_| output.status.success());
-    reply.ok_or_else(|| failed(&String::from_utf8_lossy(&output.stderr)))
+    match serde_json::from_slice(&output.stdout) {
+        Ok(reply) if output.status.success() => Ok(reply),
+        _ => Err(failed(&String::from_utf8_lossy(&output.stderr))),
+    }
 }

@@ -28,7 +28,7 @@ enum Host {
 
 /// The host, with its endpoint. One that the backend names wins, unless it only repeats the environment's.
 fn host(configured: Option<String>, variable: impl Fn(&[&str]) -> Option<String>) -> (Host, String) {
-    let announced =
+    let (announced, announced_url) =
         match ["IDENTITY_ENDPOINT", "IDENTITY_HEADER", "MSI_ENDPOINT", "MSI_SECRET"].map(|name| variable(&[name])) {
             [Some(url), Some(secret), ..] if variable(&["IDENTITY_SERVER_THUMBPRINT"]).is_some() => {
                 (Host::ServiceFabric { secret }, url)
@@ -40,8 +40,8 @@ fn host(configured: Option<String>, variable: impl Fn(&[&str]) -> Option<String>
             _ => (Host::VirtualMachine, INSTANCE_METADATA.into()),
         };
     match configured {
-        Some(url) if url != announced.1 => (Host::VirtualMachine, url),
-        _ => announced,
+        Some(url) if url != announced_url => (Host::VirtualMachine, url),
+        _ => (announced, announced_url),
     }
 }
 

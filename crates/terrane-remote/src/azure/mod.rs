@@ -13,11 +13,12 @@ use blobs::{Container, LOCK_METADATA, OPERATION_METADATA};
 use parking_lot::Mutex;
 use terrane_backend::Argument::{Flag, Number, Refused, Text};
 use terrane_backend::{
-    Backend, BackendKind, DEFAULT_WORKSPACE, Entry, Holder, LockInfo, Locking, Settings, Shelf, Store, conflict,
+    Backend, BackendKind, DEFAULT_WORKSPACE, Entry, Holder, LockInfo, Locking, Settings, SideFiles, Store, StoreError,
+    Version,
 };
 
 use crate::Result;
-use crate::bucket::{Bucket, BucketShelf, Condition, Purpose, StateObject};
+use crate::bucket::{Bucket, BucketSideFiles, Condition, Purpose, StateObject};
 use crate::client::{Request, Response};
 
 const NO_CERTIFICATES: &str =
@@ -59,7 +60,7 @@ pub const KIND: BackendKind = BackendKind {
         ("msi_endpoint", Text),
         ("use_cli", Flag),
     ],
-    build,
+    build: |settings| Ok(build(settings)?),
 };
 
 struct Azure {
@@ -90,7 +91,7 @@ impl Backend for Azure {
             if workspace == DEFAULT_WORKSPACE { self.key.clone() } else { format!("{}env:{workspace}", self.key) };
         Ok(Arc::new(AzureStore {
             container: self.container.clone(),
-            shelf: BucketShelf::beside(self.container.clone(), &key),
+            side_files: BucketSideFiles::beside(self.container.clone(), &key),
             state: StateObject::new(self.container.clone(), key),
             snapshot: self.snapshot,
             held: Mutex::new(None),
@@ -101,7 +102,7 @@ impl Backend for Azure {
 struct AzureStore {
     container: Arc<Container>,
     state: StateObject,
-    shelf: BucketShelf,
+    side_files: BucketSideFiles,
     snapshot: bool,
     held: Mutex<Option<Held>>,
 }
@@ -163,7 +164,7 @@ impl AzureStore {
         let lease =
             self.lease("acquire")?.header("x-ms-lease-duration", "-1").header("x-ms-proposed-lease-id", &info.id);
         let acquired = self.attempt(&lease.header("if-match", etag(&described)))?.is_some();
-        *self.held.lock() = acquired.then_some(held);
+        *self.held.lock() = if acquired { Some(held) } else { None };
         Ok(acquired)
     }
 
@@ -179,9 +180,11 @@ fn etag(response: &Response) -> String {
 }
 
 fn holder_in(properties: &Response) -> Option<Holder> {
+    if properties.header("x-ms-lease-status") != Some("locked") {
+        return None;
+    }
     let described = properties.header(LOCK_METADATA).and_then(|text| BASE64_STANDARD.decode(text).ok());
-    (properties.header("x-ms-lease-status") == Some("locked"))
-        .then(|| Holder::parse(&described.unwrap_or_default(), etag(properties)))
+    Some(Holder::parse(&described.unwrap_or_default(), etag(properties)))
 }
 
 impl Store for AzureStore {
@@ -204,7 +207,7 @@ impl Store for AzureStore {
         held.other_metadata.push((OPERATION_METADATA.into(), operation.into()));
         let request = held.leased(self.container.upload(&self.state.key, bytes)?);
         let response = self.container.expect(&request, "Writing", &self.state.key, &[412])?;
-        if response.is_success() { Ok(()) } else { Err(conflict(&self.place())) }
+        if response.is_success() { Ok(()) } else { Err(StoreError::Conflict { place: self.place() }) }
     }
 
     fn delete(&self) -> Result<()> {
@@ -266,18 +269,18 @@ impl Store for AzureStore {
                 _ => return Ok(()),
             }
         }
-        Err(conflict(&self.place()))
+        Err(StoreError::Conflict { place: self.place() })
     }
 
-    fn shelf(&self) -> Option<&dyn Shelf> {
-        Some(&self.shelf)
+    fn side_files(&self) -> Option<&dyn SideFiles> {
+        Some(&self.side_files)
     }
 
     fn versions(&self) -> Result<Vec<Entry>> {
         self.container.versions(&self.state.key)
     }
 
-    fn read_version(&self, name: &str) -> Result<Option<(Vec<u8>, Option<String>)>> {
-        Ok(self.state.read_version(name)?.filter(|(bytes, _)| !bytes.is_empty()))
+    fn read_version(&self, name: &str) -> Result<Option<Version>> {
+        Ok(self.state.read_version(name)?.filter(|version| !version.bytes.is_empty()))
     }
 }

@@ -112,7 +112,7 @@ impl Credentials {
                 let response = self.client.send(&request)?;
                 if !response.is_success() {
                     return Err(no_credentials(
-                        response.refusal(&format!("The request to {}", request.place()), "").detail.clone(),
+                        response.refusal(&format!("The request to {}", request.place()), "").into_detail(),
                     ));
                 }
                 String::from_utf8_lossy(&response.body).trim().to_owned()
@@ -166,7 +166,7 @@ fn assertion(file: &Json, audience: &str, scope: &str) -> Result<String> {
     Ok(format!("{message}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature)))
 }
 
-fn unsupported(what: &str) -> terrane_base::Diagnostic {
+fn unsupported(what: &str) -> terrane_backend::StoreError {
     no_credentials(format!("terrane does not support Google {what}."))
         .help("Pass a token instead:\n  export GOOGLE_OAUTH_ACCESS_TOKEN=$(gcloud auth print-access-token)")
 }

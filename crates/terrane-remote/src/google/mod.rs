@@ -28,7 +28,7 @@ pub const KIND: BackendKind = BackendKind {
         ("storage_custom_endpoint", Text),
         ("universe_domain", Text),
     ],
-    build,
+    build: |settings| Ok(build(settings)?),
 };
 
 struct Gcs {
@@ -59,7 +59,7 @@ impl Backend for Gcs {
 }
 
 /// One object, fetched with the ambient credentials, as a module's source is.
-pub fn fetch_object(bucket: &str, key: &str, generation: Option<&str>) -> Result<Option<Vec<u8>>> {
+pub fn fetch_object(bucket: &str, key: &str, generation: Option<&str>) -> terrane_backend::Result<Option<Vec<u8>>> {
     let mut settings = Settings::default();
     settings.set(KIND.arguments, "bucket", &bucket.into())?;
     Ok(Storage::new(&settings)?.get(key, generation)?.map(|blob| blob.bytes))

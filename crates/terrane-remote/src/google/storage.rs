@@ -2,15 +2,13 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value as Json, json};
+use terrane_backend::StoreError;
 use terrane_backend::{Entry, Settings};
-use terrane_base::Diagnostic;
 
 use super::credentials::Credentials;
 use crate::Result;
 use crate::bucket::{Blob, Bucket, Condition, Purpose};
-use crate::client::{
-    Client, ClientOptions, MOST_PAGES, Request, Response, endless_listing, escape, md5_base64, read_text, variable,
-};
+use crate::client::{Client, MOST_PAGES, Request, Response, endless_listing, escape, md5_base64, read_text, variable};
 
 const OPERATION: &str = "terrane-operation";
 
@@ -27,7 +25,7 @@ pub struct Storage {
 
 impl Storage {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let client = Client::new(ClientOptions { retries: 5, ..ClientOptions::default() })?;
+        let client = Client::usual()?;
         let domain = settings
             .text_or_env("universe_domain", &["GOOGLE_BACKEND_UNIVERSE_DOMAIN", "GOOGLE_CLOUD_UNIVERSE_DOMAIN"]);
         let domain = domain.unwrap_or_else(|| "googleapis.com".into());
@@ -42,12 +40,13 @@ impl Storage {
         let kms_key = settings.text_or_env("kms_encryption_key", &["GOOGLE_KMS_ENCRYPTION_KEY"]);
         let key_headers = match settings.text_or_env("encryption_key", &["GOOGLE_ENCRYPTION_KEY"]) {
             Some(_) if kms_key.is_some() => {
-                return Err(Settings::invalid("encryption_key", "cannot be used with \"kms_encryption_key\""));
+                return Err(Settings::invalid("encryption_key", "cannot be used with \"kms_encryption_key\"").into());
             }
             Some(key) => key_headers(read_text(&key).unwrap_or(key))?,
             None => Vec::new(),
         };
-        let credentials = emulator.is_none().then(|| Credentials::new(settings, client.clone(), domain));
+        let credentials =
+            if emulator.is_some() { None } else { Some(Credentials::new(settings, client.clone(), domain)) };
         Ok(Self { client, credentials, name: settings.required("bucket", &[])?, root, key_headers, kms_key })
     }
 
@@ -68,7 +67,7 @@ impl Storage {
         })
     }
 
-    fn refusal(&self, response: &Response, verb: &str, key: &str) -> Diagnostic {
+    fn refusal(&self, response: &Response, verb: &str, key: &str) -> StoreError {
         let error = response.refusal(
             &format!("{verb} {}", self.place(key)),
             response.json()["error"]["message"].as_str().unwrap_or_default(),
@@ -94,7 +93,7 @@ impl Storage {
                 None => return Ok(items),
             }
         }
-        Err(endless_listing(&self.place(prefix)))
+        Err(endless_listing(&self.place(prefix)).into())
     }
 
     /// The key of the customer's covers what holds state. The peers read a lock without it.
@@ -158,7 +157,7 @@ impl Bucket for Storage {
         let request = Request::new("POST", format!("{}/upload/storage/v1/b/{}/o", self.root, escape(&self.name)))
             .query("uploadType", "multipart")
             .query::<&str>("ifGenerationMatch", generation)
-            .query::<&str>("kmsKeyName", self.kms_key.as_deref().filter(|_| purpose != Purpose::Lock))
+            .query::<&str>("kmsKeyName", if purpose == Purpose::Lock { None } else { self.kms_key.as_deref() })
             .headers(self.key_headers_for(key))
             .body(&format!("multipart/related; boundary={boundary}"), &body);
         let response = self.send(&request)?;

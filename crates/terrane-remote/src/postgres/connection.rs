@@ -6,13 +6,12 @@ use std::time::Duration;
 use postgres::config::SslMode;
 use postgres::error::SqlState;
 use postgres::{Client, Config};
-use terrane_backend::{DENIED, Settings};
-use terrane_base::Diagnostic;
+use terrane_backend::{Cause, Settings, StoreError};
 use terrane_net::{Checks, Identity, Tls};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::Result;
-use crate::client::{UNREACHABLE, home_expanded, invalid_tls, read_file, read_text};
+use crate::client::{home_expanded, invalid_tls, read_file, read_text};
 
 const VARIABLES: [(&str, &str); 13] = [
     ("host", "PGHOST"),
@@ -90,7 +89,7 @@ impl Target {
             "disable" => SslMode::Disable,
             "allow" | "prefer" => SslMode::Prefer,
             "require" | "verify-ca" | "verify-full" => SslMode::Require,
-            _ => return Err(Settings::invalid("conn_str", "has an unknown sslmode")),
+            _ => return Err(Settings::invalid("conn_str", "has an unknown sslmode").into()),
         });
         let failed = |error| failure(&self.place(), &error);
         let tls = self.tls()?.client_config().map_err(invalid_tls)?;
@@ -123,7 +122,7 @@ impl Target {
             let matches = ["host", "port", "dbname", "user"]
                 .iter()
                 .all(|keyword| fields.next().is_some_and(|field| field == "*" || field == self.0[*keyword]));
-            fields.next().filter(|_| matches)
+            if matches { fields.next() } else { None }
         })
     }
 
@@ -146,7 +145,8 @@ impl Target {
                 Some((chain, key)) => Some(Identity { chain: content(chain)?, key: content(key)? }),
                 None => None,
             };
-        Ok(Tls { checks, roots: authority.filter(|_| checks != Checks::Nothing).map(content).transpose()?, identity })
+        let roots = if checks == Checks::Nothing { None } else { authority.map(content).transpose()? };
+        Ok(Tls { checks, roots, identity })
     }
 }
 
@@ -193,18 +193,17 @@ fn from_keywords(text: &str) -> Option<BTreeMap<String, String>> {
     Some(keywords)
 }
 
-pub fn failure(place: &str, error: &postgres::Error) -> Diagnostic {
+pub fn failure(place: &str, error: &postgres::Error) -> StoreError {
     let Some(refusal) = error.as_db_error() else {
         let cause = std::error::Error::source(error).map(|source| format!(": {source}")).unwrap_or_default();
-        return Diagnostic::error(UNREACHABLE, "The state store cannot be reached")
-            .detail(format!("{place}: {error}{cause}."))
+        return StoreError::Unreachable(Cause::new(format!("{place}: {error}{cause}.")))
             .help("Check `conn_str` and the server. TLS is required unless the string says sslmode=disable.");
     };
     // The detail of a server's error may quote a row, so only its message is shown.
     let detail = format!("{place}: {}.", refusal.message());
     match refusal.code() {
-        &SqlState::INSUFFICIENT_PRIVILEGE => Diagnostic::error(DENIED, "The state store refused access").detail(detail),
-        _ => Diagnostic::error("store-error", "The state store reported an error").detail(detail),
+        &SqlState::INSUFFICIENT_PRIVILEGE => StoreError::Denied(Cause::new(detail)),
+        _ => StoreError::Failed(Cause::new(detail)),
     }
 }
 

@@ -15,7 +15,7 @@ use postgres::types::ToSql;
 use postgres::{Client, Row};
 use terrane_backend::Argument::{Flag, Text};
 use terrane_backend::{
-    Backend, BackendKind, DENIED, Entry, Holder, LockInfo, Locking, Settings, Shelf, Store, conflict,
+    Backend, BackendKind, Cause, Entry, Holder, LockInfo, Locking, Settings, SideFiles, Store, StoreError,
 };
 use terrane_base::Diagnostic;
 
@@ -236,7 +236,7 @@ impl Store for PgStore {
             }
             row.try_get(0).map(Some)
         })?;
-        *seen = Some(written.ok_or_else(|| conflict(&self.place()))?);
+        *seen = Some(written.ok_or_else(|| StoreError::Conflict { place: self.place() })?);
         Ok(())
     }
 
@@ -327,15 +327,16 @@ impl Store for PgStore {
             .help(format!(
                 "Stop that run, or end its connection in the database:\n  SELECT pg_terminate_backend({});",
                 holder.info.id
-            )))
+            ))
+            .into())
     }
 
-    fn shelf(&self) -> Option<&dyn Shelf> {
+    fn side_files(&self) -> Option<&dyn SideFiles> {
         Some(self)
     }
 }
 
-impl Shelf for PgStore {
+impl SideFiles for PgStore {
     fn place_of(&self, name: &str) -> String {
         format!("The row {name:?} of {}", self.layout.files.replace('"', ""))
     }
@@ -368,8 +369,8 @@ impl Shelf for PgStore {
             return Ok(());
         }
         if !self.layout.creates_tables {
-            let error = Diagnostic::error(DENIED, "The state store refused access");
-            return Err(error.detail(format!("The table {files} does not exist, and `skip_table_creation` is set.")));
+            let detail = format!("The table {files} does not exist, and `skip_table_creation` is set.");
+            return Err(StoreError::Denied(Cause::new(detail)));
         }
         let table = format!(
             "CREATE TABLE IF NOT EXISTS {files} (workspace text, name text, data bytea NOT NULL, \

@@ -146,13 +146,13 @@ impl Encryption {
     }
 
     /// The state in stored bytes, and whether a fallback opened them.
-    pub fn open_state(&self, stored: &[u8], place: &str) -> Result<(State, bool), Diagnostic> {
+    pub fn open_state(&self, stored: &[u8], place: &str) -> Result<(State, bool), file::ReadError> {
         if self.methods.is_empty() {
             return Ok((file::decode(stored, place)?, false));
         }
-        // What is no envelope may be a plain state, or the ruin of either kind.
-        let ruin = || file::decode(stored, place).err().filter(file::is_ruined);
-        let opened = self.open(stored.to_vec(), place).map_err(|error| ruin().unwrap_or(error))?;
+        // What is no envelope may be a plain state, or a damaged one of either kind.
+        let damage = || file::decode(stored, place).err().filter(file::ReadError::is_damage);
+        let opened = self.open(stored.to_vec(), place).map_err(|error| damage().unwrap_or(error.into()))?;
         Ok((file::decode(&opened.bytes, place)?, opened.outdated))
     }
 

@@ -74,8 +74,10 @@ fn parameters(
     if !(1..=LONGEST_KEY_OR_SALT).contains(&key_length) {
         return Err(invalid(format!("`key_length` must be from 1 to {LONGEST_KEY_OR_SALT}.")));
     }
-    let iterations = u32::try_from(iterations).ok().filter(|_| iterations <= MOST_ITERATIONS).and_then(NonZeroU32::new);
-    Ok((algorithm, iterations.ok_or_else(|| invalid(format!("`iterations` must be from 1 to {MOST_ITERATIONS}.")))?))
+    match u32::try_from(iterations).ok().and_then(NonZeroU32::new) {
+        Some(count) if iterations <= MOST_ITERATIONS => Ok((algorithm, count)),
+        _ => Err(invalid(format!("`iterations` must be from 1 to {MOST_ITERATIONS}."))),
+    }
 }
 
 fn invalid(detail: String) -> Diagnostic {

@@ -1,7 +1,9 @@
 //! The state file: format 4, laid out byte for byte as Terraform writes it.
 
 pub(crate) mod dependencies;
+mod error;
 mod legacy;
+pub(crate) mod notes;
 mod object;
 mod values;
 mod wire;
@@ -12,8 +14,10 @@ use terrane_base::Diagnostic;
 
 use crate::layout::Layout;
 use crate::{Instance, Object, State};
+pub use error::{Fault, ReadError};
 use legacy::LegacyState;
-use wire::{NOTES_VERSION, READABLE_NOTES, WireState};
+use notes::{NOTES_VERSION, READABLE_NOTES};
+use wire::WireState;
 
 /// The one format that terrane writes, and the newest that it reads.
 pub const FORMAT_VERSION: u64 = 4;
@@ -36,7 +40,7 @@ pub fn encode(state: &State) -> Result<Vec<u8>, Diagnostic> {
 }
 
 /// Reads a state file. `place` names it in errors.
-pub fn decode(bytes: &[u8], place: &str) -> Result<State, Diagnostic> {
+pub fn decode(bytes: &[u8], place: &str) -> Result<State, ReadError> {
     let text = text_of(bytes, place)?;
     match serde_json::from_str::<WireState>(text) {
         Ok(wire) if wire.version == FORMAT_VERSION => wire.into_state().map_err(|fault| damaged(place, &fault)),
@@ -60,25 +64,22 @@ fn decode_legacy(text: &str) -> Result<State, String> {
     serde_json::from_str::<LegacyState>(text).map_err(|error| describe(&error))?.into_state()
 }
 
-/// Whether an error of [`decode`] says that the file is ruined, and not merely of a kind that this run cannot read.
-pub fn is_ruined(error: &Diagnostic) -> bool {
-    matches!(error.code, "state-empty" | "state-cut-short" | "state-damaged")
-}
-
-fn text_of<'a>(bytes: &'a [u8], place: &str) -> Result<&'a str, Diagnostic> {
+fn text_of<'a>(bytes: &'a [u8], place: &str) -> Result<&'a str, ReadError> {
     let text = str::from_utf8(bytes).map_err(|_| {
-        damaged(place, "it is not UTF-8 text")
-            .help("If a shell's redirection wrote it as UTF-16, as Windows PowerShell does, save it again as UTF-8.")
+        let error = Diagnostic::from(damaged(place, "it is not UTF-8 text"))
+            .help("If a shell's redirection wrote it as UTF-16, as Windows PowerShell does, save it again as UTF-8.");
+        ReadError::new(Fault::Garbled, error)
     })?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     if text.trim().is_empty() {
-        return Err(Diagnostic::error("state-empty", "The state file is empty")
+        let error = Diagnostic::error("state-empty", "The state file is empty")
             .detail(format!(
                 "{place} holds nothing. A run that is killed while it writes the file leaves it so, and reading that \
                  as \"nothing exists\" would create every object a second time. The file was left as it is."
             ))
             .help(RECOVERY)
-            .help("If nothing was ever created here, delete the file."));
+            .help("If nothing was ever created here, delete the file.");
+        return Err(ReadError::new(Fault::Empty, error));
     }
     Ok(text)
 }
@@ -87,7 +88,7 @@ const RECOVERY: &str =
     "Put back the last good copy: the `.backup` file beside it, or one listed by\n  terrane state history";
 
 /// The error for a file that is sound but of another format, which must not be taken for a damaged one.
-fn other_format(text: &str, place: &str) -> Option<Diagnostic> {
+fn other_format(text: &str, place: &str) -> Option<ReadError> {
     #[derive(Deserialize)]
     struct Header {
         version: Option<u64>,
@@ -96,11 +97,10 @@ fn other_format(text: &str, place: &str) -> Option<Diagnostic> {
     }
     let header: Header = serde_json::from_str(text).ok()?;
     if header.encryption_version.is_some() {
-        return Some(
-            Diagnostic::error("state-encrypted", "The state is encrypted")
-                .detail(format!("{place} is encrypted, and no encryption is configured for it."))
-                .help("Add the `encryption` block that it was written with, or set TF_ENCRYPTION."),
-        );
+        let error = Diagnostic::error("state-encrypted", "The state is encrypted")
+            .detail(format!("{place} is encrypted, and no encryption is configured for it."))
+            .help("Add the `encryption` block that it was written with, or set TF_ENCRYPTION.");
+        return Some(ReadError::new(Fault::Encrypted, error));
     }
     if let Some(version) = header.version.filter(|version| *version != FORMAT_VERSION) {
         return Some(unsupported(version, place));
@@ -111,14 +111,16 @@ fn other_format(text: &str, place: &str) -> Option<Diagnostic> {
             .detail(format!(
                 "The `terrane` key of {place} has version {version}, and this terrane reads up to {NOTES_VERSION}."
             ))
-            .help("Use a newer terrane."),
+            .help("Use a newer terrane.")
+            .into(),
     )
 }
 
-fn cut_short(place: &str, error: &serde_json::Error) -> Diagnostic {
-    Diagnostic::error("state-cut-short", "The state file is cut short")
+fn cut_short(place: &str, error: &serde_json::Error) -> ReadError {
+    let error = Diagnostic::error("state-cut-short", "The state file is cut short")
         .detail(format!("{place} ends at line {} in the middle of a value. It was left as it is.", error.line()))
-        .help(RECOVERY)
+        .help(RECOVERY);
+    ReadError::new(Fault::CutShort, error)
 }
 
 /// Serde quotes the value that it did not expect, which may be a secret.
@@ -130,18 +132,19 @@ pub(crate) fn describe(error: &serde_json::Error) -> String {
     }
 }
 
-fn damaged(place: &str, fault: &str) -> Diagnostic {
-    Diagnostic::error("state-damaged", "The state file is damaged")
+fn damaged(place: &str, fault: &str) -> ReadError {
+    let error = Diagnostic::error("state-damaged", "The state file is damaged")
         .detail(format!("{place} cannot be read: {fault}. It was left as it is."))
-        .help(RECOVERY)
+        .help(RECOVERY);
+    ReadError::new(Fault::Garbled, error)
 }
 
-fn unsupported(version: u64, place: &str) -> Diagnostic {
+fn unsupported(version: u64, place: &str) -> ReadError {
     Diagnostic::error("state-format", "Unsupported state file format")
         .detail(format!(
             "{place} has format version {version}, and terrane reads versions 1 to {FORMAT_VERSION}. It was left as it is."
         ))
-        .help("Use the program that wrote it, or a newer terrane.")
+        .help("Use the program that wrote it, or a newer terrane.").into()
 }
 
 impl Serialize for State {

@@ -65,7 +65,11 @@ impl<'a> WireObject<'a> {
             provider: None,
             schema_version: object.schema_version,
             attributes: object.attributes.as_ref().map(Cow::Borrowed),
-            attributes_flat: (!object.attributes_flat.is_empty()).then_some(Cow::Borrowed(&object.attributes_flat)),
+            attributes_flat: if object.attributes_flat.is_empty() {
+                None
+            } else {
+                Some(Cow::Borrowed(&object.attributes_flat))
+            },
             sensitive_attributes: Cow::Borrowed(&object.sensitive_paths),
             identity_schema_version: object.identity_schema_version,
             identity: object.identity.as_ref().map(Cow::Borrowed),

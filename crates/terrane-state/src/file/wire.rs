@@ -1,21 +1,22 @@
 //! The shape of a state file, and its conversion to and from the state in memory.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use terrane_base::addr::{
-    BlockAddr, DeposedKey, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr, ProviderSource, Resource,
-    ResourceAddr, ResourceMode, TERRAFORM_REGISTRY,
+    ModuleInstance, ObjectAddr, ProviderConfigAddr, ProviderSource, Resource, ResourceAddr, ResourceMode,
+    TERRAFORM_REGISTRY,
 };
 use terrane_base::{Name, TERRAFORM_VERSION, is_identifier};
 
 use super::FORMAT_VERSION;
+use super::notes::WireNotes;
 use super::object::WireObject;
 use crate::json::null_when_empty;
-use crate::{Action, CheckResult, Intent, Notes, Output, ProviderInstance, ResourceState, State, Unfinished};
+use crate::{CheckResult, Output, ProviderInstance, ResourceState, State};
 
 #[derive(Serialize, Deserialize)]
 pub struct WireState<'a> {
@@ -64,7 +65,7 @@ impl<'a> WireState<'a> {
             outputs: Some(Cow::Borrowed(&state.outputs)),
             resources: Some(resources),
             check_results: state.check_results.clone(),
-            terrane: (!state.notes.is_empty()).then(|| WireNotes::of(&state.notes)),
+            terrane: if state.notes.is_empty() { None } else { Some(WireNotes::of(&state.notes)) },
         }
     }
 
@@ -94,7 +95,9 @@ impl<'a> WireResource<'a> {
                 let mut wire = WireObject::of(object);
                 wire.index_key = key.clone();
                 wire.deposed = deposed.cloned();
-                wire.provider = keyed.then(|| format!("{}{}", resource.provider, instance.provider_key));
+                if keyed {
+                    wire.provider = Some(format!("{}{}", resource.provider, instance.provider_key));
+                }
                 instances.push(wire);
             }
         }
@@ -103,7 +106,7 @@ impl<'a> WireResource<'a> {
             mode: addr.resource.mode,
             type_name: addr.resource.type_name.clone(),
             name: addr.resource.name.clone(),
-            provider: (!keyed).then(|| resource.provider.to_string()),
+            provider: if keyed { None } else { Some(resource.provider.to_string()) },
             instances: Some(instances),
         }
     }
@@ -168,88 +171,4 @@ fn legacy_provider(text: &str) -> Option<ProviderConfigAddr> {
         return None;
     }
     Some(ProviderConfigAddr { module: calls.into_iter().collect(), source, alias })
-}
-
-pub const NOTES_VERSION: u64 = 2;
-/// Version 1 differs only in fields of `unfinished` that narrowed the next plan, which are passed over.
-pub const READABLE_NOTES: std::ops::RangeInclusive<u64> = 1..=NOTES_VERSION;
-
-#[derive(Serialize, Deserialize)]
-struct WireNotes<'a> {
-    version: u64,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    in_doubt: Vec<WireIntent>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    repeated: Vec<WireIntent>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    in_flight: Vec<WireIntent>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    unfinished: Option<Unfinished>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    owed_replacements: BTreeMap<InstanceAddr, bool>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    last_changes: Cow<'a, BTreeMap<InstanceAddr, String>>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    guarded: BTreeSet<BlockAddr>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    destroy_provisioners: BTreeSet<BlockAddr>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct WireIntent {
-    address: InstanceAddr,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    deposed: Option<DeposedKey>,
-    action: Action,
-    when: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    asked: Option<crate::Fingerprint>,
-}
-
-impl<'a> WireNotes<'a> {
-    fn of(notes: &'a Notes) -> Self {
-        let list = |intents: &BTreeMap<ObjectAddr, Intent>| {
-            let entries = intents.clone().into_iter().map(|(addr, Intent { action, when, asked })| WireIntent {
-                address: addr.instance,
-                deposed: addr.deposed,
-                action,
-                when,
-                asked,
-            });
-            entries.collect()
-        };
-        Self {
-            version: NOTES_VERSION,
-            in_doubt: list(&notes.in_doubt),
-            repeated: list(&notes.repeated),
-            in_flight: list(&notes.in_flight),
-            unfinished: notes.unfinished.clone(),
-            owed_replacements: notes.owed_replacements.clone(),
-            last_changes: Cow::Borrowed(&notes.last_changes),
-            guarded: notes.guarded.clone(),
-            destroy_provisioners: notes.destroy_provisioners.clone(),
-        }
-    }
-
-    fn into_notes(self) -> Result<Notes, String> {
-        if !READABLE_NOTES.contains(&self.version) {
-            return Err(format!("its `terrane` key has version {}", self.version));
-        }
-        let map = |intents: Vec<WireIntent>| {
-            let entries = intents.into_iter().map(|WireIntent { address, deposed, action, when, asked }| {
-                (ObjectAddr { instance: address, deposed }, Intent { action, when, asked })
-            });
-            entries.collect()
-        };
-        Ok(Notes {
-            in_doubt: map(self.in_doubt),
-            repeated: map(self.repeated),
-            in_flight: map(self.in_flight),
-            unfinished: self.unfinished,
-            owed_replacements: self.owed_replacements,
-            last_changes: self.last_changes.into_owned(),
-            guarded: self.guarded,
-            destroy_provisioners: self.destroy_provisioners,
-        })
-    }
 }

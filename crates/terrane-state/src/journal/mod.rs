@@ -139,7 +139,7 @@ pub fn reseal(bytes: &[u8], encryption: &Encryption, rekeys: bool) -> Result<Opt
             resealed.extend(join(header, sealed.as_deref().unwrap_or(payload))?);
         }
     }
-    Ok(changed.then_some(resealed))
+    Ok(if changed { Some(resealed) } else { None })
 }
 
 /// The groups found in any number of files.

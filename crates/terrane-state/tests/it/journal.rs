@@ -38,7 +38,7 @@ fn version_1_replays_and_leaves_an_open_intent_in_doubt() {
 fn both_versions_replay_the_note_of_an_unfinished_run() {
     let state = replayed(&read(include_bytes!("fixtures/journal-v2.jsonl")).unwrap().0, "base");
     assert_eq!(state.notes.unfinished.unwrap().replaced, [addr("aws_vpc.main")].into());
-    let first = r#"{"unfinished":{"fingerprint":"f","request":"","blocks":["a.b"],"held":[],"targets":[],"excludes":[],"round":1}}"#;
+    let first = r#"{"unfinished":{"fingerprint":"f","request":"","blocks":["a.b"],"held":[],"targets":[],"excludes":[],"round":1,"timestamp":"2026-01-02T03:04:05Z"}}"#;
     assert!(matches!(serde_json::from_str(first).unwrap(), Record::Unfinished(Some(run)) if run.blocks.len() == 1));
 }
 

@@ -21,7 +21,7 @@ impl Report {
     pub fn examine_store(&mut self, workspace: &Workspace) -> Option<State> {
         let listener = Arc::new(Listener { warnings: Mutex::default(), user: workspace.observer.clone() });
         let workspace = &Workspace { observer: listener.clone(), ..workspace.clone() };
-        let read = workspace.read().map_err(|error| with_last_good_copy(workspace, error));
+        let read = workspace.try_read().map_err(|error| with_last_good_copy(workspace, error));
         let state = self.attempt(Check::State, read).map(Option::unwrap_or_default);
         let liveness = self.examine_lock(workspace);
         let mut state = state?;
@@ -159,10 +159,11 @@ fn locked(workspace: &Workspace, Holder { info, .. }: &Holder, liveness: Livenes
         .help(help)
 }
 
-fn with_last_good_copy(workspace: &Workspace, error: Diagnostic) -> Diagnostic {
-    if !file::is_ruined(&error) {
-        return error;
+fn with_last_good_copy(workspace: &Workspace, error: file::ReadError) -> Diagnostic {
+    if !error.is_damage() {
+        return error.into();
     }
+    let error = Diagnostic::from(error);
     let newest = || workspace.history().ok()?.find_map(|snapshot| Some(snapshot.ok()?.state.ok()?.serial));
     match newest() {
         Some(serial) => error

@@ -133,6 +133,6 @@ fn state_file(cx: &Context, flags: &Flags, path: &str) -> Result<Option<(Root, S
     if keys.plan.is_on() && keys.plan.open(bytes.clone(), path).is_ok_and(|opened| SavedPlan::is_plan(&opened.bytes)) {
         return Ok(None);
     }
-    let (state, _) = keys.state.open_state(&bytes, path)?;
+    let (state, _) = keys.state.open_state(&bytes, path).map_err(Diagnostic::from)?;
     Ok(Some((root, state)))
 }

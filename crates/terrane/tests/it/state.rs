@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::{Project, Ran, TERRANE};
 
-const SHELF: &str = ".terrane/terraform.tfstate.files";
+const SIDE_FILES: &str = ".terrane/terraform.tfstate.files";
 
 const ITEMS: &str = r#"
 resource "terraform_data" "item" {
@@ -49,7 +49,7 @@ fn applied() -> Project {
 
 /// The files in the project and beside its state that hold the text.
 fn files_with(project: &Project, text: &str) -> Vec<String> {
-    let entries = ["", SHELF].into_iter().flat_map(|folder| fs::read_dir(project.path(folder)).unwrap());
+    let entries = ["", SIDE_FILES].into_iter().flat_map(|folder| fs::read_dir(project.path(folder)).unwrap());
     let holds =
         |entry: &fs::DirEntry| fs::read(entry.path()).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
     entries.flatten().filter(holds).map(|entry| entry.file_name().into_string().unwrap()).collect()
@@ -137,7 +137,7 @@ fn a_restore_keeps_a_block_guarded() {
 fn a_torn_journal_is_used_up_to_the_tear_and_a_damaged_one_changes_nothing() {
     let project = Project::new(&[ITEMS, CRASHING].concat());
     assert_eq!(project.run("apply -auto-approve").code, None);
-    let name = format!("{SHELF}/{}", files_with(&project, "terrane_journal")[0]);
+    let name = format!("{SIDE_FILES}/{}", files_with(&project, "terrane_journal")[0]);
     let (journal, state) = (project.read(&name), project.read("terraform.tfstate"));
     project.write(&name, journal.replacen("hunter2", "hunter3", 1) + &journal);
     project.run("apply -auto-approve").exits(1).says("The journal is damaged");

@@ -1,7 +1,7 @@
 //! OpenPGP's hashes and kinds of key (RFC 9580, section 9), each handed to the crate that implements it.
 //!
-//! GnuPG makes, and the peers take, signatures that the standard now advises against. So these pass too: a digest that is
-//! short for the curve, and a secp256k1 signature whose `s` is in the upper half.
+//! GnuPG makes, and the peers take, signatures that the standard now advises against. So these pass too: a digest that
+//! is short for the curve, and a secp256k1 signature whose `s` is in the upper half.
 
 use ecdsa::elliptic_curve::sec1::{FromSec1Point, ModulusSize, ToSec1Point};
 use ecdsa::elliptic_curve::{AffinePoint, CurveArithmetic, FieldBytes, FieldBytesSize};

@@ -8,8 +8,9 @@
 //! - the primary key made the signature, or a subkey did that the primary key has signed as its own; and
 //! - the primary key has revoked neither itself nor that subkey.
 //!
-//! A key that has expired still counts, as in OpenTofu, since releases outlive keys. User IDs play no part: the registry
-//! vouches for the key. A key that cannot be read to its end is left out whole, since the rest might have revoked it.
+//! A key that has expired still counts, as in OpenTofu, since releases outlive keys. User IDs play no part: the
+//! registry vouches for the key. A key that cannot be read to its end is left out whole, since the rest might have
+//! revoked it.
 
 mod algorithms;
 mod key;

@@ -83,7 +83,8 @@ impl<'a> Reader<'a> {
     }
 
     fn packet_body(&mut self) -> Option<&'a [u8]> {
-        // These start a body that comes in parts, which no key or signature may have. Other lengths are as a subpacket's.
+        // These start a body that comes in parts, which no key or signature may have. Other lengths are as a
+        // subpacket's.
         if matches!(self.0.first()?, 224..=254) {
             return None;
         }

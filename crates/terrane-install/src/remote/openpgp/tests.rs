@@ -4,7 +4,9 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
-use super::{packets, signer};
+use super::algorithms::{Hash, Material};
+use super::packets::{self, Reader};
+use super::signer;
 
 const DOCUMENT: &[u8] = b"one\ntwo\r\n";
 
@@ -59,5 +61,24 @@ fn a_key_that_is_cut_inside_its_last_packet_is_left_out() {
         let key = format!("-----BEGIN PGP PUBLIC KEY BLOCK-----\n\n{cut}\n-----END PGP PUBLIC KEY BLOCK-----");
         let signature = BASE64_STANDARD.decode(&case.signatures[0].base64).unwrap();
         assert!(signer([key.as_str()], DOCUMENT, &signature).is_err(), "{}", case.name);
+    }
+}
+
+#[test]
+fn numbers_of_any_size_are_refused_without_a_panic() {
+    let number = |bytes: u16, fill: u8| [&(bytes * 8).to_be_bytes()[..], &vec![fill; bytes.into()]].concat();
+    let numbers = [number(0, 0), number(1, 1), number(1, 3), number(20, 2), number(33, 0xff), number(64, 0xff)];
+    const RSA: u8 = 1;
+    const DSA: u8 = 17;
+    for mut choice in 0..numbers.len().pow(4) {
+        let mut key = Vec::new();
+        for _ in 0..4 {
+            key.extend(&numbers[choice % numbers.len()]);
+            choice /= numbers.len();
+        }
+        for algorithm in [RSA, DSA] {
+            let material = Material::read(algorithm, Reader(&key)).unwrap();
+            assert_eq!(material.verify(Hash::Sha256, &[7; 32], Reader(&[0, 2, 2, 0, 2, 3])), None);
+        }
     }
 }

@@ -86,8 +86,10 @@ pub fn read_file(path: &str, workspace: &Workspace) -> Result<State, Diagnostic>
     })?;
     let place = if path == "-" { "Standard input" } else { path };
     match terrane_state::file::decode(&bytes, place) {
-        Err(error) if error.code == "state-encrypted" => Ok(workspace.encryption.open_state(&bytes, place)?.0),
-        decoded => decoded,
+        Err(error) if error.fault == terrane_state::file::Fault::Encrypted => {
+            Ok(workspace.encryption.open_state(&bytes, place)?.0)
+        }
+        decoded => Ok(decoded?),
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use terrane_backend::{Directory, Shelf, write_private};
+use terrane_backend::{Directory, SideFiles, write_private};
 use terrane_base::Diagnostic;
 use terrane_state::encryption::Encryption;
 use terrane_state::journal::{self, Journal, Position};
@@ -75,7 +75,7 @@ impl StateFile {
 
     fn remove_journal(&self) -> Result<(), Diagnostic> {
         let (directory, name) = self.journal();
-        directory.remove(&[name])
+        Ok(directory.remove(&[name])?)
     }
 }
 

@@ -23,7 +23,7 @@ impl TiedChild {
             command.process_group(0);
         }
         prepare(&mut command);
-        crate::open_files::keep_original_limit(&mut command);
+        super::open_files::keep_original_open_file_limit(&mut command);
         let mut tied = Self { child: spawn_from_lasting_thread(command)?, _watchdog: None };
         if cfg!(not(target_os = "linux")) {
             tied._watchdog = Some(Watchdog::over(tied.child.id())?);

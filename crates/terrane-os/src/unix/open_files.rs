@@ -16,7 +16,7 @@ const MACOS_MOST: libc::rlim_t = 10240;
 static ORIGINAL: OnceLock<rlimit> = OnceLock::new();
 
 /// Raises the soft limit as far as the system allows.
-pub fn raise_limit() {
+pub fn raise_open_file_limit() {
     let Some(original) = limit() else { return };
     for wanted in [original.rlim_max, MACOS_MOST] {
         if wanted > original.rlim_cur && set_limit(&rlimit { rlim_cur: wanted, ..original }).is_ok() {
@@ -27,7 +27,7 @@ pub fn raise_limit() {
 }
 
 #[expect(unsafe_code, reason = "a child's limit can only be set between fork and exec")]
-pub fn keep_original_limit(command: &mut Command) {
+pub fn keep_original_open_file_limit(command: &mut Command) {
     let Some(&original) = ORIGINAL.get() else { return };
     // SAFETY: the closure allocates nothing and makes one system call.
     unsafe {

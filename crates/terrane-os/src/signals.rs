@@ -1,0 +1,13 @@
+//! The ways in which a process is asked to stop.
+
+pub use crate::system::signals::handle;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// Ctrl-C.
+    Interrupt,
+    /// Another program asks.
+    Terminate,
+    /// The terminal has closed.
+    HangUp,
+}
