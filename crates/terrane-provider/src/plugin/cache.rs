@@ -1,6 +1,9 @@
 //! Providers' schemas on disk, by package and environment. A missing or damaged entry only costs a schema call.
 //!
 //! An entry is [`MAGIC`], a little-endian CRC-32 of the rest, and a [`RawSchema`] message.
+//!
+//! The environment holds credentials, and a file's name is less private than its content. So the digest in an entry's
+//! name is keyed with a random [`secret`], and no guess at a credential can be checked against it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -10,6 +13,7 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use prost::Message;
 use sha2::{Digest, Sha256};
+use terrane_os::files::{self, Access};
 
 const MAGIC: &[u8] = b"terrane schema 1\n";
 const EXTENSION: &str = "v1";
@@ -90,9 +94,69 @@ impl PackageCache {
     }
 }
 
+pub type Secret = [u8; 32];
+
+/// This user's secret for the cache, from a file that only they can read. If it cannot be kept, it serves for one run.
+pub fn secret(dir: &Path) -> Secret {
+    let path = dir.join(format!("secret-{}", terrane_os::process::user_id()));
+    if let Some(kept) = read_secret(&path) {
+        return kept;
+    }
+    let new = Sha256::digest([uuid::Uuid::new_v4().into_bytes(), uuid::Uuid::new_v4().into_bytes()].concat()).into();
+    if let Err(error) = write_secret(dir, &path, &new) {
+        tracing::debug!("cannot keep a secret in {}: {error}", path.display());
+    }
+    // Another run may have written its own first.
+    read_secret(&path).unwrap_or(new)
+}
+
+fn read_secret(path: &Path) -> Option<Secret> {
+    fs::read(path).ok()?.try_into().ok()
+}
+
+fn write_secret(dir: &Path, path: &Path, secret: &Secret) -> io::Result<()> {
+    fs::create_dir_all(dir)?;
+    let mut file = files::create_temporary(dir, Access::Private)?;
+    file.write_all(secret)?;
+    let entries: Vec<_> = fs::read_dir(dir)?.flatten().map(|entry| entry.path()).collect();
+    if let Err(refused) = file.persist_noclobber(path) {
+        if read_secret(path).is_some() {
+            return Ok(());
+        }
+        refused.file.persist(path)?;
+    }
+    // These would never be found again, and their names may have been made with no secret.
+    for entry in entries.iter().filter(|entry| entry.extension().is_some_and(|extension| extension == EXTENSION)) {
+        _ = fs::remove_file(entry);
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
+
+    #[test]
+    fn a_secret_is_private_and_lasts_and_a_new_one_clears_the_entries() {
+        let [dir, other] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let cache = PackageCache::new(dir.path(), "h1:x", "unkeyed".into());
+        cache.store(&RawSchema::default()).unwrap();
+        let first = secret(dir.path());
+        let files: Vec<_> = fs::read_dir(&dir).unwrap().map(|entry| entry.unwrap().path()).collect();
+        let [file] = &files[..] else { panic!("{files:?}") };
+        assert_eq!(fs::metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
+
+        cache.store(&RawSchema::default()).unwrap();
+        assert_eq!(secret(dir.path()), first);
+        assert!(cache.load().is_some());
+        assert_ne!(secret(other.path()), first);
+
+        fs::write(file, "damaged").unwrap();
+        let second = secret(dir.path());
+        assert!(second != first && second == secret(dir.path()));
+    }
 
     #[test]
     fn a_package_keeps_the_entries_that_were_used_last() {

@@ -9,6 +9,8 @@ use std::ffi::OsString;
 
 use sha2::{Digest, Sha256};
 
+use super::cache::Secret;
+
 /// The engine's own, and the bookkeeping of shells and terminals.
 const IGNORED: &str = "TERRANE_* TF_VAR_* TF_LOG* TF_CLI_* TF_TOKEN_* TF_DATA_DIR TF_ENCRYPTION TF_INPUT \
     TF_IN_AUTOMATION TF_PLUGIN_CACHE_DIR TF_WORKSPACE \
@@ -21,8 +23,9 @@ const ANY_VALUE: &str = "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOK
     ACTIONS_* RUNNER_* GITHUB_ACTION GITHUB_ENV GITHUB_OUTPUT GITHUB_PATH GITHUB_RUN_* GITHUB_SHA GITHUB_STATE \
     GITHUB_STEP_SUMMARY CI_COMMIT_* CI_JOB_* CI_PIPELINE_*";
 
-/// Equal for two environments that differ only in what no schema depends on.
-pub fn fingerprint(variables: impl IntoIterator<Item = (OsString, OsString)>) -> String {
+/// Equal for two environments that differ only in what no schema depends on. Without the secret, it tells nothing of
+/// either.
+pub fn fingerprint(secret: &Secret, variables: impl IntoIterator<Item = (OsString, OsString)>) -> String {
     let mut digest = Sha256::new();
     for (name, value) in variables.into_iter().collect::<BTreeMap<_, _>>() {
         let name = name.as_encoded_bytes();
@@ -37,7 +40,8 @@ pub fn fingerprint(variables: impl IntoIterator<Item = (OsString, OsString)>) ->
             digest.update(part);
         }
     }
-    hex::encode(digest.finalize())
+    // What follows the secret has a fixed length, so that no fingerprint can be extended into another.
+    hex::encode(Sha256::new().chain_update(secret).chain_update(digest.finalize()).finalize())
 }
 
 fn is_listed(name: &[u8], list: &str) -> bool {
@@ -51,7 +55,13 @@ fn is_listed(name: &[u8], list: &str) -> bool {
 mod tests {
     fn fingerprint(variables: &str) -> String {
         let pairs = variables.split_whitespace().map(|pair| pair.split_once('=').unwrap());
-        super::fingerprint(pairs.map(|(name, value)| (name.into(), value.into())))
+        super::fingerprint(&[0; 32], pairs.map(|(name, value)| (name.into(), value.into())))
+    }
+
+    #[test]
+    fn a_fingerprint_cannot_be_made_without_the_secret() {
+        let under = |secret| super::fingerprint(&secret, [("PASSWORD".into(), "hunter2".into())]);
+        assert_ne!(under([0; 32]), under([1; 32]));
     }
 
     #[test]

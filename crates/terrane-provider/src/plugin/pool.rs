@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use terrane_base::addr::ProviderSource;
 use terrane_base::{Diagnostic, RootDir};
 
-use super::cache::{PackageCache, RawSchema};
+use super::cache::{self, PackageCache, RawSchema};
 use super::client::Client;
 use super::grpc::Address;
 use super::link::{Link, Patience};
@@ -132,7 +132,8 @@ impl Pool {
     fn new(source: ProviderSource, plugin: Plugin, options: &Options) -> Self {
         let cache = match (&options.schema_cache, &plugin) {
             (Some(dir), Plugin::Package { checksum, .. }) => {
-                Some(PackageCache::new(dir, checksum, environment::fingerprint(std::env::vars_os())))
+                let environment = environment::fingerprint(&cache::secret(dir), std::env::vars_os());
+                Some(PackageCache::new(dir, checksum, environment))
             }
             _ => None,
         };

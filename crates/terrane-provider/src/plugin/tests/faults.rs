@@ -13,7 +13,7 @@ use terrane_value::{Type, Value};
 
 use super::fake::{self, Fake, Respond};
 use super::{Scripted, fixture, is_running, now, only};
-use crate::plugin::cache::PackageCache;
+use crate::plugin::cache::{self, PackageCache};
 use crate::plugin::{Options, Patience, Plugin, environment, wire};
 use crate::{Applied, ApplyRequest, Object, PlanRequest, Providers, Reply, Stored};
 
@@ -219,8 +219,9 @@ fn a_socket_outside_the_private_directory_is_closed_to_other_users() {
 #[test]
 fn a_cache_entry_of_format_1_opens_and_its_types_decode_one_by_one() {
     let plugin = Scripted::new("fake", "exit 1");
-    let environment = environment::fingerprint(std::env::vars_os());
-    let entry = PackageCache::new(&plugin.options().schema_cache.unwrap(), "h1:x", environment).entry_path();
+    let dir = plugin.options().schema_cache.unwrap();
+    let environment = environment::fingerprint(&cache::secret(&dir), std::env::vars_os());
+    let entry = PackageCache::new(&dir, "h1:x", environment).entry_path();
     fs::create_dir_all(entry.parent().unwrap()).unwrap();
     fs::copy(fixture("schema-cache.v1"), entry).unwrap();
     let schema = plugin.providers().schema(&plugin.source).unwrap();
