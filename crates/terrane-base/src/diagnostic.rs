@@ -160,6 +160,10 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
+/// Proof that an error has been reported. Only [`Diagnostics`] gives one, so no step can fail without a reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Failed(());
+
 /// Diagnostics in the order that they were found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diagnostics(Vec<Diagnostic>);
@@ -175,6 +179,24 @@ impl Diagnostics {
 
     pub fn has_errors(&self) -> bool {
         self.0.iter().any(Diagnostic::is_error)
+    }
+
+    pub fn fail(&mut self, mut error: Diagnostic) -> Failed {
+        error.severity = Severity::Error;
+        self.push(error);
+        Failed(())
+    }
+
+    /// Fails if any of them is an error.
+    pub fn check(&self) -> Result<(), Failed> {
+        if self.has_errors() { Err(Failed(())) } else { Ok(()) }
+    }
+
+    /// Adds more, and fails if any of those is an error.
+    pub fn add(&mut self, more: Diagnostics) -> Result<(), Failed> {
+        let outcome = more.check();
+        self.extend(more);
+        outcome
     }
 
     /// Keeps the error of a failed step, so that the caller can go on without its result.

@@ -67,6 +67,16 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The first few items, each indented on a new line, and then how many more there are.
+pub fn listing(items: &[impl std::fmt::Display]) -> String {
+    const NAMED: usize = 10;
+    let mut list: String = items.iter().take(NAMED).map(|item| format!("\n  {item}")).collect();
+    if items.len() > NAMED {
+        list += &format!("\n  ... and {} more", items.len() - NAMED);
+    }
+    list
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,30 +1,55 @@
 //! The engine's entry points.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_base::addr::BlockAddr;
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Diagnostic, Diagnostics, Failed, Span};
 use terrane_state::{Recorder, State};
 
-use crate::graph::Graph;
-use crate::planning::Goal;
-use crate::walk::{Evaluation, Settings, Stage, UnknownKeys, Walk};
-use crate::{Applied, Engine, ImportRequest, Inputs, Plan, PlanOptions, Planned};
+use crate::graph::{Graph, looped_references, nearest_resources};
+use crate::planning::{self, Finder, Task};
+use crate::rounds::{Reviewer, Rounds, Run, Runner};
+use crate::walk::{Evaluation, Purpose, Start, Walk};
+use crate::{Applied, Clash, Engine, ImportRequest, Inputs, Plan, PlanOptions, Planned, SoundPlan, applying, validate};
 
 impl Engine {
     pub fn validate(&self) -> Diagnostics {
         let mut diagnostics = Diagnostics::new();
-        if let Some(graph) = Graph::build(&self.config, &*self.providers, &State::default(), &mut diagnostics) {
-            diagnostics.extend(self.validate_graph(&graph));
+        if let Ok(graph) = self.graph(&State::default(), &mut diagnostics) {
+            diagnostics.extend(validate::graph(self, &graph));
         }
         diagnostics.tidy();
         diagnostics
     }
 
+    /// The graph of the configuration, and of the blocks that only the state has.
+    pub fn graph(&self, state: &State, diagnostics: &mut Diagnostics) -> Result<Graph<'_>, Failed> {
+        Graph::build(&self.config, &*self.providers, state, diagnostics)
+    }
+
     /// Validates, then plans.
     pub fn plan(&self, state: &State, options: &PlanOptions) -> Planned {
-        self.walk_towards(Goal::Plan(options.mode), state, options, None, |_, planned| planned)
+        planning::plan(self, Task::plan(state, options))
+    }
+
+    /// Plans, and offers each create to the finder.
+    pub fn plan_finding(&self, state: &State, options: &PlanOptions, finder: &dyn Finder) -> Planned {
+        planning::plan(self, Task { finder: Some(finder), ..Task::plan(state, options) })
+    }
+
+    /// Applies a plan that has been approved, then further rounds.
+    ///
+    /// Of `options`, later rounds use `refresh`, `accept` and the ephemeral variables; the rest is in the plan.
+    pub fn run(
+        &self,
+        first: &SoundPlan,
+        options: &PlanOptions,
+        rounds: Rounds,
+        recorder: &dyn Recorder,
+        reviewer: &mut dyn Reviewer,
+    ) -> Run {
+        Runner { engine: self, rounds, recorder, reviewer }.run(first, options)
     }
 
     /// The state with one more object in it, if there is no error.
@@ -33,9 +58,9 @@ impl Engine {
             return (None, error.into());
         }
         let options = PlanOptions { variables: variables.clone(), refresh: false, ..PlanOptions::default() };
-        let Planned { plan, diagnostics } =
-            self.walk_towards(Goal::Import(request), state, &options, None, |_, planned| planned);
-        (Some(plan.prior_state).filter(|_| !plan.errored), diagnostics)
+        let task = Task { purpose: Purpose::Import, import: Some(request), ..Task::plan(state, &options) };
+        let Planned { plan, diagnostics } = planning::plan(self, task);
+        (plan.into_sound().ok().map(|plan| plan.0.prior_state), diagnostics)
     }
 
     fn check_import(&self, state: &State, ImportRequest { addr, .. }: &ImportRequest) -> Result<(), Diagnostic> {
@@ -70,82 +95,69 @@ impl Engine {
         options: &PlanOptions,
         inspect: impl FnOnce(Option<Evaluation<'_>>, Planned) -> T,
     ) -> T {
-        self.walk_towards(Goal::Plan(options.mode), state, options, None, |planner, planned| {
-            inspect(planner.map(|planner| Evaluation(planner.walk)), planned)
-        })
+        planning::inspect(self, Task::plan(state, options), |walk, planned| inspect(walk.ok().map(Evaluation), planned))
     }
 
     /// Evaluates the configuration against the state, with no plan. A variable with no value is unknown. `inspect` is
-    /// not called if the configuration is invalid.
+    /// not called if the configuration is invalid, and `errors` then gains the reasons.
     pub fn inspect_state<T>(
         &self,
         state: &State,
         variables: &Inputs,
+        errors: &mut Diagnostics,
         inspect: impl FnOnce(Evaluation<'_>, Diagnostics) -> T,
-    ) -> Result<T, Diagnostics> {
+    ) -> Result<T, Failed> {
         let options = PlanOptions { variables: variables.clone(), ..PlanOptions::default() };
-        self.walk_towards(Goal::Look, state, &options, None, |planner, Planned { diagnostics, .. }| match planner {
-            Some(planner) => Ok(inspect(Evaluation(planner.walk), diagnostics)),
-            None => Err(diagnostics),
+        let task = Task { purpose: Purpose::Look, ..Task::plan(state, &options) };
+        planning::inspect(self, task, |walk, Planned { diagnostics, .. }| match walk {
+            Ok(walk) => Ok(inspect(Evaluation(walk), diagnostics)),
+            Err(failed) => {
+                errors.extend(diagnostics);
+                Err(failed)
+            }
         })
     }
 
-    /// Hands `inspect` an evaluation in which nothing has a value yet. It has the functions and the paths. Gives
-    /// nothing if `diagnostics` holds an error once the references are checked.
+    /// Hands `inspect` an evaluation in which nothing has a value yet. It has the functions and the paths. Fails if
+    /// `diagnostics` holds an error once the references are checked.
     pub fn inspect_nothing<T>(
         &self,
         diagnostics: &mut Diagnostics,
         inspect: impl FnOnce(Evaluation<'_>, &mut Diagnostics) -> T,
-    ) -> Option<T> {
-        let (inputs, state, mut found) = (Inputs::new(), State::default(), Diagnostics::new());
-        let graph = Graph::build(&self.config, &*self.providers, &state, &mut found);
-        diagnostics.extend(found);
-        if diagnostics.has_errors() {
-            return None;
-        }
-        let settings = Settings {
-            stage: Stage::Plan,
-            unknown_keys: UnknownKeys::Refuse,
-            inputs: &inputs,
-            state: &state,
-            timestamp: "",
-            impure_unknown: false,
-            conditions_warn: false,
-        };
-        Some(inspect(Evaluation(&Walk::new(self, &graph?, settings)), diagnostics))
+    ) -> Result<T, Failed> {
+        let graph = self.graph(&State::default(), diagnostics)?;
+        diagnostics.check()?;
+        Ok(inspect(Evaluation(&Walk::new(self, &graph, Start::blank(Purpose::Look))), diagnostics))
     }
 
     /// Applies a plan as a run's only round. `inspect` sees the values at its end, unless the plan is refused.
     pub fn inspect_apply(
         &self,
-        plan: &Plan,
+        plan: &SoundPlan,
         variables: &Inputs,
         recorder: &dyn Recorder,
-        mut inspect: impl FnMut(Evaluation<'_>),
+        inspect: impl FnOnce(Evaluation<'_>),
     ) -> Applied {
-        self.apply(plan, variables, &Arc::default(), recorder, &mut |walk| inspect(Evaluation(walk)))
+        let task = applying::Task { plan, variables, memory: &Arc::default(), recorder };
+        applying::apply(self, &task, |walk| inspect(Evaluation(walk)))
+    }
+
+    /// The destroys of a plan that would take an object which it has just made.
+    pub fn clashes(&self, plan: &Plan) -> Vec<Clash> {
+        applying::clashes(self, plan)
     }
 
     /// Every reference in a resource block that is part of a loop, one to the block itself included.
     pub fn looped_references(&self) -> Result<Vec<Span>, Diagnostics> {
-        Graph::looped_references(&self.config, &*self.providers)
+        looped_references(&self.config, &*self.providers)
     }
 
     /// Every resource block, with the nearest resource blocks that it depends on.
     pub fn dependencies(&self) -> Result<BTreeMap<BlockAddr, Vec<BlockAddr>>, Diagnostics> {
         let mut diagnostics = Diagnostics::new();
-        let graph =
-            Graph::build(&self.config, &*self.providers, &State::default(), &mut diagnostics).ok_or(diagnostics)?;
-        let mut nearest = vec![BTreeSet::new(); graph.nodes.len()];
-        for &node in &graph.sorted {
-            let through = |to| {
-                graph.resource(to).map_or_else(|| nearest[to].clone(), |resource| BTreeSet::from([&resource.addr]))
-            };
-            nearest[node] = graph.awaited(node).flat_map(through).collect();
+        match self.graph(&State::default(), &mut diagnostics) {
+            Ok(graph) => Ok(nearest_resources(&graph)),
+            Err(_) => Err(diagnostics),
         }
-        Ok(graph
-            .resources()
-            .map(|(node, it)| (it.addr.clone(), nearest[node].iter().copied().cloned().collect()))
-            .collect())
     }
 }

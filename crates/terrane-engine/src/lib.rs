@@ -1,50 +1,40 @@
-//! The block graph, planning, applying and rounds. Internal to terrane, with no stable API.
+//! The block graph, evaluation, planning, applying and rounds. Internal to terrane, with no stable API.
+//!
+//! Most callers need only [`Engine`] and the plain data of a [`Plan`]. The public modules are for features that read a
+//! graph or a walk, which live in `terrane-analysis`.
 
 mod applying;
-mod archives;
-mod assembly;
 pub mod dag;
 pub mod decode;
+pub mod deferral;
 mod entry;
 mod event;
-mod existing;
-mod graph;
+pub mod graph;
 mod inputs;
-mod names;
-mod parts;
+pub mod names;
+pub mod parts;
+mod place;
 mod plan;
 pub mod planfile;
 mod planning;
-mod recurrence;
-mod rehearsal;
 mod repeats;
 mod rounds;
 pub mod scheduler;
-mod split;
 mod stand_ins;
 mod stop;
-mod survey;
-mod trace;
-mod validate;
-mod verify;
-mod walk;
+pub mod validate;
+pub mod walk;
 
 pub use applying::Clash;
+pub use deferral::{Cause, Owner};
 pub use event::{Activity, Event, Events, Phase};
-pub use existing::{Found, ImportKey, Lookup, Obstacle, Searched};
 pub use inputs::{Input, Inputs};
 pub use names::patterns::Effort;
 pub use names::{ObjectKind, ObjectName, fingerprint, given_name};
+pub use place::Place;
 pub use plan::*;
-pub use planning::{Guards, ImportRequest, Leftover, PlanOptions};
-pub use recurrence::COMING_BACK;
-pub use rehearsal::Casting;
+pub use planning::{Adoption, Create, Finder, Guards, ImportRequest, Leftover, PlanOptions, Trial};
 pub use rounds::{Ending, Reviewer, Rounds, Run};
-pub use split::{Crossing, Split, StateGroup};
 pub use stand_ins::{ProvidedObject, StandIns};
 pub use stop::Stop;
-pub use survey::{KeysFault, KeysProblem, Survey, Vantage};
-pub use trace::{Chain, Hop, HopKind, MAX_HOPS, Replay};
-pub use walk::{
-    Assistants, Engine, Evaluation, NameLookup, Names, Peer, RootScope, Rule, declared_marks, failure_text, settle,
-};
+pub use walk::{Engine, Evaluation, FailureText, NameLookup, Names, Peer, RootScope, Rule, declared_marks, settle};

@@ -10,13 +10,13 @@ use terrane_value::{Kind, Path, PathStep, Type, Value};
 const MOST_ELEMENTS: usize = 5;
 
 /// The smallest parts that differ, each as `ignore_changes` would name it.
-pub(crate) fn changed(before: &Value, after: &Value) -> Vec<Path> {
+pub fn changed(before: &Value, after: &Value) -> Vec<Path> {
     let mut paths = smallest_differences(before, after);
     paths.retain(|path| differ(&part(before, path), &part(after, path)));
     for path in &mut paths {
         for position in 0..path.len() {
             let is_map = before.at(&path[..position]).is_some_and(|holder| matches!(holder.ty(), Type::Map(_)));
-            if let Some(name) = path[position].name().filter(|_| is_map) {
+            if is_map && let Some(name) = path[position].name() {
                 path[position] = PathStep::Key(name.clone());
             }
         }
@@ -25,7 +25,7 @@ pub(crate) fn changed(before: &Value, after: &Value) -> Vec<Path> {
 }
 
 /// The smallest parts that [`differs`] holds for. It does not enter a secret, whose keys are secret too.
-pub(crate) fn smallest_differences(before: &Value, after: &Value) -> Vec<Path> {
+pub fn smallest_differences(before: &Value, after: &Value) -> Vec<Path> {
     let mut found = Vec::new();
     if differs(Some(before), Some(after)) {
         add_differences(before, after, &Path::root(), &mut found);
@@ -62,7 +62,7 @@ fn add_differences(before: &Value, after: &Value, path: &Path, found: &mut Vec<P
 }
 
 /// An unknown differs from everything, and a null is the same as nothing.
-pub(crate) fn differs(before: Option<&Value>, after: Option<&Value>) -> bool {
+pub fn differs(before: Option<&Value>, after: Option<&Value>) -> bool {
     let plain = |value: Option<&Value>| value.filter(|value| !value.is_null()).map(Value::unmarked_deep);
     match (plain(before), plain(after)) {
         (Some(before), Some(after)) => after.has_unknown() || !rules::same(&before, &after),
@@ -71,7 +71,7 @@ pub(crate) fn differs(before: Option<&Value>, after: Option<&Value>) -> bool {
 }
 
 /// A part with the marks of all that it is in; null if there is none.
-pub(crate) fn part(value: &Value, path: &Path) -> Value {
+pub fn part(value: &Value, path: &Path) -> Value {
     path.iter().fold(value.clone(), |holder, step| match holder.at(std::slice::from_ref(step)) {
         Some(part) => part.clone().with_marks(holder.marks()),
         None if holder.is_unknown() => holder,
@@ -80,7 +80,7 @@ pub(crate) fn part(value: &Value, path: &Path) -> Value {
 }
 
 /// Providers give nulls and empty values for each other. An unknown differs from everything.
-pub(crate) fn differ(a: &Value, b: &Value) -> bool {
+pub fn differ(a: &Value, b: &Value) -> bool {
     let is_blank = |value: &Value| match value.kind() {
         Kind::String(text) => text.is_empty(),
         Kind::Unknown(_) | Kind::Bool(_) | Kind::Number(_) => false,
@@ -91,13 +91,13 @@ pub(crate) fn differ(a: &Value, b: &Value) -> bool {
 }
 
 /// Whether one path leads into the other.
-pub(crate) fn overlap(a: &Path, b: &Path) -> bool {
+pub fn overlap(a: &Path, b: &Path) -> bool {
     a.iter().zip(b.iter()).all(|(a, b)| a == b || (a.name().is_some() && a.name() == b.name()))
 }
 
 /// Whether two values differ only as spellings do: in case, white space, a final dot or slash, the layout of JSON, the
 /// form of a number or the order of elements.
-pub(crate) fn are_alike(a: &Value, b: &Value) -> bool {
+pub fn are_alike(a: &Value, b: &Value) -> bool {
     plainly(a) == plainly(b)
 }
 
@@ -136,7 +136,7 @@ fn unordered(items: impl Iterator<Item = String>) -> String {
 }
 
 /// A digest that is short enough for the state's notes.
-pub(crate) fn short_digest(text: impl AsRef<[u8]>) -> String {
+pub fn short_digest(text: impl AsRef<[u8]>) -> String {
     const BYTES: usize = 8;
     hex::encode(&Sha256::digest(text)[..BYTES])
 }

@@ -12,7 +12,9 @@ use terrane_base::{Diagnostic, Diagnostics};
 use terrane_state::{Recorder, State};
 
 use crate::walk::Memory;
-use crate::{Action, Change, Engine, Leftover, Plan, PlanOptions, Planned, Tally};
+use crate::{
+    Action, Change, Draft, Engine, Leftover, Plan, PlanOptions, Planned, SoundPlan, Tally, applying, planning,
+};
 
 /// After this many rounds that settle nothing, each planned by a new command, the next would do no better.
 const MOST_STALLED: u32 = 3;
@@ -31,7 +33,7 @@ pub enum Rounds {
 /// Makes and judges each plan after the first.
 pub trait Reviewer {
     fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
-        engine.plan(state, options)
+        planning::plan(engine, planning::Task::plan(state, options))
     }
 
     /// Shows a plan with its warnings. `approve` follows unless the run has to stop before it.
@@ -63,74 +65,90 @@ pub enum Ending {
     Unreviewed(Vec<ObjectAddr>),
 }
 
-impl Engine {
-    /// Applies a plan that has been approved, then further rounds.
-    ///
-    /// Of `options`, later rounds use `refresh`, `accept` and the ephemeral variables; the rest is in the plan.
-    pub fn run(
-        &self,
-        first: &Plan,
-        options: &PlanOptions,
-        rounds: Rounds,
-        recorder: &dyn Recorder,
-        reviewer: &mut dyn Reviewer,
-    ) -> Run {
+/// One command's way through its rounds.
+pub(crate) struct Runner<'a> {
+    pub engine: &'a Engine,
+    pub rounds: Rounds,
+    pub recorder: &'a dyn Recorder,
+    pub reviewer: &'a mut dyn Reviewer,
+}
+
+impl Runner<'_> {
+    pub fn run(mut self, first: &SoundPlan, options: &PlanOptions) -> Run {
         let mut run =
             Run { ending: Ending::Failed, tally: Tally::default(), rounds: 0, diagnostics: Diagnostics::new() };
-        if rounds == Rounds::One {
+        if self.rounds == Rounds::One {
             run.diagnostics.extend(reasons_not_to_end_after(first));
         }
         if run.diagnostics.has_errors() {
             return run;
         }
-        let mut options = PlanOptions {
-            variables: first.inputs(&options.variables),
-            targets: first.targets.clone(),
-            excludes: first.excludes.clone(),
-            refresh: options.refresh,
-            classic: first.classic,
-            accept: options.accept.clone(),
-            ..PlanOptions::default()
-        };
+        let options = PlanOptions { accept: options.accept.clone(), ..options.following(first) };
         let memory = Arc::new(Memory::of_run(first.round.earlier, &first.prior_state));
-        let reviewed = held_objects(first);
-        let mut later = None;
-        let all_rounds = || loop {
-            let plan = later.as_ref().unwrap_or(first);
-            let applied = self.apply(plan, &options.variables, &memory, recorder, &mut |_| {});
-            run.rounds += 1;
-            run.tally += applied.tally;
-            run.diagnostics.extend(applied.diagnostics);
-            if run.diagnostics.has_errors() {
-                return Ending::Failed;
-            } else if plan.deferred.is_empty() {
-                return Ending::Finished;
-            } else if rounds == Rounds::One {
-                return Ending::Unfinished;
-            }
-
-            let blocks = plan.deferred.iter().map(|deferred| deferred.block.clone()).collect();
-            options.leftover = Some(Arc::new(Leftover { blocks, held: held_objects(plan), memory: memory.clone() }));
-            let mut planned = reviewer.plan(self, &recorder.state(), &options);
-            if planned.plan.errored {
-                run.diagnostics.extend(planned.diagnostics);
-                return Ending::Failed;
-            }
-            reviewer.show(&planned);
-            let unreviewed = unreviewed_losses(&planned.plan, &reviewed);
-            // A hazard is an error, which the apply gives before it changes anything.
-            let has_hazards = planned.plan.unaccepted_hazards().next().is_some();
-            if rounds == Rounds::Converge && !has_hazards && !unreviewed.is_empty() {
-                return Ending::Unreviewed(unreviewed);
-            } else if rounds == Rounds::All && !reviewer.approve(&mut planned.plan) {
-                return Ending::Declined;
-            }
-            later = Some(planned.plan);
-        };
-        let (ending, closing) = memory.leases.keep_during(&*self.events, !first.deferred.is_empty(), all_rounds);
+        let events = &*self.engine.events;
+        let all_rounds = || self.all_rounds(first, options, &memory, &mut run);
+        let (ending, closing) = memory.leases.keep_during(events, !first.deferred.is_empty(), all_rounds);
         run.ending = if closing.has_errors() { Ending::Failed } else { ending };
         run.diagnostics.extend(closing);
         run
+    }
+
+    fn all_rounds(
+        &mut self,
+        first: &SoundPlan,
+        mut options: PlanOptions,
+        memory: &Arc<Memory>,
+        run: &mut Run,
+    ) -> Ending {
+        let reviewed = held_objects(first);
+        let mut later = None;
+        loop {
+            let plan = later.as_ref().unwrap_or(first);
+            let task = applying::Task { plan, variables: &options.variables, memory, recorder: self.recorder };
+            let applied = applying::apply(self.engine, &task, |_| {});
+            run.rounds += 1;
+            run.tally += applied.tally;
+            if run.diagnostics.add(applied.diagnostics).is_err() {
+                return Ending::Failed;
+            }
+            if plan.deferred.is_empty() {
+                return Ending::Finished;
+            }
+            if self.rounds == Rounds::One {
+                return Ending::Unfinished;
+            }
+            let blocks = plan.deferred.iter().map(|deferred| deferred.block.clone()).collect();
+            options.leftover = Some(Arc::new(Leftover { blocks, held: held_objects(plan), memory: memory.clone() }));
+            match self.next_plan(&options, &reviewed, run) {
+                Ok(next) => later = Some(next),
+                Err(ending) => return ending,
+            }
+        }
+    }
+
+    /// Plans a round and has it reviewed. `reviewed` is the destroys that the first plan showed as held.
+    fn next_plan(
+        &mut self,
+        options: &PlanOptions,
+        reviewed: &BTreeSet<ObjectAddr>,
+        run: &mut Run,
+    ) -> Result<SoundPlan, Ending> {
+        let planned = self.reviewer.plan(self.engine, &self.recorder.state(), options);
+        if !planned.plan.has_failed() {
+            self.reviewer.show(&planned);
+        }
+        let Draft::Sound(mut plan) = planned.plan else {
+            run.diagnostics.extend(planned.diagnostics);
+            return Err(Ending::Failed);
+        };
+        if self.rounds == Rounds::All {
+            let is_approved = self.reviewer.approve(&mut plan);
+            return if is_approved { Ok(plan) } else { Err(Ending::Declined) };
+        }
+        let unreviewed = unreviewed_losses(&plan, reviewed);
+        // A hazard is an error, which the apply gives before it changes anything.
+        let has_hazards = plan.hazards.unaccepted().next().is_some();
+        if unreviewed.is_empty() || has_hazards { Ok(plan) } else { Err(Ending::Unreviewed(unreviewed)) }
     }
 }
 
@@ -170,7 +188,9 @@ fn reasons_not_to_end_after(plan: &Plan) -> Vec<Diagnostic> {
                 .help(CONVERGE),
         );
     }
-    if let Some(deferred) = plan.deferred.first().filter(|_| plan.round.stalled >= MOST_STALLED) {
+    if plan.round.stalled >= MOST_STALLED
+        && let Some(deferred) = plan.deferred.first()
+    {
         let block = &deferred.block;
         errors.push(
             Diagnostic::error("no-progress", "No round can make progress")

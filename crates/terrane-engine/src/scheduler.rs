@@ -1,114 +1,121 @@
 //! Runs the nodes of a graph on threads, each once all that it waits for has succeeded.
 //!
 //! A thread does one thing at a time, so the number of threads is the limit on provider calls. Of the nodes that are
-//! ready, the one with the longest chain of calls behind it goes first. A thread stays with a node's parts until all are taken.
+//! ready, the one with the longest chain of calls behind it goes first. A thread stays with a node's parts until all are
+//! taken. A node may ask to be started later, which is when nothing else can run.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::Scope;
 
+use index_vec::{Idx, IndexVec};
 use parking_lot::{Condvar, Mutex};
+use terrane_base::Failed;
 
 use crate::dag::Dag;
 
 pub trait Work: Sync {
+    type Node: Idx + Send + Sync;
     /// What the parts of one node share.
     type Batch: Send + Sync;
 
     /// Whether a node calls a provider, and so may take long.
-    fn calls_provider(&self, _node: usize) -> bool {
+    fn calls_provider(&self, _node: Self::Node) -> bool {
         false
     }
 
-    fn start(&self, node: usize) -> Progress<Self::Batch>;
+    /// What waits for a node that failed never runs.
+    fn start(&self, node: Self::Node) -> Result<Progress<Self::Batch>, Failed>;
 
     fn part(&self, _batch: &Self::Batch, _index: usize) {}
 
-    /// Runs after the last part, and says whether the node succeeded.
-    fn finish(&self, _batch: &Self::Batch) -> bool {
-        true
+    /// Runs after the last part.
+    fn finish(&self, _batch: &Self::Batch) -> Result<(), Failed> {
+        Ok(())
     }
+
+    /// Nothing else can run, so the nodes that answered [`Progress::Later`] are about to be started again.
+    fn stalled(&self) {}
 }
 
 pub enum Progress<B> {
-    /// Whether it succeeded. What waits for a node that failed never runs.
-    Done(bool),
+    Done,
     /// This many parts, which may run side by side.
     Parts(B, usize),
+    /// Start it again once nothing else can run. No node may answer so for ever.
+    Later,
 }
 
-pub fn run(dag: &Dag, threads: usize, work: &impl Work) {
+pub fn run<W: Work>(dag: &Dag<W::Node>, threads: usize, work: &W) {
     let waits = dag.waits();
-    let mut ready = Ready { heights: dag.heights(|node| work.calls_provider(node)), by_height: BTreeMap::new() };
-    (0..dag.len()).filter(|&node| waits[node] == 0).for_each(|node| ready.push(Task::Node(node)));
+    let mut starting: Vec<_> = dag.nodes().filter(|&node| waits[node] == 0).collect();
     let pool = Pool {
         dag,
         work,
         limit: threads.max(1),
+        heights: dag.heights(|node| work.calls_provider(node)),
         waits: waits.into_iter().map(AtomicUsize::new).collect(),
-        queue: Mutex::new(Queue { ready, threads: 1, idle: 0, over: false }),
+        queue: Mutex::new(Queue::new()),
         wake: Condvar::new(),
+        later: Mutex::default(),
     };
-    std::thread::scope(|scope| pool.serve(scope));
+    loop {
+        *pool.queue.lock() = Queue::new();
+        std::thread::scope(|scope| pool.serve(starting.into_iter().map(Task::Node).collect(), scope));
+        starting = std::mem::take(&mut pool.later.lock());
+        if starting.is_empty() {
+            return;
+        }
+        work.stalled();
+    }
 }
 
-enum Task<B> {
-    Node(usize),
-    Parts(Arc<Fan<B>>),
+enum Task<W: Work> {
+    Node(W::Node),
+    Parts(Arc<Parts<W>>),
 }
 
-struct Fan<B> {
-    node: usize,
-    batch: B,
-    parts: usize,
+struct Parts<W: Work> {
+    node: W::Node,
+    batch: W::Batch,
+    count: usize,
     claimed: AtomicUsize,
     done: AtomicUsize,
 }
 
-struct Ready<B> {
-    heights: Vec<u32>,
-    /// No queue is empty.
-    by_height: BTreeMap<u32, VecDeque<Task<B>>>,
+struct Queue<W: Work> {
+    /// The tasks that are ready, by height. No list is empty.
+    ready: BTreeMap<u32, VecDeque<Task<W>>>,
+    threads: usize,
+    idle: usize,
+    is_over: bool,
 }
 
-impl<B> Ready<B> {
-    fn push(&mut self, task: Task<B>) {
-        let node = match &task {
-            Task::Node(node) => *node,
-            Task::Parts(fan) => fan.node,
-        };
-        self.by_height.entry(self.heights[node]).or_default().push_back(task);
+impl<W: Work> Queue<W> {
+    fn new() -> Self {
+        Self { ready: BTreeMap::new(), threads: 1, idle: 0, is_over: false }
     }
 
-    fn pop(&mut self) -> Option<Task<B>> {
-        let mut highest = self.by_height.last_entry()?;
+    fn pop(&mut self) -> Option<Task<W>> {
+        let mut highest = self.ready.last_entry()?;
         let task = highest.get_mut().pop_front();
         if highest.get().is_empty() {
             highest.remove();
         }
         task
     }
-
-    fn is_empty(&self) -> bool {
-        self.by_height.is_empty()
-    }
-}
-
-struct Queue<B> {
-    ready: Ready<B>,
-    threads: usize,
-    idle: usize,
-    over: bool,
 }
 
 struct Pool<'a, W: Work> {
-    dag: &'a Dag,
+    dag: &'a Dag<W::Node>,
     work: &'a W,
     limit: usize,
-    waits: Vec<AtomicUsize>,
-    queue: Mutex<Queue<W::Batch>>,
+    heights: IndexVec<W::Node, u32>,
+    waits: IndexVec<W::Node, AtomicUsize>,
+    queue: Mutex<Queue<W>>,
     wake: Condvar,
+    later: Mutex<Vec<W::Node>>,
 }
 
 /// Ends the other threads when one ends, even by a panic.
@@ -116,78 +123,95 @@ struct Closing<'a, 'b, W: Work>(&'a Pool<'b, W>);
 
 impl<W: Work> Drop for Closing<'_, '_, W> {
     fn drop(&mut self) {
-        self.0.queue.lock().over = true;
+        self.0.queue.lock().is_over = true;
         self.0.wake.notify_all();
     }
 }
 
 impl<W: Work> Pool<'_, W> {
-    fn serve<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+    /// `found` is the tasks that this thread has seen become ready.
+    fn serve<'scope>(&'scope self, mut found: Vec<Task<W>>, scope: &'scope Scope<'scope, '_>) {
         let _closing = Closing(self);
-        let mut found = Vec::new();
         while let Some(task) = self.exchange(&mut found, scope) {
             match task {
                 Task::Node(node) => self.start(node, &mut found),
-                Task::Parts(fan) => self.share(&fan, &mut found),
+                Task::Parts(parts) => self.share(&parts, &mut found),
             }
         }
     }
 
     /// Hands in the tasks that became ready and takes one. If more remain, it gets one more thread going, which
     /// does the same, so threads start only as they are needed.
-    fn exchange<'scope>(
-        &'scope self,
-        found: &mut Vec<Task<W::Batch>>,
-        scope: &'scope Scope<'scope, '_>,
-    ) -> Option<Task<W::Batch>> {
+    fn exchange<'scope>(&'scope self, found: &mut Vec<Task<W>>, scope: &'scope Scope<'scope, '_>) -> Option<Task<W>> {
         let mut queue = self.queue.lock();
-        found.drain(..).for_each(|task| queue.ready.push(task));
-        while queue.ready.is_empty() && !queue.over && queue.idle + 1 < queue.threads {
+        for task in found.drain(..) {
+            let node = match &task {
+                Task::Node(node) => *node,
+                Task::Parts(parts) => parts.node,
+            };
+            queue.ready.entry(self.heights[node]).or_default().push_back(task);
+        }
+        while queue.ready.is_empty() && !queue.is_over && queue.idle + 1 < queue.threads {
             queue.idle += 1;
             self.wake.wait(&mut queue);
             queue.idle -= 1;
         }
-        let task = queue.ready.pop().filter(|_| !queue.over)?;
-        if !queue.ready.is_empty() && !self.wake.notify_one() && queue.idle == 0 && queue.threads < self.limit {
+        if queue.is_over {
+            return None;
+        }
+        let task = queue.pop()?;
+        if queue.ready.is_empty() {
+            return Some(task);
+        }
+        let has_woken = self.wake.notify_one();
+        if !has_woken && queue.idle == 0 && queue.threads < self.limit {
             // If the system has no thread to give, those that exist do all the work.
-            let spawned = terrane_base::roomy_thread().spawn_scoped(scope, || self.serve(scope));
+            let spawned = terrane_base::roomy_thread().spawn_scoped(scope, || self.serve(Vec::new(), scope));
             queue.threads += usize::from(spawned.is_ok());
         }
         Some(task)
     }
 
-    fn start(&self, node: usize, found: &mut Vec<Task<W::Batch>>) {
+    fn start(&self, node: W::Node, found: &mut Vec<Task<W>>) {
         match self.work.start(node) {
-            Progress::Done(succeeded) => self.complete(node, succeeded, found),
-            Progress::Parts(batch, parts @ (0 | 1)) => {
-                (0..parts).for_each(|index| self.work.part(&batch, index));
-                self.complete(node, self.work.finish(&batch), found);
+            Err(_) => {}
+            Ok(Progress::Done) => self.release_followers(node, found),
+            Ok(Progress::Later) => self.later.lock().push(node),
+            Ok(Progress::Parts(batch, count @ (0 | 1))) => {
+                (0..count).for_each(|index| self.work.part(&batch, index));
+                self.finish(node, &batch, found);
             }
-            Progress::Parts(batch, parts) => {
-                let fan = Arc::new(Fan { node, batch, parts, claimed: AtomicUsize::new(0), done: AtomicUsize::new(0) });
-                found.extend((0..parts.min(self.limit)).map(|_| Task::Parts(fan.clone())));
+            Ok(Progress::Parts(batch, count)) => {
+                let parts = Arc::new(Parts { node, batch, count, claimed: 0.into(), done: 0.into() });
+                found.extend((0..count.min(self.limit)).map(|_| Task::Parts(parts.clone())));
             }
         }
     }
 
-    fn share(&self, fan: &Fan<W::Batch>, found: &mut Vec<Task<W::Batch>>) {
+    fn share(&self, parts: &Parts<W>, found: &mut Vec<Task<W>>) {
         loop {
-            let index = fan.claimed.fetch_add(1, Ordering::Relaxed);
-            if index >= fan.parts {
+            let index = parts.claimed.fetch_add(1, Ordering::Relaxed);
+            if index >= parts.count {
                 return;
             }
-            self.work.part(&fan.batch, index);
-            if fan.done.fetch_add(1, Ordering::AcqRel) + 1 == fan.parts {
-                return self.complete(fan.node, self.work.finish(&fan.batch), found);
+            self.work.part(&parts.batch, index);
+            if parts.done.fetch_add(1, Ordering::AcqRel) + 1 == parts.count {
+                return self.finish(parts.node, &parts.batch, found);
             }
         }
     }
 
-    fn complete(&self, node: usize, succeeded: bool, found: &mut Vec<Task<W::Batch>>) {
-        if succeeded {
-            let followers = self.dag.followers(node).iter().copied();
-            found
-                .extend(followers.filter(|&next| self.waits[next].fetch_sub(1, Ordering::AcqRel) == 1).map(Task::Node));
+    fn finish(&self, node: W::Node, batch: &W::Batch, found: &mut Vec<Task<W>>) {
+        if self.work.finish(batch).is_ok() {
+            self.release_followers(node, found);
+        }
+    }
+
+    fn release_followers(&self, node: W::Node, found: &mut Vec<Task<W>>) {
+        for &next in self.dag.followers(node) {
+            if self.waits[next].fetch_sub(1, Ordering::AcqRel) == 1 {
+                found.push(Task::Node(next));
+            }
         }
     }
 }
@@ -196,7 +220,10 @@ impl<W: Work> Pool<'_, W> {
 mod tests {
     use std::sync::Barrier;
 
+    use terrane_base::{Diagnostic, Diagnostics};
+
     use super::*;
+    use crate::dag::Position;
 
     struct Trial {
         together: Barrier,
@@ -204,48 +231,69 @@ mod tests {
     }
 
     impl Work for Trial {
+        type Node = Position;
         type Batch = usize;
 
-        fn start(&self, node: usize) -> Progress<usize> {
-            Progress::Parts(node, if node == 0 { 4 } else { 0 })
+        fn start(&self, node: Position) -> Result<Progress<usize>, Failed> {
+            let node = node.index();
+            Ok(Progress::Parts(node, if node == 0 { 4 } else { 0 }))
         }
 
         fn part(&self, _: &usize, _: usize) {
             self.together.wait();
         }
 
-        fn finish(&self, node: &usize) -> bool {
+        fn finish(&self, node: &usize) -> Result<(), Failed> {
             self.finished.lock().push(*node);
-            *node != 1
+            if *node == 1 { Err(Diagnostics::new().fail(Diagnostic::error("interrupted", "Stopped"))) } else { Ok(()) }
         }
     }
 
-    struct Calls(Mutex<Vec<usize>>);
+    /// Records each start. The node `hesitant` asks once to be started later.
+    struct Calls {
+        started: Mutex<Vec<usize>>,
+        hesitant: Mutex<Option<usize>>,
+    }
 
     impl Work for Calls {
+        type Node = Position;
         type Batch = ();
 
-        fn calls_provider(&self, _: usize) -> bool {
+        fn calls_provider(&self, _: Position) -> bool {
             true
         }
 
-        fn start(&self, node: usize) -> Progress<()> {
-            self.0.lock().push(node);
-            Progress::Done(true)
+        fn start(&self, node: Position) -> Result<Progress<()>, Failed> {
+            let node = node.index();
+            self.started.lock().push(node);
+            Ok(if *self.hesitant.lock() == Some(node) { Progress::Later } else { Progress::Done })
         }
+
+        fn stalled(&self) {
+            *self.hesitant.lock() = None;
+        }
+    }
+
+    fn starts(hesitant: Option<usize>) -> Vec<usize> {
+        let calls = Calls { started: Mutex::default(), hesitant: Mutex::new(hesitant) };
+        run(&Dag::of_positions(5, [(2, 3), (3, 4)].into_iter()), 1, &calls);
+        calls.started.into_inner()
     }
 
     #[test]
     fn the_longest_chain_goes_first() {
-        let calls = Calls(Mutex::default());
-        run(&Dag::new(5, [(2, 3), (3, 4)].into_iter()), 1, &calls);
-        assert_eq!(calls.0.into_inner(), [2, 3, 0, 1, 4]);
+        assert_eq!(starts(None), [2, 3, 0, 1, 4]);
+    }
+
+    #[test]
+    fn a_node_that_asks_is_started_again_when_nothing_else_can_run() {
+        assert_eq!(starts(Some(3)), [2, 3, 0, 1, 3, 4]);
     }
 
     #[test]
     fn parts_run_together_and_a_failure_stops_only_its_followers() {
         let trial = Trial { together: Barrier::new(4), finished: Mutex::default() };
-        run(&Dag::new(5, [(0, 1), (1, 2), (0, 3), (3, 4)].into_iter()), 4, &trial);
+        run(&Dag::of_positions(5, [(0, 1), (1, 2), (0, 3), (3, 4)].into_iter()), 4, &trial);
         let mut finished = trial.finished.into_inner();
         assert_eq!(finished[0], 0);
         finished.sort_unstable();

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use terrane_base::Name;
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance, ProviderConfigAddr};
+use terrane_base::{Failed, Name};
 use terrane_provider::{Provider, Providers, Reply, ResourceSchema};
 use terrane_state::State;
 use terrane_value::Value;
@@ -22,12 +22,12 @@ pub trait StandIns: Send + Sync {
     /// Whether something other than its real provider answers for an object.
     fn replaces_object(&self, object: &ProvidedObject<'_>) -> bool;
 
-    /// The provider that answers for an object. `real` starts the real one, and reports its own failure.
+    /// The provider that answers for an object. `real` starts the real one.
     fn provider(
         &self,
         object: &ProvidedObject<'_>,
-        real: &dyn Fn() -> Option<Arc<dyn Provider>>,
-    ) -> Option<Arc<dyn Provider>>;
+        real: &dyn Fn() -> Result<Arc<dyn Provider>, Failed>,
+    ) -> Result<Arc<dyn Provider>, Failed>;
 
     /// The attributes for which the stand-in gives secrets. No mark passes through a provider.
     fn secret_attributes(&self, object: &ProvidedObject<'_>) -> Vec<Name>;

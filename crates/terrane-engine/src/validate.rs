@@ -1,103 +1,79 @@
 //! Validation: the walk with every variable unknown, in which a resource's schema answers for it.
 
-use terrane_base::addr::{InstanceAddr, InstanceKey};
+use terrane_base::addr::{InstanceKey, ResourceMode};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_config::{IgnoreChanges, ImportId, Repetition, ResourceBlock};
-use terrane_state::State;
+use terrane_config::{IgnoreChanges, Import, ImportId, Repetition, ResourceBlock};
 use terrane_value::{Marks, Origins, PathStep, Type, Value};
 
-use crate::graph::{Graph, Kind, NodeId, ResourceNode};
-use crate::scheduler::{self, Progress, Work};
-use crate::walk::{Each, Settings, Stage, Subject, UnknownKeys, Walk, dotted_key};
-use crate::{Engine, Event, Inputs, Phase};
+use crate::graph::{Graph, NodeId, ResourceNode};
+use crate::walk::{
+    Answer, Each, FIRST_FRAME, Purpose, Resources, Start, Subject, Visit, Walk, dotted_key, drive, keys, provisioning,
+    validate,
+};
+use crate::{Engine, Event, Phase};
 
-impl Engine {
-    pub(crate) fn validate_graph(&self, graph: &Graph<'_>) -> Diagnostics {
-        self.events.emit(&Event::Phase(Phase::Validate));
-        let settings = Settings {
-            stage: Stage::Validate,
-            unknown_keys: UnknownKeys::Defer,
-            inputs: &Inputs::new(),
-            state: &State::default(),
-            timestamp: "",
-            impure_unknown: true,
-            conditions_warn: false,
-        };
-        let walk = Walk::new(self, graph, settings);
-        scheduler::run(&graph.dag, self.parallelism, &Validator(&walk));
-        walk.take_diagnostics()
-    }
+/// A node with an error gives unknowns, so the walk goes on and finds the other errors too.
+pub fn graph(engine: &Engine, graph: &Graph<'_>) -> Diagnostics {
+    engine.events.emit(&Event::Phase(Phase::Validate));
+    let walk = Walk::new(engine, graph, Start::blank(Purpose::Validate));
+    drive(&walk, engine.parallelism, &Validator { walk: &walk });
+    walk.take_diagnostics()
 }
 
-struct Validator<'w, 'a>(&'w Walk<'a>);
+struct Validator<'a> {
+    walk: &'a Walk<'a>,
+}
 
-impl Work for Validator<'_, '_> {
+impl Resources for Validator<'_> {
     type Batch = ();
 
-    /// A node with an error gives unknowns, so the walk goes on and finds the other errors too.
-    fn start(&self, node: NodeId) -> Progress<()> {
-        let walk = self.0;
-        match &walk.graph.nodes[node].kind {
-            Kind::Resource(resource) => _ = resource.config.and_then(|block| self.resource(node, resource, block)),
-            Kind::Import(import) => {
-                let mut found = Diagnostics::new();
-                let each = Each::placeholder(
-                    &import.for_each.clone().map_or(Repetition::Single, Repetition::ForEach),
-                    &Origins::none(),
-                );
-                let (ImportId::Id(id) | ImportId::Identity(id)) = &import.id;
-                import.for_each.iter().for_each(|expr| _ = walk.at(node, 0).value(expr, &mut found));
-                import
-                    .to
-                    .keys()
-                    .chain([id])
-                    .for_each(|expr| _ = walk.at(node, 0).with_each(&each).value(expr, &mut found));
-                walk.report(found);
-            }
-            Kind::Entry => return Progress::Done(walk.visit(node)),
-            _ => _ = walk.visit(node),
+    fn import(&self, node: NodeId, import: &Import) -> Answer {
+        let mut diagnostics = Diagnostics::new();
+        let scope = self.walk.scope(node, FIRST_FRAME);
+        if let Some(expr) = &import.for_each {
+            scope.value(expr, &mut diagnostics);
         }
-        Progress::Done(true)
+        let repetition = import.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
+        let each = Each::placeholder(&repetition, &Origins::none());
+        let (ImportId::Id(id) | ImportId::Identity(id)) = &import.id;
+        for expr in import.to.keys().chain([id]) {
+            scope.with_each(&each).value(expr, &mut diagnostics);
+        }
+        Answer { diagnostics, ..Answer::default() }
     }
-}
 
-impl<'a> Validator<'_, 'a> {
-    fn resource(&self, node: NodeId, resource: &ResourceNode<'a>, block: &ResourceBlock) -> Option<()> {
-        let walk = self.0;
-        let marks =
-            if resource.mode() == terrane_base::addr::ResourceMode::Ephemeral { Marks::EPHEMERAL } else { Marks::NONE };
-        walk.set(node, 0, Value::dynamic().with_marks(marks));
-        let addr = InstanceAddr {
-            module: resource.addr.module.unkeyed(),
-            resource: block.addr.clone(),
-            key: InstanceKey::None,
-        }
-        .current();
+    fn resource(&self, resource: &ResourceNode<'_>) -> Visit<()> {
+        let Some(block) = resource.config else { return Visit::Done(Answer::default()) };
+        let marks = if resource.mode() == ResourceMode::Ephemeral { Marks::EPHEMERAL } else { Marks::NONE };
+        // It is set first, since the block's own provisioners may name it.
+        self.walk.values.set(self.walk.graph, resource.node, FIRST_FRAME, Value::dynamic().with_marks(marks));
+        let addr = resource.instance(&resource.addr.module.unkeyed(), InstanceKey::None).current();
         let each = Each::placeholder(&block.repetition, &Origins::none());
-        let subject = walk.subject((node, resource), Some(0), &addr, &each);
-        subject.checked(|found| walk.at(node, 0).keys(&block.repetition, found));
-        if let Some(config) = subject.config() {
-            match walk.engine.providers.shared(&subject.source()) {
-                Ok(provider) => _ = subject.validate(&*provider, &config.unmarked_deep()),
-                Err(error) => subject.note(error),
-            }
-        }
-        let this = Value::unknown(subject.schema().ty().clone());
-        subject.conditions(None);
-        subject.conditions(Some(&this));
-        subject.meta();
-        check_ignored(&subject, block);
-        for provisioner in &block.provisioners {
-            subject.provisioner_arguments(provisioner, block.connection.as_ref(), &this);
-            if let Err(error) = subject.connection_kind(provisioner) {
-                subject.note(error.excused("A plan that would run the provisioner fails."));
-            }
-        }
-        walk.report(subject.diagnostics.take()).then_some(())
+        let subject = Subject::new(self.walk, resource, Some(FIRST_FRAME), &addr, &each);
+        check_block(&subject, block);
+        Visit::Done(Answer { diagnostics: subject.take_diagnostics(), ..Answer::default() })
     }
 }
 
-fn check_ignored(subject: &Subject<'_, '_>, block: &ResourceBlock) {
+/// Each part is checked whether or not those before it have failed.
+fn check_block(subject: &Subject<'_>, block: &ResourceBlock) {
+    let outside_instances = subject.walk.scope(subject.resource.node, FIRST_FRAME);
+    _ = subject.checked(|found| keys::evaluate(outside_instances, &block.repetition, found));
+    _ = subject.config().and_then(|it| validate(subject, &*subject.unconfigured_provider()?, &it.unmarked_deep()));
+    let this = Value::unknown(subject.schema().ty().clone());
+    _ = subject.check_preconditions();
+    _ = subject.check_postconditions(&this);
+    subject.meta();
+    check_ignored(subject, block);
+    for provisioner in &block.provisioners {
+        _ = provisioning::arguments(subject, provisioner, &this);
+        if let Err(error) = provisioning::check_connection_kind(subject, provisioner) {
+            subject.note(error.excused("A plan that would run the provisioner fails."));
+        }
+    }
+}
+
+fn check_ignored(subject: &Subject<'_>, block: &ResourceBlock) {
     let IgnoreChanges::Paths(paths) = &block.lifecycle.ignore_changes else { return };
     for path in paths {
         if let Err(error) = follow(subject.schema().ty(), &path.value) {

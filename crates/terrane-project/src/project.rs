@@ -106,7 +106,7 @@ impl Project {
             root_dir: dir.clone(),
             original_dir: original_dir.to_string_lossy().into_owned(),
             peer: self.peer(),
-            ..Engine::new(self.config.clone(), providers::installed(self, &self.config, remote_states)?)
+            ..terrane_analysis::engine(self.config.clone(), providers::installed(self, &self.config, remote_states)?)
         })
     }
 

@@ -7,7 +7,7 @@ use terrane_eval::references;
 use terrane_value::Value;
 
 use crate::Status;
-use terrane_engine::{RootScope, failure_text};
+use terrane_engine::{FailureText, RootScope};
 
 pub(crate) fn judge(at: &RootScope<'_>, rule: &Condition, summary: &str, diagnostics: &mut Diagnostics) -> Status {
     // `try` and `can` would swallow the error of a reference to something that is not declared.
@@ -21,17 +21,17 @@ pub(crate) fn judge(at: &RootScope<'_>, rule: &Condition, summary: &str, diagnos
     }
     let verdict = at.verdict(rule, diagnostics);
     let message = at.error_message(rule, diagnostics);
-    let Some(verdict) = verdict else { return Status::Error };
+    let Ok(verdict) = verdict else { return Status::Error };
     // A message that cannot be evaluated is an error even if the condition holds.
     let status = match verdict {
-        Some(true) if message.is_some() => Status::Pass,
-        Some(false) if message.is_some() => Status::Fail,
+        Some(true) if message.is_ok() => Status::Pass,
+        Some(false) if message.is_ok() => Status::Fail,
         _ => Status::Error,
     };
     let error = match verdict {
         Some(true) => return status,
         Some(false) => {
-            let (_, text) = failure_text(message.as_ref());
+            let text = FailureText::of(message.as_ref().ok()).shown;
             Diagnostic::error("test-assertion-failed", summary).detail(text)
         }
         None => Diagnostic::error(UNKNOWN, "Unknown condition value"),
@@ -60,7 +60,7 @@ pub(crate) fn judge_all(
 }
 
 fn explained(at: &RootScope<'_>, rule: &Condition, command: TestStep, error: Diagnostic) -> Diagnostic {
-    let origins = at.evaluate(&rule.condition, &mut Diagnostics::new()).unwrap_or_else(Value::dynamic).origins();
+    let origins = at.evaluate(&rule.condition, &mut Diagnostics::new()).unwrap_or_else(|_| Value::dynamic()).origins();
     let waits_for: Vec<_> = origins.iter().map(ToString::to_string).collect();
     if command == TestStep::Apply || waits_for.is_empty() {
         return error

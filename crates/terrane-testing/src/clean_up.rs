@@ -123,7 +123,7 @@ impl Tester<'_> {
             let mut found = Diagnostics::new();
             let setup = session
                 .set_up(*position, TestStep::Apply, &mut RunNames::new(&session, *position), &mut found)
-                .ok_or_else(|| found.into_iter().map(|found| found.help(SET_UP_AGAIN)).collect::<Diagnostics>())?;
+                .map_err(|_| found.into_iter().map(|found| found.help(SET_UP_AGAIN)).collect::<Diagnostics>())?;
             recorder.get_or_insert_with(|| session.state_of(*position)).begin(name, *position, setup, &origin.outputs);
         }
         if let Some(recorder) = recorder {
@@ -176,13 +176,13 @@ impl Session<'_> {
                 ..PlanOptions::default()
             };
             let mut planned = engine.plan(&state, &options);
-            if planned.plan.errored {
+            if planned.plan.has_failed() {
                 // One object that cannot be read must not keep all the others alive.
                 planned = engine.plan(&state, &PlanOptions { refresh: false, ..options.clone() });
             }
             let Planned { plan, diagnostics: found } = planned;
             diagnostics = found;
-            if !plan.errored {
+            if let Ok(plan) = plan.into_sound() {
                 diagnostics = engine.inspect_apply(&plan, &options.variables, recorder, |_| {}).diagnostics;
             }
         }

@@ -36,15 +36,16 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use terrane_base::addr::ObjectAddr;
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Diagnostic, Diagnostics, Failed, Name};
 use terrane_config::{TestFile, TestRun, TestStep, Variable};
 use terrane_state::{Record, State};
 use terrane_value::Value;
 
 pub use clean_up::Origin;
 use states::TestState;
+use terrane_engine::dag::Position;
 use terrane_engine::scheduler::{self, Progress, Work};
-use terrane_engine::{Engine, Input, Plan};
+use terrane_engine::{Draft, Engine, Input};
 pub use validations::Validations;
 
 /// Runs the files of one root module.
@@ -102,7 +103,7 @@ pub struct Outcome {
 }
 
 pub enum Product {
-    Plan(Box<Plan>),
+    Plan(Box<Draft>),
     State(Box<State>),
 }
 
@@ -160,9 +161,11 @@ impl<'a> Session<'a> {
 }
 
 impl Work for Session<'_> {
+    type Node = Position;
     type Batch = ();
 
-    fn start(&self, position: usize) -> Progress<()> {
+    fn start(&self, position: Position) -> Result<Progress<()>, Failed> {
+        let position = position.index();
         let host = self.tester.host;
         let run = &self.file.runs[position];
         let began = Instant::now();
@@ -179,6 +182,6 @@ impl Work for Session<'_> {
             host.finished(self.file, &self.file.runs[reports.next], &outcome);
             reports.next += 1;
         }
-        Progress::Done(true)
+        Ok(Progress::Done)
     }
 }

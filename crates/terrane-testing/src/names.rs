@@ -184,7 +184,7 @@ impl Names for RunNames<'_> {
 /// A value that a run starts from, which must be wholly known.
 pub(crate) fn evaluated(at: &RootScope<'_>, expr: &Expr) -> Result<Value, Diagnostics> {
     let mut found = Diagnostics::new();
-    let value = at.evaluate(expr, &mut found).ok_or(found)?;
+    let Ok(value) = at.evaluate(expr, &mut found) else { return Err(found) };
     if value.has_unknown() { Err(unknown(expr.span()).into()) } else { Ok(value) }
 }
 

@@ -6,12 +6,12 @@ use terrane_config::{Override, TestFile, TestRun};
 use terrane_eval::references;
 use terrane_syntax::Expr;
 
-use terrane_engine::dag::Dag;
+use terrane_engine::dag::{Dag, Position};
 use terrane_engine::decode::expressions;
 
 /// A run that is not `parallel` waits for all before it, and all after it wait for it. One that is waits besides for
 /// the run before it on the same state, and for those whose outputs it or its file refers to.
-pub(crate) fn of(file: &TestFile) -> Dag {
+pub(crate) fn of(file: &TestFile) -> Dag<Position> {
     let named_by_file: FxHashSet<_> = runs_in(&file_exprs(file)).collect();
     let mut edges = Vec::new();
     let mut by_name = FxHashMap::default();
@@ -35,7 +35,7 @@ pub(crate) fn of(file: &TestFile) -> Dag {
         }
         by_name.insert(run.name.clone(), position);
     }
-    Dag::new(file.runs.len(), edges.into_iter())
+    Dag::of_positions(file.runs.len(), edges.into_iter())
 }
 
 fn runs_in(exprs: &[Expr]) -> impl Iterator<Item = Name> {

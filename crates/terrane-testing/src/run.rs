@@ -1,7 +1,7 @@
 //! One run: plan, perhaps apply, then judge.
 
 use rustc_hash::FxHashSet;
-use terrane_base::{Diagnostic, Diagnostics, Label};
+use terrane_base::{Diagnostic, Diagnostics, Failed, Label};
 use terrane_config::TestStep;
 use terrane_state::{Recorder, State};
 
@@ -64,8 +64,7 @@ impl Session<'_> {
         if second.status == Status::Error { first } else { second }
     }
 
-    /// Gives nothing after an error.
-    fn attempt(&self, position: usize, during: TestStep, outcome: &mut Outcome) -> Option<Status> {
+    fn attempt(&self, position: usize, during: TestStep, outcome: &mut Outcome) -> Result<Status, Failed> {
         let run = &self.file.runs[position];
         let mut names = RunNames::new(self, position);
         let setup = self.set_up(position, during, &mut names, &mut outcome.diagnostics)?;
@@ -91,7 +90,7 @@ impl Session<'_> {
         }
         let Judgement { status, diagnostics } = judgement?;
         outcome.diagnostics.extend(diagnostics);
-        Some(status)
+        Ok(status)
     }
 }
 
@@ -112,48 +111,43 @@ impl ReadyRun<'_> {
         }
     }
 
-    fn plan(&self, outcome: &mut Outcome) -> Option<Judgement> {
+    fn plan(&self, outcome: &mut Outcome) -> Result<Judgement, Failed> {
         let state = self.session.state_of(self.position).state();
         self.engine.inspect_plan(&state, &self.options, |evaluation, planned| {
             let mut expected = self.expected();
             let mut found = planned.diagnostics;
             if let Some(evaluation) = evaluation
-                && !planned.plan.errored
+                && !planned.plan.has_failed()
             {
                 found.extend(undecided::checks(evaluation));
             }
             outcome.diagnostics.extend(expected.drop_expected(found, &planned.plan.checks));
-            if !outcome.diagnostics.has_errors() {
-                outcome.diagnostics.extend(expected.missing());
-                outcome.product = Some(Product::Plan(Box::new(planned.plan)));
-            }
+            outcome.diagnostics.check()?;
+            outcome.diagnostics.extend(expected.missing());
+            outcome.product = Some(Product::Plan(Box::new(planned.plan)));
+            outcome.diagnostics.check()?;
             match evaluation {
-                _ if outcome.diagnostics.has_errors() => None,
-                Some(evaluation) => Some(self.judge(evaluation)),
+                Some(evaluation) => Ok(self.judge(evaluation)),
                 None => self.judge_state(&state, outcome),
             }
         })
     }
 
-    fn apply(&self, setup: Setup, outcome: &mut Outcome) -> Option<Judgement> {
+    fn apply(&self, setup: Setup, outcome: &mut Outcome) -> Result<Judgement, Failed> {
         let recorder = self.session.state_of(self.position);
         let mut expected = self.expected();
         let Planned { plan, diagnostics } = self.engine.plan(&recorder.state(), &self.options);
         outcome.diagnostics.extend(expected.before_apply(diagnostics, &plan.checks));
-        if plan.errored {
-            return None;
-        }
+        let plan = plan.into_sound()?;
         let mut gate = Gate { ready: self, stand_ins: &setup.stand_ins, diagnostics: &mut outcome.diagnostics };
-        if !gate.admits(&plan) {
-            return None;
-        }
+        gate.admit(&plan)?;
         let name = &self.session.file.runs[self.position].name;
         recorder.begin(name, self.position, setup.clone(), &self.session.outputs.lock());
         let mut judgement = None;
         let found = if plan.deferred.is_empty() {
             // After a failure or with targets, only the state has a value for every object.
             let judge = |evaluation: Evaluation<'_>| {
-                if !evaluation.has_errors() && plan.targets.is_empty() {
+                if !evaluation.has_errors() && plan.request.targets.is_empty() {
                     judgement = Some(self.judge(evaluation));
                 }
             };
@@ -163,22 +157,23 @@ impl ReadyRun<'_> {
         };
         let state = recorder.end();
         outcome.diagnostics.extend(expected.drop_expected(found, &state.check_results));
-        if outcome.diagnostics.has_errors() {
-            return None;
-        }
-        let mut judgement = judgement.or_else(|| self.judge_state(&state, outcome))?;
+        outcome.diagnostics.check()?;
+        let mut judgement = match judgement {
+            Some(judgement) => judgement,
+            None => self.judge_state(&state, outcome)?,
+        };
         outcome.product = Some(Product::State(Box::new(state)));
         let missing = expected.missing();
         if !missing.is_empty() {
             judgement.status = judgement.status.max(Status::Fail);
         }
         judgement.diagnostics.extend(missing);
-        Some(judgement)
+        Ok(judgement)
     }
 
-    fn judge_state(&self, state: &State, outcome: &mut Outcome) -> Option<Judgement> {
-        let judgement = self.engine.inspect_state(state, &self.options.variables, |values, _| self.judge(values));
-        outcome.diagnostics.keep(judgement)
+    fn judge_state(&self, state: &State, outcome: &mut Outcome) -> Result<Judgement, Failed> {
+        self.engine
+            .inspect_state(state, &self.options.variables, &mut outcome.diagnostics, |values, _| self.judge(values))
     }
 
     /// Also keeps the outputs, for later runs.
@@ -211,12 +206,12 @@ impl Reviewer for Gate<'_> {
     fn show(&mut self, _: &Planned) {}
 
     fn approve(&mut self, plan: &mut Plan) -> bool {
-        self.admits(plan)
+        self.admit(plan).is_ok()
     }
 }
 
 impl Gate<'_> {
-    fn admits(&mut self, plan: &Plan) -> bool {
+    fn admit(&mut self, plan: &Plan) -> Result<(), Failed> {
         let ReadyRun { session, position, .. } = self.ready;
         let own = session.state_of(*position);
         let mut made_elsewhere = FxHashSet::default();
@@ -227,8 +222,6 @@ impl Gate<'_> {
             }
         }
         let found = own.ownership.lock().admit(plan, &own.state(), self.stand_ins, &made_elsewhere);
-        let is_approved = !found.has_errors();
-        self.diagnostics.extend(found.into_iter().map(|found| found.or_at(&session.file.runs[*position].span)));
-        is_approved
+        self.diagnostics.add(found.into_iter().map(|found| found.or_at(&session.file.runs[*position].span)).collect())
     }
 }

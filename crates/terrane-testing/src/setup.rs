@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terrane_base::addr::ProviderConfigAddr;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Diagnostic, Diagnostics, Failed};
 use terrane_config::{Config, Mock, MockValues, Override, Repetition, TestProvider, TestRun, TestStep};
 use terrane_eval::references;
 
@@ -41,14 +41,14 @@ impl Setup {
 }
 
 impl Session<'_> {
-    /// Gives nothing after an error. `during` is for the mocks that do not say. `names` gains the run's variables.
+    /// `during` is for the mocks that do not say. `names` gains the run's variables.
     pub(crate) fn set_up(
         &self,
         position: usize,
         during: TestStep,
         names: &mut RunNames<'_>,
         diagnostics: &mut Diagnostics,
-    ) -> Option<Setup> {
+    ) -> Result<Setup, Failed> {
         let run = &self.file.runs[position];
         let base = self.tester.engine;
         let config =
@@ -59,11 +59,7 @@ impl Session<'_> {
         let tested = under_test(&config, providers.iter().map(|(addr, provider)| (addr, &provider.block)));
         let mut found = Diagnostics::new();
         tested.check_as_called(&mut found);
-        let is_unfit = found.has_errors();
-        diagnostics.extend(found);
-        if is_unfit {
-            return None;
-        }
+        diagnostics.add(found)?;
         let engine = Engine { config: Arc::new(tested), ..base.clone() };
         let read = |evaluation: Evaluation<'_>, diagnostics: &mut Diagnostics| {
             names.own = own_variables(&names.at(evaluation), run, diagnostics);
@@ -93,7 +89,8 @@ impl Session<'_> {
             Setup { config: config.clone(), inputs, stand_ins }
         };
         let setup = engine.inspect_nothing(diagnostics, read)?;
-        if diagnostics.has_errors() { None } else { Some(setup) }
+        diagnostics.check()?;
+        Ok(setup)
     }
 }
 
@@ -135,7 +132,7 @@ impl Reader<'_> {
         let schema = self.diagnostics.keep(self.providers.schema(&addr.source))?;
         let repetition = block.for_each.clone().map_or(Repetition::Single, Repetition::ForEach);
         let body = if provider.mock.is_some() { None } else { Some(&block.body) };
-        let instances = self.at.instances(&repetition, body, &schema.provider, self.diagnostics)?;
+        let instances = self.at.instances(&repetition, body, &schema.provider, self.diagnostics).ok()?;
         let is_known = instances.as_ref().is_some_and(|all| all.iter().all(|(_, it)| it.is_wholly_known()));
         if !is_known && !self.diagnostics.has_errors() {
             self.diagnostics.push(unknown(&block.span));

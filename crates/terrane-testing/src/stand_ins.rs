@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use terrane_base::Failed;
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance, ProviderConfigAddr, ResourceMode, Target};
 use terrane_base::{Name, Span};
 use terrane_config::{ProviderBlock, TestStep};
@@ -121,8 +122,8 @@ impl StandIns for Substitutes {
     fn provider(
         &self,
         object: &ProvidedObject<'_>,
-        real: &dyn Fn() -> Option<Arc<dyn Provider>>,
-    ) -> Option<Arc<dyn Provider>> {
+        real: &dyn Fn() -> Result<Arc<dyn Provider>, Failed>,
+    ) -> Result<Arc<dyn Provider>, Failed> {
         let addr = object.addr;
         let source = &object.provider.source;
         let stored = if addr.resource.is_managed() { object.state.instance(addr) } else { None };
@@ -143,7 +144,7 @@ impl StandIns for Substitutes {
         let real = if needs_real { Some(real()?) } else { None };
         // What is read stays the same from run to run, and what is created anew does not.
         let run = if addr.resource.is_managed() { self.run } else { 0 };
-        Some(Arc::new(MockProvider {
+        Ok(Arc::new(MockProvider {
             providers: object.providers.clone(),
             source: source.clone(),
             schema: object.schema.clone(),

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use libfuzzer_sys::{Corpus, fuzz_target};
 use terrane_base::{Diagnostics, SourceFile};
 use terrane_config::Config;
-use terrane_engine::Engine;
 use terrane_eval::evaluate_constant;
 use terrane_fuzz::Decoder::{Bytes, Text};
 use terrane_fuzz::{check_places, dispatch, is_safe_to_evaluate};
@@ -37,7 +36,7 @@ fn configuration(name: &str, text: &str) {
     let files: Vec<_> = names.iter().map(String::as_str).zip(text.split('\u{c}')).collect();
     let found = match Config::from_files(&files) {
         Ok(config) => {
-            let engine = Engine::new(Arc::new(config), Arc::new(TestProviders::default()));
+            let engine = terrane_analysis::engine(Arc::new(config), Arc::new(TestProviders::default()));
             Engine { parallelism: 1, ..engine }.validate()
         }
         Err(errors) => errors,

@@ -10,7 +10,6 @@ use terrane_provider::rules;
 use terrane_state::{Done, Drawn, Notes, State, Unfinished};
 use terrane_value::Value;
 
-use crate::plan::find_change;
 use crate::repeats::Difference;
 use crate::walk::{Memory, Subject};
 use crate::{Action, Change, Mode, Plan};
@@ -20,13 +19,13 @@ const UUID_LENGTH: usize = 36;
 /// The state that an apply begins with.
 pub(super) fn starting_state(config: &Config, plan: &Plan) -> State {
     let mut state = plan.prior_state.clone();
-    state.owe_replacements(&plan.owed_replacements);
+    state.owe_replacements(&plan.round.owed_replacements);
     let Notes { guarded, destroy_provisioners, .. } = &plan.prior_state.notes;
     state.notes.guarded = blocks_with(config, plan, guarded, |block| block.lifecycle.prevent_destroy.is_some());
     state.notes.destroy_provisioners = blocks_with(config, plan, destroy_provisioners, |block| {
         block.provisioners.iter().any(|provisioner| provisioner.when == ProvisionerWhen::Destroy)
     });
-    if plan.mode == Mode::RefreshOnly {
+    if plan.request.mode == Mode::RefreshOnly {
         state.check_results.clone_from(&plan.checks);
     } else if plan.round.earlier == 0 {
         state.notes.unfinished = None;
@@ -42,7 +41,7 @@ fn blocks_with(
     earlier: &BTreeSet<BlockAddr>,
     test: fn(&ResourceBlock) -> bool,
 ) -> BTreeSet<BlockAddr> {
-    let is_narrowed = !plan.targets.is_empty() || !plan.excludes.is_empty();
+    let is_narrowed = plan.request.is_narrowed();
     let planned: FxHashSet<_> = if is_narrowed {
         plan.changes.iter().map(|it| it.addr.instance.block()).collect()
     } else {
@@ -95,12 +94,11 @@ pub(super) struct Made<'a> {
 }
 
 impl Trail {
-    pub fn add(&self, plan: &Plan, subject: &Subject<'_, '_>, made: Made<'_>) {
+    pub fn add(&self, plan: &Plan, subject: &Subject<'_>, made: Made<'_>) {
         let Made { change, config, mut drawn, planned, result } = made;
         let mut differences = Difference { now: result, wanted: planned }.respelt();
         if !change.before.is_null() {
-            let drift =
-                find_change(&plan.drift, &change.addr).map(|it| Difference { now: &it.before, wanted: &it.after });
+            let drift = plan.drift_of(&change.addr).map(|it| Difference { now: &it.before, wanted: &it.after });
             differences.extend(Difference { now: &change.before, wanted: &change.after }.returning(drift));
         }
         let marked = subject.marked(config, config);
@@ -148,7 +146,7 @@ impl Trail {
             }
             run.round = plan.round.earlier.saturating_add(1);
             run.stalled = plan.round.stalled;
-            run.timestamp.clone_from(&plan.timestamp);
+            run.timestamp.clone_from(&plan.request.timestamp);
             run.replaced = plan.round.replaced.iter().filter(has_come_about).cloned().collect();
         }
         run.done.append(&mut made);

@@ -12,18 +12,18 @@ use crate::{Action, Mode, Plan};
 
 /// Gives the output those values before the walk visits it.
 pub(super) fn keep_planned(walk: &Walk<'_>, plan: &Plan, node: NodeId, output: &Output) {
-    if plan.mode != Mode::Normal {
+    if plan.request.mode != Mode::Normal {
         return;
     }
     let module = walk.graph.nodes[node].module;
-    for (position, frame) in walk.frames(module).iter().flat_map(|frames| &frames.all).enumerate() {
+    for (id, frame) in walk.each_frame(module) {
         let planned = if module == ROOT {
             of_root(plan, output)
         } else {
-            plan.module_outputs.get(&(frame.addr.clone(), output.name.clone())).cloned()
+            plan.evaluated.module_outputs.get(&(frame.addr.clone(), output.name.clone())).cloned()
         };
         if let Some(planned) = planned {
-            walk.set(node, position, planned);
+            walk.values.set(walk.graph, node, id, planned);
         }
     }
 }

@@ -13,7 +13,7 @@ pub(super) const KEYWORD: &str = "dynamic";
 const UNLABELLED: Schema<'_> = Schema { required: &["for_each"], optional: &["iterator"], blocks: &[("content", &[])] };
 const LABELLED: Schema<'_> = Schema { required: &["for_each", "labels"], ..UNLABELLED };
 
-pub(crate) struct Dynamic {
+pub struct Dynamic {
     pub for_each: Expr,
     pub iterator: Name,
     pub label: Option<Expr>,

@@ -10,7 +10,7 @@ use terrane_value::Type;
 use super::dynamic;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Layout<'a> {
+pub enum Layout<'a> {
     Schema(&'a Schema),
     /// An object type, each of whose attributes is optional.
     Object(&'a Type),
@@ -18,7 +18,7 @@ pub(crate) enum Layout<'a> {
 
 /// How blocks of one type are laid out.
 #[derive(Clone, Copy)]
-pub(crate) struct Children<'a> {
+pub struct Children<'a> {
     pub nesting: Nesting,
     pub layout: Layout<'a>,
     /// `None` for an attribute written as blocks, which is null when there are none.

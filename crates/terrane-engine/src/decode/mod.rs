@@ -18,9 +18,8 @@ use terrane_provider::{Block as Schema, Nested, Nesting};
 use terrane_syntax::{Attribute, Block, Body, Content};
 use terrane_value::{Marks, Origins, Type, Value, convert};
 
-pub(crate) use dynamic::Dynamic;
-use layout::Children;
-pub(crate) use layout::Layout;
+pub use dynamic::Dynamic;
+pub use layout::{Children, Layout};
 pub use locate::span_of;
 pub use references::expressions;
 pub use references::{body_references, dynamic_contents};

@@ -2,128 +2,63 @@
 
 use std::sync::{Arc, OnceLock};
 
+use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{BlockAddr, ProviderConfigAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics, Span};
-use terrane_config::{Config, Removed, ResolvedProvider, ResourceBlock};
+use terrane_config::{Config, ResolvedProvider, ResourceBlock};
 use terrane_provider::Providers;
 use terrane_state::State;
 
-use super::{Graph, Kind, ModuleId, ModuleNodes, Node, NodeId, ProviderNode, ROOT, ResourceNode, Selection};
+use super::{Caller, Graph, Kind, ModuleId, ModuleNodes, Node, NodeId, ProviderNode, ROOT, RemovedBlock, ResourceNode};
 use crate::dag::Dag;
 
-impl<'c> Graph<'c> {
-    /// Gives no graph if there is an error.
-    pub fn build(
-        config: &'c Config,
-        providers: &dyn Providers,
-        state: &State,
-        diagnostics: &mut Diagnostics,
-    ) -> Option<Self> {
-        let (graph, found) = Self::unsorted(config, providers, state);
-        graph.finish(found, diagnostics)
-    }
-
-    /// For a look at the values that can be had: a bad reference spoils only what depends on it.
-    pub fn build_despite_references(
-        config: &'c Config,
-        providers: &dyn Providers,
-        state: &State,
-        diagnostics: &mut Diagnostics,
-    ) -> Option<Self> {
-        let (mut graph, mut found) = Self::unlinked(config, providers, state);
-        if !found.has_errors() {
-            let mut faults = Diagnostics::new();
-            graph.link(providers, &mut faults);
-            // Evaluating such a reference reports it.
-            found.extend(faults.into_iter().filter(|fault| !fault.is_error()));
-        }
-        graph.finish(found, diagnostics)
-    }
-
-    fn finish(self, mut found: Diagnostics, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let mut graph = self;
-        if !found.has_errors() {
-            graph.sort(&mut found);
-        }
-        let sound = !found.has_errors();
-        diagnostics.extend(found);
-        sound.then(|| {
-            graph.spread_create_before_destroy(|_| true);
-            graph
-        })
-    }
-
-    pub(super) fn unsorted(config: &'c Config, providers: &dyn Providers, state: &State) -> (Self, Diagnostics) {
-        let (mut graph, mut found) = Self::unlinked(config, providers, state);
-        if !found.has_errors() {
-            graph.link(providers, &mut found);
-        }
-        (graph, found)
-    }
-
-    fn unlinked(config: &'c Config, providers: &dyn Providers, state: &State) -> (Self, Diagnostics) {
-        let graph = Graph {
-            nodes: Vec::new(),
-            modules: Vec::new(),
-            module_ids: FxHashMap::default(),
-            blocks: FxHashMap::default(),
-            providers: FxHashMap::default(),
-            dag: Dag::new(0, std::iter::empty()),
-            sorted: Vec::new(),
-            dormant: FxHashMap::default(),
-            closure: OnceLock::new(),
-        };
-        let mut builder = Builder { graph, config, providers, diagnostics: Diagnostics::new() };
-        builder.add_modules();
-        builder.add_resources();
-        builder.add_imports();
-        builder.add_stored(state);
-        builder.attach_removed();
-        (builder.graph, builder.diagnostics)
-    }
-
-    /// As in the peers, a block that `-target` or `-exclude` leaves out passes `create_before_destroy` to nothing.
-    pub fn limited_to(mut self, targets: &[Target], excludes: &[Target]) -> Self {
-        if !targets.is_empty() || !excludes.is_empty() {
-            let selection = Selection::new(&self, targets, excludes);
-            self.spread_create_before_destroy(|node| selection.has_node(node));
-        }
-        self
-    }
-
-    /// Whatever a create-before-destroy block depends on must be replaced in that order too, or no order exists.
-    fn spread_create_before_destroy(&mut self, counts: impl Fn(NodeId) -> bool) {
-        let seeds =
-            self.resources().filter(|(node, it)| it.declares_create_first() && counts(*node)).map(|(node, _)| node);
-        let spread = self.with_ancestors(seeds);
-        for (node, spread) in self.nodes.iter_mut().zip(spread) {
-            if let Kind::Resource(resource) = &mut node.kind {
-                resource.create_before_destroy = spread && resource.addr.resource.is_managed();
-            }
-        }
-    }
+/// A graph with no edges.
+pub(super) fn nodes<'c>(
+    config: &'c Config,
+    providers: &dyn Providers,
+    state: &State,
+    diagnostics: &mut Diagnostics,
+) -> Graph<'c> {
+    let graph = Graph {
+        nodes: IndexVec::new(),
+        modules: IndexVec::new(),
+        module_ids: FxHashMap::default(),
+        blocks: FxHashMap::default(),
+        providers: FxHashMap::default(),
+        dag: Dag::new(0, std::iter::empty()),
+        sorted: Vec::new(),
+        dormant: FxHashMap::default(),
+        closure: OnceLock::new(),
+    };
+    let mut builder = Builder { graph, config, providers, diagnostics };
+    builder.add_modules();
+    builder.add_resources();
+    builder.add_imports();
+    builder.add_stored(state);
+    builder.attach_removed();
+    builder.graph
 }
 
 struct Builder<'c, 'p> {
     graph: Graph<'c>,
     config: &'c Config,
     providers: &'p dyn Providers,
-    diagnostics: Diagnostics,
+    diagnostics: &'p mut Diagnostics,
 }
 
 impl<'c> Builder<'c, '_> {
     fn add(&mut self, module: ModuleId, kind: Kind<'c>) -> NodeId {
-        self.graph.nodes.push(Node { module, kind, edges: Vec::new() });
-        self.graph.nodes.len() - 1
+        self.graph.nodes.push(Node { module, kind, edges: Vec::new() })
     }
 
     fn add_modules(&mut self) {
-        for (id, (path, config)) in self.config.modules().iter().enumerate() {
+        for (path, config) in self.config.modules() {
+            let id = self.graph.modules.next_idx();
             let parent = path.parent().and_then(|(parent, _)| self.graph.module_ids.get(&parent).copied());
-            let caller = parent.zip(self.config.call(path));
-            if let Some((parent, call)) = caller {
-                self.graph.modules[parent].children.insert(&call.name, id);
+            let caller = parent.zip(self.config.call(path)).map(|(module, call)| Caller { module, call });
+            if let Some(caller) = caller {
+                self.graph.modules[caller.module].children.insert(&caller.call.name, id);
             }
             let module = ModuleNodes {
                 path: path.clone(),
@@ -153,8 +88,13 @@ impl<'c> Builder<'c, '_> {
             return Some(node);
         }
         let schema = self.diagnostics.keep(self.providers.schema(&addr.source).map_err(|error| error.or_at(user)))?;
-        let provider =
-            ProviderNode { addr: addr.clone(), config: self.config.provider_block(addr), schema, is_used: false };
+        let provider = ProviderNode {
+            node: self.graph.nodes.next_idx(),
+            addr: addr.clone(),
+            config: self.config.provider_block(addr),
+            schema,
+            is_used: false,
+        };
         let module = self.graph.module_ids.get(&addr.module).copied().unwrap_or(ROOT);
         let node = self.add(module, Kind::Provider(Box::new(provider)));
         self.graph.providers.insert(addr.clone(), node);
@@ -173,8 +113,13 @@ impl<'c> Builder<'c, '_> {
         used.is_used = true;
         let schema = used.schema.resource(addr.resource.mode, &addr.resource.type_name).map(Arc::clone);
         let schema = self.diagnostics.keep(schema.map_err(|error| error.or_at(span).about(&addr)))?;
-        let module = config.and_then(|_| self.graph.module_ids.get(&addr.module).copied()).unwrap_or(ROOT);
+        let module = match self.graph.module_ids.get(&addr.module) {
+            Some(&module) if config.is_some() => module,
+            _ => ROOT,
+        };
         let resource = ResourceNode {
+            node: self.graph.nodes.next_idx(),
+            module,
             addr: addr.clone(),
             config,
             provider: provider_node,
@@ -229,10 +174,12 @@ impl<'c> Builder<'c, '_> {
         for (addr, stored) in state.resources() {
             let block = addr.block();
             // A data source leaves the state with no provider's help.
-            if !block.resource.is_managed() || self.graph.blocks.contains_key(&block) || !seen.insert(block.clone()) {
+            if !block.resource.is_managed() || self.graph.blocks.contains_key(&block) {
                 continue;
             }
-            if self.config.resource(&block).is_none()
+            let is_new = seen.insert(block.clone());
+            if is_new
+                && self.config.resource(&block).is_none()
                 && let Some(provider) = self.diagnostics.keep(self.stored_provider(&block, &stored.provider))
             {
                 self.resource(block, None, ResolvedProvider { addr: provider, key: None }, None);
@@ -268,17 +215,18 @@ impl<'c> Builder<'c, '_> {
     }
 
     fn attach_removed(&mut self) {
-        let mut of_blocks = FxHashMap::<BlockAddr, (ModuleId, &'c Removed)>::default();
+        let mut of_blocks = FxHashMap::default();
         let mut of_modules = FxHashMap::default();
-        for (id, module) in self.graph.modules.iter().enumerate() {
+        for (id, module) in self.graph.modules.iter_enumerated() {
             for removed in &module.config.removed {
                 let from: &Target = &removed.from.value;
                 let path = module.path.calls().iter().chain(from.module().path().calls()).cloned().collect();
                 match from.resource() {
-                    Some(resource) => {
-                        of_blocks.insert(BlockAddr { module: path, resource: resource.clone() }, (id, removed))
-                    }
-                    None => of_modules.insert(path, (id, removed)),
+                    Some(resource) => of_blocks.insert(
+                        BlockAddr { module: path, resource: resource.clone() },
+                        RemovedBlock { module: id, config: removed },
+                    ),
+                    None => of_modules.insert(path, RemovedBlock { module: id, config: removed }),
                 };
             }
         }

@@ -10,61 +10,71 @@ use terrane_provider::{Block, Providers};
 use terrane_syntax::{Body, Expr, Key, Step, Traversal};
 use terrane_value::PathStep;
 
-use super::reference::{Referent, literal_key};
-use super::{Edge, Graph, Kind, Link, ModuleId, NodeId, ROOT, ResourceNode, Role, UNUSED_PROVIDER, traversal};
+use super::reference::{Referent, literal_key, resolve};
+use super::{
+    Caller, Edge, Graph, Kind, Link, ModuleId, ModuleNodes, NodeId, ROOT, ResourceNode, Role, UNUSED_PROVIDER,
+    traversal,
+};
 use crate::decode::{body_references, dynamic_contents};
 
 const NO_BLOCKS_MADE: &str = "This is no error while the `dynamic` block makes no blocks.";
 const NO_PROVISIONER: &str = "This is no error while the resource has no provisioner.";
 
-impl Graph<'_> {
-    pub(super) fn link(&mut self, providers: &dyn Providers, diagnostics: &mut Diagnostics) {
-        for node in 0..self.nodes.len() {
-            let module = self.nodes[node].module;
-            let mut linker = Linker {
-                graph: self,
-                providers,
-                node,
-                module,
-                own_allowed: false,
-                edges: Vec::new(),
-                repeating: Vec::new(),
-                faults: Vec::new(),
-                diagnostics,
-            };
-            linker.link();
-            let Linker { edges, repeating, faults, .. } = linker;
-            for Fault { reference, error, excuse } in faults {
-                match excuse {
-                    Some(excuse) => diagnostics.push(error.clone().excused(excuse)),
-                    None => diagnostics.push(error.clone()),
-                }
-                self.dormant.extend(reference.map(|reference| (reference, error)));
+/// Adds every edge, and gives the faults of the references.
+pub(super) fn link(graph: &mut Graph<'_>, providers: &dyn Providers) -> Diagnostics {
+    let mut diagnostics = Diagnostics::new();
+    for node in graph.nodes.indices() {
+        let mut linker = Linker {
+            graph,
+            providers,
+            node,
+            module: graph.nodes[node].module,
+            own_allowed: false,
+            edges: Vec::new(),
+            repeating: Vec::new(),
+            faults: Vec::new(),
+            diagnostics: &mut diagnostics,
+        };
+        linker.link();
+        let Linker { edges, repeating, faults, .. } = linker;
+        for Fault { reference, error, excuse } in faults {
+            match excuse {
+                Some(excuse) => diagnostics.push(error.clone().excused(excuse)),
+                None => diagnostics.push(error.clone()),
             }
-            self.nodes[node].edges.extend(edges);
-            if let Kind::Resource(resource) = &mut self.nodes[node].kind {
-                resource.repeating = repeating;
-            }
+            graph.dormant.extend(reference.map(|reference| (reference, error)));
+        }
+        graph.nodes[node].edges.extend(edges);
+        if let Kind::Resource(resource) = &mut graph.nodes[node].kind {
+            resource.repeating = repeating;
+        }
+        contain(graph, node);
+    }
+    diagnostics
+}
 
-            let (entry, exit) = (self.modules[module].entry, self.modules[module].exit);
-            let is_awaited = match &self.nodes[node].kind {
-                Kind::Resource(resource) => resource.config.is_some() && !resource.is_scoped(),
-                Kind::Entry | Kind::Variable(_) | Kind::Local(_) | Kind::Output(_) => true,
-                Kind::Exit | Kind::Provider(_) | Kind::Check(_) | Kind::Import(_) => false,
-            };
-            if node != entry {
-                self.nodes[node].edges.push(Edge::new(entry, Link::Containment, None));
-            }
-            if is_awaited && module != ROOT {
-                self.nodes[exit].edges.push(Edge::new(node, Link::Containment, None));
-            }
-            if let Some((parent, call)) = self.modules[module].caller.filter(|_| node == entry) {
-                let (outer_entry, outer_exit) = (self.modules[parent].entry, self.modules[parent].exit);
-                self.nodes[entry].edges.push(Edge::new(outer_entry, Link::Containment, Some(&call.span)));
-                if parent != ROOT {
-                    self.nodes[outer_exit].edges.push(Edge::new(exit, Link::Containment, Some(&call.span)));
-                }
-            }
+/// Puts a node between the entry and the exit of its module, and a module between those of its caller.
+fn contain(graph: &mut Graph<'_>, node: NodeId) {
+    let module = graph.nodes[node].module;
+    let ModuleNodes { entry, exit, caller, .. } = graph.modules[module];
+    let is_awaited = match &graph.nodes[node].kind {
+        Kind::Resource(resource) => resource.config.is_some() && !resource.is_scoped(),
+        Kind::Entry | Kind::Variable(_) | Kind::Local(_) | Kind::Output(_) => true,
+        Kind::Exit | Kind::Provider(_) | Kind::Check(_) | Kind::Import(_) => false,
+    };
+    if node != entry {
+        graph.nodes[node].edges.push(Edge::new(entry, Link::Containment, None));
+    }
+    if is_awaited && module != ROOT {
+        graph.nodes[exit].edges.push(Edge::new(node, Link::Containment, None));
+    }
+    if node == entry
+        && let Some(Caller { module: outer, call }) = caller
+    {
+        let ModuleNodes { entry: outer_entry, exit: outer_exit, .. } = graph.modules[outer];
+        graph.nodes[entry].edges.push(Edge::new(outer_entry, Link::Containment, Some(&call.span)));
+        if outer != ROOT {
+            graph.nodes[outer_exit].edges.push(Edge::new(exit, Link::Containment, Some(&call.span)));
         }
     }
 }
@@ -95,21 +105,23 @@ struct Fault {
 impl Linker<'_, '_> {
     fn link(&mut self) {
         let graph = self.graph;
-        let (own_module, caller) = (self.module, graph.module_of(self.node).caller);
+        let own_module = self.module;
+        let caller = graph.module_of(self.node).caller;
         match &graph.nodes[self.node].kind {
             Kind::Exit => {}
             Kind::Entry => {
-                let Some((parent, call)) = caller else { return };
-                self.module = parent;
+                let Some(Caller { module, call }) = caller else { return };
+                self.module = module;
                 self.exprs(call.repetition.expr());
                 self.depends_on(&call.depends_on);
             }
             Kind::Variable(variable) => {
-                if let Some((parent, call)) = caller {
-                    self.module = parent;
+                if let Some(Caller { module, call }) = caller {
+                    self.module = module;
                     self.in_role(Role::Value, |it| it.exprs(call.arguments.get(&variable.name).map(|it| &it.value)));
                 }
-                (self.module, self.own_allowed) = (own_module, true);
+                self.module = own_module;
+                self.own_allowed = true;
                 self.conditions(&variable.validations);
             }
             Kind::Local(local) => self.in_role(Role::Value, |it| it.exprs([&local.expr])),
@@ -120,10 +132,9 @@ impl Linker<'_, '_> {
             }
             Kind::Check(check) => {
                 self.conditions(&check.asserts);
-                let data = check.data.iter().filter_map(|data| {
-                    graph.module_of(self.node).resources.get(&(data.mode, &*data.type_name, &*data.name))
-                });
-                self.edges.extend(data.map(|&data| Edge::new(data, Link::Containment, Some(&check.span))));
+                for data in check.data.iter().filter_map(|data| graph.declared(own_module, data)) {
+                    self.edges.push(Edge::new(data.node, Link::Containment, Some(&check.span)));
+                }
             }
             Kind::Import(import) => {
                 let (ImportId::Id(id) | ImportId::Identity(id)) = &import.id;
@@ -253,7 +264,7 @@ impl Linker<'_, '_> {
 
     fn edge(&mut self, traversal: &Traversal, link: Link) -> Result<Option<Edge>, Diagnostic> {
         let graph = self.graph;
-        let (referent, named) = graph.resolve(self.module, traversal.into())?;
+        let (referent, named) = resolve(graph, self.module, traversal.into())?;
         let span = traversal.span();
         let rest = traversal.static_steps().get(named..).unwrap_or_default();
         let mut edge = Edge::new(self.node, link, Some(&span));
@@ -263,16 +274,22 @@ impl Linker<'_, '_> {
                 let module = &graph.modules[child];
                 let single = module
                     .caller
-                    .is_some_and(|(_, call)| !matches!(call.repetition, Repetition::Count(_) | Repetition::ForEach(_)));
+                    .is_some_and(|it| !matches!(it.call.repetition, Repetition::Count(_) | Repetition::ForEach(_)));
                 // The peers wait for the output alone only in these forms, and the state's dependencies must match theirs.
                 let is_literal = match rest {
                     [Step { .. }, ..] if single => rest[0].attribute().is_some(),
                     [key, output, ..] => key.key().is_some() && output.attribute().is_some(),
                     _ => false,
                 };
-                edge.call_key = literal_key(rest).filter(|_| !single).unwrap_or_default();
-                edge.to = output.filter(|_| is_literal).unwrap_or(module.exit);
-                edge.narrower = output.filter(|_| !is_literal);
+                if !single {
+                    edge.call_key = literal_key(rest).unwrap_or_default();
+                }
+                if is_literal {
+                    edge.to = output.unwrap_or(module.exit);
+                } else {
+                    edge.to = module.exit;
+                    edge.narrower = output;
+                }
                 if let Some(Kind::Output(output)) = output.map(|output| &graph.nodes[output].kind)
                     && let Some(reason) = &output.deprecated
                     && !self.deprecations_are_ignored()

@@ -1,44 +1,59 @@
 //! The block graph. Its nodes are blocks, never instances, so its size follows the configuration's.
+//!
+//! It is made in three passes: `build` gives each block a node, `link` turns each reference into an edge and checks it,
+//! and `cycle` sorts the nodes. A graph that [`Graph::build`] gives has no cycle, and every resource has a provider node.
+//! Each module also has two nodes of its own: an entry, which decides its instances, and an exit, which gathers its outputs.
 
 mod build;
 mod closure;
 mod cycle;
 mod functions;
 mod link;
-pub(crate) mod reference;
+pub mod reference;
 mod selection;
 mod traversal;
 
 use std::sync::{Arc, OnceLock};
 
+use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashMap;
-use terrane_base::addr::{BlockAddr, InstanceKey, ModulePath, ProviderConfigAddr, ResourceMode};
-use terrane_base::{Diagnostic, Name, Span};
-use terrane_config::{
-    Check, Import, Local, Module, ModuleCall, Output, ProviderBlock, ProviderKey, Removed, ResourceBlock, Variable,
+use terrane_base::addr::{
+    BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ProviderConfigAddr, Resource, ResourceMode,
+    Target,
 };
-use terrane_provider::{ProviderSchema, ResourceSchema};
+use terrane_base::{Diagnostic, Diagnostics, Failed, Name, Span};
+use terrane_config::{
+    Check, Config, Import, Local, Module, ModuleCall, Output, ProviderBlock, ProviderKey, Provisioner, ProvisionerWhen,
+    Removed, Repetition, ResourceBlock, Variable,
+};
+use terrane_provider::{ProviderSchema, Providers, ResourceSchema};
+use terrane_state::State;
 use terrane_value::Path;
 
 use crate::dag::Dag;
+pub(crate) use closure::nearest_resources;
+pub(crate) use cycle::looped_references;
 pub(crate) use functions::find_function;
-pub(crate) use selection::Selection;
+pub(crate) use selection::{Selection, instances_to_destroy};
 
-pub(crate) type NodeId = usize;
-pub(crate) type ModuleId = usize;
+define_index_type! { pub struct NodeId = u32; }
+define_index_type! { pub struct ModuleId = u32; }
 
-pub(crate) const ROOT: ModuleId = 0;
+/// Whether each node is in it.
+pub type NodeSet = IndexVec<NodeId, bool>;
+
+pub const ROOT: ModuleId = ModuleId::from_raw_unchecked(0);
 
 pub(crate) const UNUSED_PROVIDER: &str = "This is no error while no resource uses the provider block.";
 
-pub(crate) struct Graph<'c> {
-    pub nodes: Vec<Node<'c>>,
+pub struct Graph<'c> {
+    pub nodes: IndexVec<NodeId, Node<'c>>,
     /// Each module before those that it calls.
-    pub modules: Vec<ModuleNodes<'c>>,
+    pub modules: IndexVec<ModuleId, ModuleNodes<'c>>,
     pub module_ids: FxHashMap<ModulePath, ModuleId>,
     pub blocks: FxHashMap<BlockAddr, NodeId>,
-    pub providers: FxHashMap<ProviderConfigAddr, NodeId>,
-    pub dag: Dag,
+    providers: FxHashMap<ProviderConfigAddr, NodeId>,
+    pub(crate) dag: Dag<NodeId>,
     /// Every node, after all that it waits for.
     pub sorted: Vec<NodeId>,
     /// The errors of references that are only warned of until they are evaluated, by the span of the first name.
@@ -46,22 +61,44 @@ pub(crate) struct Graph<'c> {
     closure: OnceLock<closure::Closure>,
 }
 
+/// What a reference that can never be evaluated does to the graph.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum BadReferences {
+    Fail,
+    /// It spoils only what depends on it, and is reported when it is evaluated.
+    Pass,
+}
+
 /// The nodes of one module, by the names that its expressions use.
-pub(crate) struct ModuleNodes<'c> {
+pub struct ModuleNodes<'c> {
     pub path: ModulePath,
     pub config: &'c Module,
-    /// The calling module and its call; nothing for the root.
-    pub caller: Option<(ModuleId, &'c ModuleCall)>,
+    /// Nothing for the root.
+    pub caller: Option<Caller<'c>>,
     pub entry: NodeId,
     pub exit: NodeId,
     pub variables: FxHashMap<&'c str, NodeId>,
     pub locals: FxHashMap<&'c str, NodeId>,
     pub outputs: FxHashMap<&'c str, NodeId>,
-    pub resources: FxHashMap<(ResourceMode, &'c str, &'c str), NodeId>,
-    pub children: FxHashMap<&'c str, ModuleId>,
+    /// By mode, type and name.
+    resources: FxHashMap<(ResourceMode, &'c str, &'c str), NodeId>,
+    children: FxHashMap<&'c str, ModuleId>,
 }
 
-pub(crate) struct Node<'c> {
+#[derive(Clone, Copy)]
+pub struct Caller<'c> {
+    pub module: ModuleId,
+    pub call: &'c ModuleCall,
+}
+
+/// A `count`, `for_each` or `enabled`, or the lack of one, and the module that it is written in.
+#[derive(Clone, Copy)]
+pub struct Repeating<'c> {
+    pub module: ModuleId,
+    pub repetition: &'c Repetition,
+}
+
+pub struct Node<'c> {
     /// For a block that the configuration lacks, the root.
     pub module: ModuleId,
     pub kind: Kind<'c>,
@@ -69,7 +106,7 @@ pub(crate) struct Node<'c> {
     pub edges: Vec<Edge>,
 }
 
-pub(crate) enum Kind<'c> {
+pub enum Kind<'c> {
     /// Decides the instances of a module. All in the module waits for it.
     Entry,
     /// Builds the value of a module call. It waits for all in the module but its checks.
@@ -83,7 +120,10 @@ pub(crate) enum Kind<'c> {
     Import(&'c Import),
 }
 
-pub(crate) struct ResourceNode<'c> {
+pub struct ResourceNode<'c> {
+    pub node: NodeId,
+    /// As in [`Node::module`].
+    pub module: ModuleId,
     pub addr: BlockAddr,
     /// Nothing if only the state or an `import` block names it.
     pub config: Option<&'c ResourceBlock>,
@@ -95,10 +135,18 @@ pub(crate) struct ResourceNode<'c> {
     /// The arguments and nested blocks that read `count` or `each`.
     pub repeating: Vec<Name>,
     pub imports: Vec<NodeId>,
-    pub removed: Option<(ModuleId, &'c Removed)>,
+    pub removed: Option<RemovedBlock<'c>>,
 }
 
-pub(crate) struct ProviderNode<'c> {
+/// A `removed` block, and the module that it is written in.
+#[derive(Clone, Copy)]
+pub struct RemovedBlock<'c> {
+    pub module: ModuleId,
+    pub config: &'c Removed,
+}
+
+pub struct ProviderNode<'c> {
+    pub node: NodeId,
     pub addr: ProviderConfigAddr,
     pub config: Option<&'c ProviderBlock>,
     pub schema: Arc<ProviderSchema>,
@@ -107,7 +155,7 @@ pub(crate) struct ProviderNode<'c> {
 }
 
 #[derive(Clone)]
-pub(crate) struct Edge {
+pub struct Edge {
     pub to: NodeId,
     pub link: Link,
     /// The text that makes the edge.
@@ -125,7 +173,7 @@ pub(crate) struct Edge {
 
 /// What a reference is for, in the block that makes it.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) enum Role {
+pub enum Role {
     /// The value of a variable, local or output.
     Value,
     /// An argument or nested block of a resource.
@@ -136,7 +184,7 @@ pub(crate) enum Role {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Link {
+pub enum Link {
     Reference,
     DependsOn,
     Provider,
@@ -161,41 +209,157 @@ impl Edge {
 }
 
 impl<'c> Graph<'c> {
+    pub fn build(
+        config: &'c Config,
+        providers: &dyn Providers,
+        state: &State,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self, Failed> {
+        Self::build_with(config, providers, state, BadReferences::Fail, diagnostics)
+    }
+
+    pub(crate) fn build_with(
+        config: &'c Config,
+        providers: &dyn Providers,
+        state: &State,
+        bad_references: BadReferences,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self, Failed> {
+        let mut found = Diagnostics::new();
+        let mut graph = build::nodes(config, providers, state, &mut found);
+        if !found.has_errors() {
+            let faults = link::link(&mut graph, providers);
+            found.extend(faults.into_iter().filter(|it| bad_references == BadReferences::Fail || !it.is_error()));
+        }
+        if !found.has_errors() {
+            cycle::sort(&mut graph, &mut found);
+        }
+        diagnostics.add(found)?;
+        graph.spread_create_before_destroy(|_| true);
+        Ok(graph)
+    }
+
+    /// As in the peers, a block that `-target` or `-exclude` leaves out passes `create_before_destroy` to nothing.
+    pub(crate) fn limited_to(mut self, targets: &[Target], excludes: &[Target]) -> Self {
+        if !targets.is_empty() || !excludes.is_empty() {
+            let selection = Selection::new(&self, targets, excludes);
+            self.spread_create_before_destroy(|node| selection.has_node(node));
+        }
+        self
+    }
+
+    /// Whatever a create-before-destroy block depends on must be replaced in that order too, or no order exists.
+    fn spread_create_before_destroy(&mut self, counts: impl Fn(NodeId) -> bool) {
+        let seeds = self.resources().filter(|it| it.declares_create_first() && counts(it.node));
+        let reached = self.with_ancestors(seeds.map(|resource| resource.node));
+        for (node, is_reached) in self.nodes.iter_mut().zip(reached) {
+            if let Kind::Resource(resource) = &mut node.kind {
+                resource.create_before_destroy = is_reached && resource.is_managed();
+            }
+        }
+    }
+
+    /// One item for each node.
+    pub(crate) fn per_node<T: Default>(&self) -> IndexVec<NodeId, T> {
+        self.nodes.iter().map(|_| T::default()).collect()
+    }
+
     pub fn resource(&self, node: NodeId) -> Option<&ResourceNode<'c>> {
         if let Kind::Resource(resource) = &self.nodes[node].kind { Some(resource) } else { None }
+    }
+
+    pub fn block(&self, addr: &BlockAddr) -> Option<&ResourceNode<'c>> {
+        self.resource(*self.blocks.get(addr)?)
+    }
+
+    /// The block that a module declares under this name.
+    pub fn declared(&self, module: ModuleId, resource: &Resource) -> Option<&ResourceNode<'c>> {
+        let node = *self.modules[module].resources.get(&(resource.mode, &*resource.type_name, &*resource.name))?;
+        self.resource(node)
     }
 
     pub fn provider(&self, node: NodeId) -> Option<&ProviderNode<'c>> {
         if let Kind::Provider(provider) = &self.nodes[node].kind { Some(provider) } else { None }
     }
 
-    pub fn resources(&self) -> impl Iterator<Item = (NodeId, &ResourceNode<'c>)> {
-        (0..self.nodes.len()).filter_map(|node| Some((node, self.resource(node)?)))
+    pub fn provider_of(&self, resource: &ResourceNode<'_>) -> &ProviderNode<'c> {
+        self.provider(resource.provider).expect("a resource gets a node only once its provider has one")
+    }
+
+    pub fn resources(&self) -> impl Iterator<Item = &ResourceNode<'c>> {
+        self.nodes.indices().filter_map(|node| self.resource(node))
     }
 
     pub fn module_of(&self, node: NodeId) -> &ModuleNodes<'c> {
         &self.modules[self.nodes[node].module]
     }
 
+    /// A module, then its caller, and so on to the root.
+    pub fn outwards(&self, module: ModuleId) -> impl Iterator<Item = &ModuleNodes<'c>> {
+        std::iter::successors(Some(&self.modules[module]), |module| Some(&self.modules[module.caller?.module]))
+    }
+
+    /// What decides the instances of a resource block, or of the module that an entry leads into.
+    pub fn repeating(&self, node: NodeId) -> Option<Repeating<'c>> {
+        match &self.nodes[node].kind {
+            Kind::Entry => {
+                let Caller { module, call } = self.module_of(node).caller?;
+                Some(Repeating { module, repetition: &call.repetition })
+            }
+            Kind::Resource(it) => Some(Repeating { module: it.module, repetition: &it.config?.repetition }),
+            _ => None,
+        }
+    }
+
     /// Whether a call above the module silences warnings about the deprecated values that it uses.
-    pub fn ignores_deprecations(&self, module: ModuleId) -> bool {
-        let mut callers =
-            std::iter::successors(self.modules[module].caller, |(parent, _)| self.modules[*parent].caller);
-        callers.any(|(_, call)| call.ignore_nested_deprecations)
+    pub(crate) fn ignores_deprecations(&self, module: ModuleId) -> bool {
+        self.outwards(module).filter_map(|module| module.caller).any(|caller| caller.call.ignore_nested_deprecations)
     }
 
     pub fn awaited(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         self.nodes[node].edges.iter().map(|edge| edge.to)
     }
 
-    /// Marks the seeds and all that they wait for.
-    pub fn with_ancestors(&self, seeds: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
+    /// The seeds and all that they wait for.
+    pub fn with_ancestors(&self, seeds: impl IntoIterator<Item = NodeId>) -> NodeSet {
         crate::dag::reach(self.nodes.len(), seeds, |node| self.awaited(node))
     }
 
-    /// Marks the seeds and all that waits for them.
-    pub fn with_descendants(&self, seeds: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
+    /// The seeds and all that waits for them.
+    pub fn with_descendants(&self, seeds: impl IntoIterator<Item = NodeId>) -> NodeSet {
         crate::dag::reach(self.nodes.len(), seeds, |node| self.dag.followers(node).iter().copied())
+    }
+
+    /// The resource nodes that a node depends on, directly or through anything else.
+    pub fn upstream(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.closure().upstream(node)
+    }
+
+    /// What the state records as the `dependencies` of a block's objects.
+    pub fn dependencies(&self, node: NodeId) -> &Arc<[BlockAddr]> {
+        self.closure().addresses(self, node)
+    }
+
+    /// The managed resources whose pending changes delay the read of a data source until the apply.
+    pub fn delaying(&self, node: NodeId) -> Vec<NodeId> {
+        closure::delaying(self, node)
+    }
+
+    fn closure(&self) -> &closure::Closure {
+        self.closure.get_or_init(|| closure::Closure::new(self))
+    }
+
+    /// What a node does to the one that its edge leads to, as it reads between their names.
+    pub fn verb(&self, from: NodeId, edge: &Edge) -> &'static str {
+        match (edge.link, &self.nodes[from].kind) {
+            (Link::Reference, Kind::Entry) => "takes its instances from",
+            (Link::Reference, _) => "refers to",
+            (Link::DependsOn, _) => "has depends_on",
+            (Link::Provider, _) => "is served by",
+            (Link::Import, _) => "waits for",
+            (Link::Containment, Kind::Exit | Kind::Check(_)) => "holds",
+            (Link::Containment, _) => "is inside",
+        }
     }
 
     pub fn root_outputs(&self) -> impl Iterator<Item = (&'c Name, NodeId)> {
@@ -223,7 +387,31 @@ impl<'c> Graph<'c> {
     }
 }
 
-impl ResourceNode<'_> {
+impl<'c> ResourceNode<'c> {
+    pub fn is_managed(&self) -> bool {
+        self.addr.resource.is_managed()
+    }
+
+    pub fn instance(&self, module: &ModuleInstance, key: InstanceKey) -> InstanceAddr {
+        InstanceAddr { module: module.clone(), resource: self.addr.resource.clone(), key }
+    }
+
+    pub fn repetition(&self) -> &'c Repetition {
+        self.config.map_or(&Repetition::Single, |block| &block.repetition)
+    }
+
+    /// Those of its block, or of the `removed` block that stands for it.
+    pub(crate) fn provisioners(&self, when: ProvisionerWhen) -> impl Iterator<Item = &'c Provisioner> + use<'c> {
+        let own = self.config.map(|block| &block.provisioners[..]);
+        let all = own.or(self.removed.map(|removed| &removed.config.provisioners[..]));
+        all.unwrap_or_default().iter().filter(move |provisioner| provisioner.when == when)
+    }
+
+    /// Where it has `prevent_destroy`, if it does.
+    pub fn guard(&self) -> Option<&'c Span> {
+        self.config?.lifecycle.prevent_destroy.as_ref()
+    }
+
     pub fn mode(&self) -> ResourceMode {
         self.addr.resource.mode
     }
@@ -234,7 +422,7 @@ impl ResourceNode<'_> {
 
     /// The header of its block, or of the `removed` block that stands for it.
     pub fn span(&self) -> Option<&Span> {
-        self.config.map(|block| &block.span).or(self.removed.map(|(_, removed)| &removed.span))
+        self.config.map(|block| &block.span).or(self.removed.map(|removed| &removed.config.span))
     }
 
     pub fn declares_create_first(&self) -> bool {

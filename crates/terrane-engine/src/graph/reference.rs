@@ -8,7 +8,7 @@ use terrane_syntax::{Key, Step, StepKind, Traversal};
 use super::{Graph, ModuleId, NodeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Referent {
+pub enum Referent {
     /// A variable or local.
     Value(NodeId),
     Resource(NodeId),
@@ -27,7 +27,7 @@ pub(crate) enum Referent {
 
 /// A name and the steps after it.
 #[derive(Clone, Copy)]
-pub(crate) struct Mention<'a> {
+pub struct Mention<'a> {
     pub root: &'a Name,
     pub root_span: &'a Span,
     pub steps: &'a [Step],
@@ -45,126 +45,125 @@ impl<'a> From<&'a Traversal> for Mention<'a> {
     }
 }
 
-impl Graph<'_> {
-    /// What the traversal names in a module, and how many of its steps that takes.
-    pub fn resolve(&self, module: ModuleId, traversal: Mention<'_>) -> Result<(Referent, usize), Diagnostic> {
-        if !self.dormant.is_empty()
-            && let Some(error) = self.dormant.get(&(module, traversal.root_span.clone()))
-        {
-            return Err(error.clone());
-        }
-        let nodes = &self.modules[module];
-        let name = |position: usize| {
-            traversal.steps.get(position).and_then(Step::attribute).ok_or_else(|| incomplete(traversal))
-        };
-        let undeclared = |code, summary: &str, what: &str, name: &Name, known: Vec<&str>| {
-            Diagnostic::error(code, summary)
-                .detail(format!("{} declares no {what} named \"{name}\".", self.module_title(module)))
+/// What the traversal names in a module, and how many of its steps that takes.
+pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> Result<(Referent, usize), Diagnostic> {
+    if !graph.dormant.is_empty()
+        && let Some(error) = graph.dormant.get(&(module, traversal.root_span.clone()))
+    {
+        return Err(error.clone());
+    }
+    let nodes = &graph.modules[module];
+    let name =
+        |position: usize| traversal.steps.get(position).and_then(Step::attribute).ok_or_else(|| incomplete(traversal));
+    let undeclared = |code, summary: &str, what: &str, name: &Name, known: Vec<&str>| {
+        Diagnostic::error(code, summary)
+            .detail(format!("{} declares no {what} named \"{name}\".", module_title(graph, module)))
+            .at(&traversal.span_through(1))
+            .suggest(name, known)
+    };
+    let fixed = |choices: &[(&str, Referent)]| {
+        let (root, given) = (traversal.root, name(0)?);
+        let found = choices.iter().find(|(choice, _)| *choice == &**given);
+        found.map(|(_, referent)| (*referent, 1)).ok_or_else(|| {
+            let names: Vec<_> = choices.iter().map(|(choice, _)| format!("{root}.{choice}")).collect();
+            Diagnostic::error("unknown-attribute", format!("Invalid \"{root}\" attribute"))
+                .detail(format!("There is no {root}.{given}."))
                 .at(&traversal.span_through(1))
-                .suggest(name, known)
-        };
-        let fixed = |choices: &[(&str, Referent)]| {
-            let (root, given) = (traversal.root, name(0)?);
-            let found = choices.iter().find(|(choice, _)| *choice == &**given);
-            found.map(|(_, referent)| (*referent, 1)).ok_or_else(|| {
-                let names: Vec<_> = choices.iter().map(|(choice, _)| format!("{root}.{choice}")).collect();
-                Diagnostic::error("unknown-attribute", format!("Invalid \"{root}\" attribute"))
-                    .detail(format!("There is no {root}.{given}."))
-                    .at(&traversal.span_through(1))
-                    .help(format!("Use {}.", names.join(" or ")))
+                .help(format!("Use {}.", names.join(" or ")))
+        })
+    };
+    match &**traversal.root {
+        "var" => {
+            let (name, known) = (name(0)?, &nodes.variables);
+            known.get(&**name).map(|&node| (Referent::Value(node), 1)).ok_or_else(|| {
+                let summary = "Reference to undeclared input variable";
+                undeclared("undeclared-variable", summary, "variable", name, known.keys().copied().collect())
+                    .help(format!("Correct the name, or declare it: variable \"{name}\" {{}}"))
             })
-        };
-        match &**traversal.root {
-            "var" => {
-                let (name, known) = (name(0)?, &nodes.variables);
-                known.get(&**name).map(|&node| (Referent::Value(node), 1)).ok_or_else(|| {
-                    let summary = "Reference to undeclared input variable";
-                    undeclared("undeclared-variable", summary, "variable", name, known.keys().copied().collect())
-                        .help(format!("Correct the name, or declare it: variable \"{name}\" {{}}"))
-                })
-            }
-            "local" => {
-                let (name, known) = (name(0)?, &nodes.locals);
-                known.get(&**name).map(|&node| (Referent::Value(node), 1)).ok_or_else(|| {
-                    let summary = "Reference to undeclared local value";
-                    undeclared("undeclared-local", summary, "local value", name, known.keys().copied().collect())
-                        .help("Correct the name, or set it in a `locals` block.")
-                })
-            }
-            "module" => {
-                let (name, known) = (name(0)?, &nodes.children);
-                let child = *known.get(&**name).ok_or_else(|| {
-                    let summary = "Reference to undeclared module";
-                    undeclared("undeclared-module", summary, "module call", name, known.keys().copied().collect())
-                        .help("Correct the name, or add the `module` block.")
-                })?;
-                Ok((Referent::Module(child, self.named_output(child, &traversal.steps[1..])), 1))
-            }
-            "count" => fixed(&[("index", Referent::CountIndex)]),
-            "each" => fixed(&[("key", Referent::EachKey), ("value", Referent::EachValue)]),
-            "path" => fixed(&[
-                ("module", Referent::ModulePath),
-                ("root", Referent::RootPath),
-                ("cwd", Referent::WorkingDirectory),
-            ]),
-            "terraform" | "tofu" => fixed(&[("workspace", Referent::Workspace), ("applying", Referent::Applying)]),
-            "self" => Ok((Referent::This, 0)),
-            "data" => self.resolve_resource(module, (ResourceMode::Data, name(0)?, name(1)?), traversal, 2),
-            "ephemeral" => self.resolve_resource(module, (ResourceMode::Ephemeral, name(0)?, name(1)?), traversal, 2),
-            "resource" => self.resolve_resource(module, (ResourceMode::Managed, name(0)?, name(1)?), traversal, 2),
-            _ => self.resolve_resource(module, (ResourceMode::Managed, traversal.root, name(0)?), traversal, 1),
         }
-    }
-
-    fn resolve_resource(
-        &self,
-        module: ModuleId,
-        (mode, type_name, name): (ResourceMode, &str, &str),
-        traversal: Mention<'_>,
-        steps: usize,
-    ) -> Result<(Referent, usize), Diagnostic> {
-        let nodes = &self.modules[module];
-        if let Some(&node) = nodes.resources.get(&(mode, type_name, name)) {
-            return Ok((Referent::Resource(node), steps));
+        "local" => {
+            let (name, known) = (name(0)?, &nodes.locals);
+            known.get(&**name).map(|&node| (Referent::Value(node), 1)).ok_or_else(|| {
+                let summary = "Reference to undeclared local value";
+                undeclared("undeclared-local", summary, "local value", name, known.keys().copied().collect())
+                    .help("Correct the name, or set it in a `locals` block.")
+            })
         }
-        let given = Resource::new(mode, type_name, name).to_string();
-        let error = Diagnostic::error("undeclared-resource", "Reference to undeclared resource")
-            .detail(format!("{} does not declare {given}.", self.module_title(module)))
-            .at(&traversal.span_through(steps));
-        let declared = || nodes.config.resources.keys();
-        let error = match declared().find(|other| &*other.type_name == type_name && &*other.name == name) {
-            Some(other_mode) => error.help(format!("Did you mean `{other_mode}`?")),
-            None => {
-                let variables = nodes.variables.keys().map(|name| format!("var.{name}"));
-                let locals = nodes.locals.keys().map(|name| format!("local.{name}"));
-                error.suggest(&given, declared().map(Resource::to_string).chain(variables).chain(locals))
-            }
-        };
-        Err(error.help("Correct the reference, or add the block."))
+        "module" => {
+            let (name, known) = (name(0)?, &nodes.children);
+            let child = *known.get(&**name).ok_or_else(|| {
+                let summary = "Reference to undeclared module";
+                undeclared("undeclared-module", summary, "module call", name, known.keys().copied().collect())
+                    .help("Correct the name, or add the `module` block.")
+            })?;
+            Ok((Referent::Module(child, named_output(graph, child, &traversal.steps[1..])), 1))
+        }
+        "count" => fixed(&[("index", Referent::CountIndex)]),
+        "each" => fixed(&[("key", Referent::EachKey), ("value", Referent::EachValue)]),
+        "path" => fixed(&[
+            ("module", Referent::ModulePath),
+            ("root", Referent::RootPath),
+            ("cwd", Referent::WorkingDirectory),
+        ]),
+        "terraform" | "tofu" => fixed(&[("workspace", Referent::Workspace), ("applying", Referent::Applying)]),
+        "self" => Ok((Referent::This, 0)),
+        "data" => resolve_resource(graph, module, ResourceMode::Data, name(0)?, name(1)?, traversal, 2),
+        "ephemeral" => resolve_resource(graph, module, ResourceMode::Ephemeral, name(0)?, name(1)?, traversal, 2),
+        "resource" => resolve_resource(graph, module, ResourceMode::Managed, name(0)?, name(1)?, traversal, 2),
+        _ => resolve_resource(graph, module, ResourceMode::Managed, traversal.root, name(0)?, traversal, 1),
     }
+}
 
-    /// The output that the steps after `module.NAME` lead to, in whichever instances.
-    fn named_output(&self, child: ModuleId, steps: &[Step]) -> Option<NodeId> {
-        let child = &self.modules[child];
-        let step = match (&child.caller?.1.repetition, steps) {
-            (Repetition::Single | Repetition::Enabled(_), [output, ..]) => output,
-            // A splat on a map wraps it in a list, so what follows is a key.
-            (Repetition::ForEach(_), [Step { kind: StepKind::Splat { .. }, .. }, ..]) => return None,
-            (_, [Step { kind: StepKind::Splat { reach: 0 }, .. }, ..]) => return None,
-            (_, [_, output, ..]) => output,
-            _ => return None,
-        };
-        let name = match step.key() {
-            Some(Key::String(name)) => name,
-            _ => step.attribute()?,
-        };
-        child.outputs.get(&**name).copied()
+fn resolve_resource(
+    graph: &Graph<'_>,
+    module: ModuleId,
+    mode: ResourceMode,
+    type_name: &str,
+    name: &str,
+    traversal: Mention<'_>,
+    steps: usize,
+) -> Result<(Referent, usize), Diagnostic> {
+    let nodes = &graph.modules[module];
+    if let Some(&node) = nodes.resources.get(&(mode, type_name, name)) {
+        return Ok((Referent::Resource(node), steps));
     }
+    let given = Resource::new(mode, type_name, name).to_string();
+    let error = Diagnostic::error("undeclared-resource", "Reference to undeclared resource")
+        .detail(format!("{} does not declare {given}.", module_title(graph, module)))
+        .at(&traversal.span_through(steps));
+    let declared = || nodes.config.resources.keys();
+    let error = match declared().find(|other| &*other.type_name == type_name && &*other.name == name) {
+        Some(other_mode) => error.help(format!("Did you mean `{other_mode}`?")),
+        None => {
+            let variables = nodes.variables.keys().map(|name| format!("var.{name}"));
+            let locals = nodes.locals.keys().map(|name| format!("local.{name}"));
+            error.suggest(&given, declared().map(Resource::to_string).chain(variables).chain(locals))
+        }
+    };
+    Err(error.help("Correct the reference, or add the block."))
+}
 
-    pub fn module_title(&self, module: ModuleId) -> String {
-        let path = &self.modules[module].path;
-        if path.is_root() { "The root module".to_owned() } else { format!("The module at {path}") }
-    }
+/// The output that the steps after `module.NAME` lead to, in whichever instances.
+fn named_output(graph: &Graph<'_>, child: ModuleId, steps: &[Step]) -> Option<NodeId> {
+    let child = &graph.modules[child];
+    let step = match (&child.caller?.call.repetition, steps) {
+        (Repetition::Single | Repetition::Enabled(_), [output, ..]) => output,
+        // A splat on a map wraps it in a list, so what follows is a key.
+        (Repetition::ForEach(_), [Step { kind: StepKind::Splat { .. }, .. }, ..]) => return None,
+        (_, [Step { kind: StepKind::Splat { reach: 0 }, .. }, ..]) => return None,
+        (_, [_, output, ..]) => output,
+        _ => return None,
+    };
+    let name = match step.key() {
+        Some(Key::String(name)) => name,
+        _ => step.attribute()?,
+    };
+    child.outputs.get(&**name).copied()
+}
+
+fn module_title(graph: &Graph<'_>, module: ModuleId) -> String {
+    let path = &graph.modules[module].path;
+    if path.is_root() { "The root module".to_owned() } else { format!("The module at {path}") }
 }
 
 fn incomplete(traversal: Mention<'_>) -> Diagnostic {

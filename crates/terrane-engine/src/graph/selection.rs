@@ -1,15 +1,16 @@
 //! What `-target` and `-exclude` leave of the graph.
 
+use index_vec::index_vec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{BlockAddr, InstanceAddr, ModuleInstance, Target};
 use terrane_state::State;
 
-use super::{Graph, Kind, NodeId};
+use super::{Graph, Kind, NodeId, NodeSet};
 
 pub(crate) struct Selection {
-    nodes: Vec<bool>,
+    nodes: NodeSet,
     /// The blocks that a target names, in which only the named instances count.
-    named: Vec<bool>,
+    named: NodeSet,
     targets: TargetSet,
     excludes: TargetSet,
 }
@@ -57,7 +58,7 @@ impl Selection {
     pub fn new(graph: &Graph<'_>, targets: &[Target], excludes: &[Target]) -> Self {
         let mut selection = Self::everything(graph, targets, excludes);
         if !targets.is_empty() {
-            selection.nodes = graph.with_ancestors((0..graph.nodes.len()).filter(|&node| selection.named[node]));
+            selection.nodes = graph.with_ancestors(graph.nodes.indices().filter(|&node| selection.named[node]));
             let is_derived = |&node: &NodeId| {
                 graph.upstream(node).next().is_some() && graph.upstream(node).all(|upstream| selection.nodes[upstream])
             };
@@ -65,10 +66,9 @@ impl Selection {
             selection.include(graph, outputs);
         }
         if !excludes.is_empty() {
-            let touched = || graph.resources().filter(|(_, resource)| selection.excludes.touches(&resource.addr));
-            let whole =
-                touched().filter(|(_, resource)| selection.excludes.covers(&resource.addr)).map(|(node, _)| node);
-            let dependents = touched().flat_map(|(node, _)| graph.dag.followers(node).iter().copied());
+            let touched = || graph.resources().filter(|resource| selection.excludes.touches(&resource.addr));
+            let whole = touched().filter(|it| selection.excludes.covers(&it.addr)).map(|it| it.node);
+            let dependents = touched().flat_map(|resource| graph.dag.followers(resource.node).iter().copied());
             selection.nodes = graph.with_descendants(whole.chain(dependents)).into_iter().map(|out| !out).collect();
             for (_, node) in graph.root_outputs() {
                 selection.nodes[node] &= graph.upstream(node).next().is_some();
@@ -82,24 +82,24 @@ impl Selection {
         graph: &Graph<'_>,
         targets: &[Target],
         excludes: &[Target],
-        doomed: impl Iterator<Item = &'a InstanceAddr>,
+        destroyed: impl Iterator<Item = &'a InstanceAddr>,
     ) -> Self {
         let mut selection = Self::everything(graph, targets, excludes);
-        selection.named.fill(false);
-        selection.nodes = graph.with_ancestors(doomed.filter_map(|addr| graph.blocks.get(&addr.block()).copied()));
+        selection.named.raw.fill(false);
+        selection.nodes = graph.with_ancestors(destroyed.filter_map(|addr| graph.blocks.get(&addr.block()).copied()));
         selection
     }
 
     fn everything(graph: &Graph<'_>, targets: &[Target], excludes: &[Target]) -> Self {
         let (targets, excludes) = (TargetSet::new(targets), TargetSet::new(excludes));
-        let named = (0..graph.nodes.len()).map(|node| match &graph.nodes[node].kind {
+        let named = graph.nodes.indices().map(|node| match &graph.nodes[node].kind {
             Kind::Resource(resource) => targets.touches(&resource.addr),
             Kind::Check(_) => {
                 targets.modules.iter().any(|target| target.module().path().contains(&graph.module_of(node).path))
             }
             _ => false,
         });
-        Self { nodes: vec![true; graph.nodes.len()], named: named.collect(), targets, excludes }
+        Self { nodes: index_vec![true; graph.nodes.len()], named: named.collect(), targets, excludes }
     }
 
     fn include(&mut self, graph: &Graph<'_>, more: Vec<NodeId>) {
@@ -123,52 +123,71 @@ impl Selection {
     }
 }
 
-impl Graph<'_> {
-    /// The stored instances that a destroy takes: targets with their dependents, or all but the excluded ones and
-    /// what those depend on. A dependency that only the configuration has can spare an object, but not doom one.
-    pub fn doomed(&self, state: &State, targets: &[Target], excludes: &[Target]) -> FxHashSet<InstanceAddr> {
-        let is_targeted = !targets.is_empty();
-        let named = TargetSet::new(if is_targeted { targets } else { excludes });
-        let mut doomed: FxHashSet<_> = state.instances().map(|(addr, _)| addr).collect();
-        if named.is_empty() {
-            return doomed;
-        }
-        let dependencies = |addr: &InstanceAddr| {
-            let stored =
-                state.instance(addr).into_iter().flat_map(|it| it.objects()).flat_map(|(_, it)| it.dependencies.iter());
-            let configured =
-                self.blocks.get(&addr.block()).into_iter().flat_map(|&node| self.dependencies(node).iter());
-            stored.chain(configured.filter(|_| !is_targeted)).cloned().collect::<Vec<_>>()
+/// The stored instances that a destroy takes: targets with their dependents, or all but the excluded ones and what those
+/// depend on. A dependency that only the configuration has can keep an object, but cannot have one destroyed.
+pub(crate) fn instances_to_destroy(
+    graph: &Graph<'_>,
+    state: &State,
+    targets: &[Target],
+    excludes: &[Target],
+) -> FxHashSet<InstanceAddr> {
+    let mut all: FxHashSet<_> = state.instances().map(|(addr, _)| addr).collect();
+    if !targets.is_empty() {
+        let is_dependent =
+            |addr: &InstanceAddr, found: &FoundBlocks| stored_dependencies(state, addr).any(|it| found.has(it, addr));
+        return spread(&all, &TargetSet::new(targets), |addr| vec![addr.block()], is_dependent);
+    }
+    if !excludes.is_empty() {
+        let needs = |addr: &InstanceAddr| {
+            let configured = graph.block(&addr.block()).into_iter().flat_map(|it| graph.dependencies(it.node).iter());
+            stored_dependencies(state, addr).chain(configured).cloned().collect()
         };
-        // Instances of one module are independent of each other, so a block is noted with the module instances concerned.
-        let mut noted = FxHashMap::<BlockAddr, FxHashSet<Option<ModuleInstance>>>::default();
-        let mut reached: FxHashSet<_> = doomed.iter().filter(|addr| named.contains(addr)).cloned().collect();
-        let mut fresh: Vec<_> = reached.iter().cloned().collect();
-        while !fresh.is_empty() {
-            for addr in fresh {
-                for block in if is_targeted { vec![addr.block()] } else { dependencies(&addr) } {
-                    let within = (block.module == addr.module.path()).then(|| addr.module.clone());
-                    noted.entry(block).or_default().insert(within);
-                }
-            }
-            let is_noted = |block: &BlockAddr, addr: &InstanceAddr| {
-                noted.get(block).is_some_and(|within| {
-                    block.module != addr.module.path()
-                        || within.contains(&None)
-                        || within.contains(&Some(addr.module.clone()))
-                })
-            };
-            let follows = |addr: &&InstanceAddr| {
-                if is_targeted {
-                    dependencies(addr).iter().any(|block| is_noted(block, addr))
-                } else {
-                    is_noted(&addr.block(), addr)
-                }
-            };
-            fresh = doomed.difference(&reached).filter(follows).cloned().collect();
-            reached.extend(fresh.iter().cloned());
+        let kept = spread(&all, &TargetSet::new(excludes), needs, |addr, found| found.has(&addr.block(), addr));
+        all.retain(|addr| !kept.contains(addr));
+    }
+    all
+}
+
+fn stored_dependencies<'s>(state: &'s State, addr: &InstanceAddr) -> impl Iterator<Item = &'s BlockAddr> + use<'s> {
+    let objects = state.instance(addr).into_iter().flat_map(|instance| instance.objects());
+    objects.flat_map(|(_, object)| object.dependencies.iter())
+}
+
+/// The named instances, and all that follow from them. Each one that is reached adds its `blocks` to those found.
+fn spread(
+    all: &FxHashSet<InstanceAddr>,
+    named: &TargetSet,
+    blocks: impl Fn(&InstanceAddr) -> Vec<BlockAddr>,
+    follows: impl Fn(&InstanceAddr, &FoundBlocks) -> bool,
+) -> FxHashSet<InstanceAddr> {
+    let mut found = FoundBlocks::default();
+    let mut reached = FxHashSet::default();
+    let mut fresh: Vec<_> = all.iter().filter(|addr| named.contains(addr)).cloned().collect();
+    while !fresh.is_empty() {
+        for addr in fresh {
+            blocks(&addr).into_iter().for_each(|block| found.add(block, &addr));
+            reached.insert(addr);
         }
-        doomed.retain(|addr| reached.contains(addr) == is_targeted);
-        doomed
+        fresh = all.difference(&reached).filter(|addr| follows(addr, &found)).cloned().collect();
+    }
+    reached
+}
+
+/// Instances of one module are independent of each other, so a block is found in some of them. Nothing stands for all.
+#[derive(Default)]
+struct FoundBlocks(FxHashMap<BlockAddr, FxHashSet<Option<ModuleInstance>>>);
+
+impl FoundBlocks {
+    fn add(&mut self, block: BlockAddr, from: &InstanceAddr) {
+        let within = if block.module == from.module.path() { Some(from.module.clone()) } else { None };
+        self.0.entry(block).or_default().insert(within);
+    }
+
+    /// Whether the block is found, as far as it concerns this instance.
+    fn has(&self, block: &BlockAddr, seen_from: &InstanceAddr) -> bool {
+        let Some(within) = self.0.get(block) else { return false };
+        block.module != seen_from.module.path()
+            || within.contains(&None)
+            || within.contains(&Some(seen_from.module.clone()))
     }
 }

@@ -44,12 +44,14 @@ fn in_block(block: &Block, steps: &[Step]) -> Option<Diagnostic> {
     let (step, rest) = steps.split_first()?;
     let name = step.attribute()?;
     if let Some(attribute) = block.attributes().get(name) {
-        return in_type(&attribute.ty, rest).or_else(|| {
+        let fault = in_type(&attribute.ty, rest);
+        if fault.is_none() && attribute.docs.deprecated {
             let warning = Diagnostic::warning("deprecated-attribute", "Deprecated attribute")
                 .detail(format!("The provider has deprecated \"{name}\"."))
                 .help("The provider's documentation says what to use in its place.");
-            attribute.docs.deprecated.then(|| warning.at(&step.span))
-        });
+            return Some(warning.at(&step.span));
+        }
+        return fault;
     }
     let Some(nested) = block.blocks().get(name) else {
         return Some(unsupported(step, name).suggest(name, block.attributes().keys().chain(block.blocks().keys())));

@@ -2,7 +2,7 @@
 //!
 //! An `id` is no name: a provider may make it up, or take it from the content.
 
-pub(crate) mod patterns;
+pub mod patterns;
 
 use terrane_base::Name;
 use terrane_eval::SECRETS;

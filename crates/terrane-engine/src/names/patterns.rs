@@ -39,17 +39,17 @@ fn entry(table: &str, name: &str) -> Option<&'static Expr> {
 }
 
 /// The type itself, or the one that it is a synonym of.
-pub(crate) fn main_type(type_name: &str) -> &str {
+pub fn main_type(type_name: &str) -> &str {
     entry("synonyms", type_name).and_then(Expr::as_keyword).unwrap_or(type_name)
 }
 
-pub(crate) fn is_local_argument(name: &str) -> bool {
+pub fn is_local_argument(name: &str) -> bool {
     let names = entry("arguments", "local").and_then(Expr::as_list).unwrap_or_default();
     names.iter().any(|it| it.as_keyword() == Some(name))
 }
 
 /// A type's pattern, and the least effort that may use it.
-pub(crate) fn pattern(type_name: &str) -> Option<(&'static Expr, Effort)> {
+pub fn pattern(type_name: &str) -> Option<(&'static Expr, Effort)> {
     let of = |type_name| {
         let unique = entry("unique", type_name).map(|expr| (expr, Effort::Unique));
         unique.or_else(|| Some((entry("likely", type_name)?, Effort::Likely)))
@@ -58,7 +58,7 @@ pub(crate) fn pattern(type_name: &str) -> Option<(&'static Expr, Effort)> {
 }
 
 /// The id of an object that is at hand, if its pattern needs no data source.
-pub(crate) fn id_of(type_name: &str, object: &Value) -> Option<Name> {
+pub fn id_of(type_name: &str, object: &Value) -> Option<Name> {
     without_provider(pattern(type_name)?.0, object)
 }
 
@@ -68,12 +68,12 @@ fn without_provider(pattern: &Expr, object: &Value) -> Option<Name> {
 }
 
 /// Whether a create of this type takes the place of an object of the same name, with no error.
-pub(crate) fn overwrites(type_name: &str) -> bool {
+pub fn overwrites(type_name: &str) -> bool {
     entry("overwritten", main_type(type_name)).is_some()
 }
 
 /// The outer nothing if the tables know no unique name for the type; the inner if this object's is not set or known.
-pub(crate) fn unique_name(type_name: &str, object: &Value) -> Option<Option<String>> {
+pub fn unique_name(type_name: &str, object: &Value) -> Option<Option<String>> {
     let own = |name| entry("overwritten", name).or_else(|| entry("unique", name)).map(|pattern| (name, pattern));
     let (owner, pattern) = own(type_name).or_else(|| own(main_type(type_name)))?;
     if let Some(id) = without_provider(pattern, object) {
@@ -97,13 +97,13 @@ fn add_arguments(expr: &Expr, arguments: &mut Vec<Name>) {
 
 /// Data sources that have been read, so that the rules of one group do not each ask for all the others.
 #[derive(Default)]
-pub(crate) struct Reads(Mutex<FxHashMap<(String, Value), Slot>>);
+pub struct Reads(Mutex<FxHashMap<(String, Value), Slot>>);
 
 type Slot = Arc<OnceLock<Read>>;
 type Read = Result<Value, Diagnostic>;
 
 impl Reads {
-    pub(crate) fn once(
+    pub fn once(
         &self,
         provider: &ProviderInstance,
         type_name: &str,
@@ -116,7 +116,7 @@ impl Reads {
 }
 
 /// One evaluation of a pattern, and what it drew on.
-pub(crate) struct Evaluation<'a> {
+pub struct Evaluation<'a> {
     argument: &'a dyn Fn(&str) -> Option<Value>,
     read: &'a dyn Fn(&str, &Value) -> Read,
     /// In the order of their first use.

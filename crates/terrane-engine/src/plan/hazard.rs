@@ -1,18 +1,18 @@
 //! Harm that a plan is known to do, as plain data, and the user's consent to it.
 //!
 //! The engine finds no hazard itself. It only keeps the rule that a plan is not applied while one is not accepted.
+//! `terrane-unstick/src/harm/mod.rs` says how to add one.
 
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-use terrane_base::Diagnostic;
 use terrane_base::addr::{InstanceAddr, Target};
+use terrane_base::{Diagnostic, listing};
 
-use super::{Place, Plan};
+use crate::Place;
 
 /// It names addresses and ids, and never a sensitive value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hazard {
     pub code: HazardCode,
     pub address: InstanceAddr,
@@ -22,8 +22,7 @@ pub struct Hazard {
     pub at: Option<Place>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HazardCode {
     Remade,
     InDoubt,
@@ -35,6 +34,10 @@ pub enum HazardCode {
 impl HazardCode {
     pub const ALL: [Self; 5] =
         [Self::Remade, Self::InDoubt, Self::Guarded, Self::SameObject, Self::ImportedAndReplaced];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|code| code.as_str() == name)
+    }
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -64,7 +67,7 @@ impl fmt::Display for HazardCode {
 }
 
 /// Consent to the hazards of one code: `CODE`, or `CODE:ADDRESS` for those within a module, resource or instance.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Acceptance {
     pub code: HazardCode,
     pub within: Option<Target>,
@@ -83,7 +86,7 @@ impl FromStr for Acceptance {
             Some((name, address)) => (name, Some(address)),
             None => (text, None),
         };
-        let Some(code) = HazardCode::ALL.into_iter().find(|code| code.as_str() == name) else {
+        let Some(code) = HazardCode::from_name(name) else {
             let codes = HazardCode::ALL.map(HazardCode::as_str);
             return Err(invalid(format!("The codes of hazards are {}.", codes.join(", "))).suggest(name, codes));
         };
@@ -104,37 +107,71 @@ impl Hazard {
         format!("-accept={word}")
     }
 
-    pub fn is_covered_by(&self, acceptances: &[Acceptance]) -> bool {
+    fn is_covered_by(&self, acceptances: &[Acceptance]) -> bool {
         acceptances.iter().any(|acceptance| {
             acceptance.code == self.code && acceptance.within.as_ref().is_none_or(|it| it.contains(&self.address))
         })
     }
 }
 
-impl Plan {
-    pub fn unaccepted_hazards(&self) -> impl Iterator<Item = &Hazard> {
-        self.hazards.iter().filter(|hazard| !hazard.is_covered_by(&self.accepted))
+/// The harm that a plan is known to do, and the consent that has been given. It is not applied until that covers each.
+#[derive(Clone, Debug, Default)]
+pub struct Hazards {
+    /// In order of code and address, with no repeats.
+    found: Vec<Hazard>,
+    accepted: Vec<Acceptance>,
+}
+
+impl std::ops::Deref for Hazards {
+    type Target = [Hazard];
+
+    fn deref(&self) -> &[Hazard] {
+        &self.found
+    }
+}
+
+impl Hazards {
+    pub(crate) fn accepting(accepted: Vec<Acceptance>) -> Self {
+        Self { found: Vec::new(), accepted }
+    }
+
+    pub fn add(&mut self, hazards: impl IntoIterator<Item = Hazard>) {
+        self.found.extend(hazards);
+        self.found.sort_by(|a, b| (a.code, &a.address).cmp(&(b.code, &b.address)));
+        self.found.dedup_by(|a, b| (a.code, &a.address) == (b.code, &b.address));
+    }
+
+    pub fn unaccepted(&self) -> impl Iterator<Item = &Hazard> {
+        self.found.iter().filter(|hazard| !self.is_accepted(hazard))
+    }
+
+    pub fn is_accepted(&self, hazard: &Hazard) -> bool {
+        hazard.is_covered_by(&self.accepted)
+    }
+
+    pub fn acceptances(&self) -> &[Acceptance] {
+        &self.accepted
+    }
+
+    pub fn accept(&mut self, more: impl IntoIterator<Item = Acceptance>) {
+        self.accepted.extend(more);
     }
 
     /// For a person who has seen the hazards and said yes.
-    pub fn accept_all_hazards(&mut self) {
+    pub fn accept_all(&mut self) {
         self.accepted = HazardCode::ALL.map(|code| Acceptance { code, within: None }).into();
     }
 
     /// One error for each code that has a hazard which nobody has accepted.
-    pub(crate) fn refusals_for_hazards(&self) -> impl Iterator<Item = Diagnostic> {
-        const NAMED: usize = 10;
+    pub(crate) fn refusals(&self) -> impl Iterator<Item = Diagnostic> {
         HazardCode::ALL.into_iter().filter_map(|code| {
-            let hazards: Vec<_> = self.unaccepted_hazards().filter(|hazard| hazard.code == code).collect();
+            let hazards: Vec<_> = self.unaccepted().filter(|hazard| hazard.code == code).collect();
             let first = hazards.first()?;
-            let mut list = String::new();
-            for hazard in hazards.iter().take(NAMED) {
-                let place = hazard.at.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
-                list += &format!("\n  {}{place}", hazard.address);
-            }
-            if hazards.len() > NAMED {
-                list += &format!("\n  ... and {} more", hazards.len() - NAMED);
-            }
+            let placed = |hazard: &&Hazard| match &hazard.at {
+                Some(at) => format!("{} ({at})", hazard.address),
+                None => hazard.address.to_string(),
+            };
+            let list = listing(&hazards.iter().map(placed).collect::<Vec<_>>());
             let mut error = Diagnostic::error("hazard", code.summary())
                 .detail(format!("Nothing of this plan was applied, because of the hazard `{code}` at:{list}"))
                 .about(&first.address);

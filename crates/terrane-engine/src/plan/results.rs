@@ -1,13 +1,88 @@
 //! What planning and applying give back.
 
-use terrane_base::Diagnostics;
+use std::ops::{Deref, DerefMut};
+
+use terrane_base::{Diagnostics, Failed};
 
 use super::Plan;
 
 pub struct Planned {
-    /// Marked as errored if there is an error in `diagnostics`.
-    pub plan: Plan,
+    /// It has failed if there is an error in `diagnostics`.
+    pub plan: Draft,
     pub diagnostics: Diagnostics,
+}
+
+impl Planned {
+    pub(crate) fn new(plan: Plan, mut diagnostics: Diagnostics) -> Self {
+        diagnostics.tidy();
+        let plan = match diagnostics.check() {
+            Ok(()) => Draft::Sound(SoundPlan(plan)),
+            Err(failed) => Draft::Failed(plan, failed),
+        };
+        Self { plan, diagnostics }
+    }
+}
+
+/// What came of planning. Either kind can be shown and saved.
+#[derive(Clone, Debug)]
+pub enum Draft {
+    Sound(SoundPlan),
+    /// Only the part that was planned before an error.
+    Failed(Plan, Failed),
+}
+
+/// A plan that was made with no error. Only planning and the plan file give one, and nothing else can be applied.
+#[derive(Clone, Debug)]
+pub struct SoundPlan(pub(crate) Plan);
+
+impl Draft {
+    pub fn has_failed(&self) -> bool {
+        matches!(self, Self::Failed(..))
+    }
+
+    pub fn into_sound(self) -> Result<SoundPlan, Failed> {
+        match self {
+            Self::Sound(plan) => Ok(plan),
+            Self::Failed(_, failed) => Err(failed),
+        }
+    }
+
+    /// Whether applying it leaves nothing for a later plan.
+    pub fn is_complete(&self) -> bool {
+        !self.has_failed() && self.covers_everything()
+    }
+}
+
+impl Deref for Draft {
+    type Target = Plan;
+
+    fn deref(&self) -> &Plan {
+        match self {
+            Self::Sound(SoundPlan(plan)) | Self::Failed(plan, _) => plan,
+        }
+    }
+}
+
+impl DerefMut for Draft {
+    fn deref_mut(&mut self) -> &mut Plan {
+        match self {
+            Self::Sound(SoundPlan(plan)) | Self::Failed(plan, _) => plan,
+        }
+    }
+}
+
+impl Deref for SoundPlan {
+    type Target = Plan;
+
+    fn deref(&self) -> &Plan {
+        &self.0
+    }
+}
+
+impl DerefMut for SoundPlan {
+    fn deref_mut(&mut self) -> &mut Plan {
+        &mut self.0
+    }
 }
 
 pub struct Applied {

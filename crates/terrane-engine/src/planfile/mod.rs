@@ -4,6 +4,7 @@
 //! second is a JSON document (`wire`). What follows is the values in msgpack, which the document refers to by range.
 //! Encryption wraps the whole, and is the caller's business.
 
+mod parts;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -17,7 +18,7 @@ use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
 use terrane_state::State;
 
-use crate::Plan;
+use crate::{Draft, SoundPlan};
 pub use warning::SavedWarning;
 
 const MAGIC: &str = "terrane plan ";
@@ -27,9 +28,9 @@ const READABLE: [&str; 2] = ["1", VERSION];
 /// The peers' plans are zip archives.
 const ZIP: &[u8] = b"PK\x03\x04";
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct SavedPlan {
-    pub plan: Plan,
+    pub plan: Draft,
     /// The state as it was stored when the plan was made, before the refresh.
     pub previous_state: State,
     pub context: PlanContext,
@@ -97,18 +98,14 @@ impl SavedPlan {
         document.read(values).map_err(|cause| refuse(&format!("Its content is invalid: {cause}.")))
     }
 
-    /// Refuses a plan that failed, or that was made from another state or with other providers.
+    /// The plan to apply. Refuses one that failed, or that was made from another state or with other providers.
     pub fn check(
         &self,
         state: &State,
         version_of: impl Fn(&ProviderSource) -> Option<String>,
-    ) -> Result<(), Diagnostic> {
-        let refuse = |code, summary: &str, detail: &str| {
-            Err(Diagnostic::error(code, summary).detail(detail).help("Make a new plan:\n  terrane plan -out=FILE"))
-        };
-        if self.plan.errored {
-            return refuse("plan-errored", "Cannot apply incomplete plan", "Planning failed, so it holds only a part.");
-        }
+    ) -> Result<&SoundPlan, Diagnostic> {
+        let refuse = |code, summary: &str, detail: &str| Err(refusal(code, summary, detail));
+        let Draft::Sound(plan) = &self.plan else { return Err(failed_plan()) };
         let previous = &self.previous_state;
         if !previous.lineage.is_empty() && previous.lineage != state.lineage {
             let detail = "It was made from a state of another lineage: another environment's, or one since replaced.";
@@ -125,8 +122,16 @@ impl SavedPlan {
                 return refuse("plan-other-provider", "Inconsistent dependency lock file", &detail);
             }
         }
-        Ok(())
+        Ok(plan)
     }
+}
+
+fn refusal(code: &'static str, summary: &str, detail: &str) -> Diagnostic {
+    Diagnostic::error(code, summary).detail(detail).help("Make a new plan:\n  terrane plan -out=FILE")
+}
+
+fn failed_plan() -> Diagnostic {
+    refusal("plan-errored", "Cannot apply incomplete plan", "Planning failed, so it holds only a part.")
 }
 
 fn header(version: &str, body: &[u8]) -> String {

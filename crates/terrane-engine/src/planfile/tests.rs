@@ -4,8 +4,8 @@ use terrane_value::{Marks, Origins, Path, PathStep, Refinements, Type, Value};
 
 use super::*;
 use crate::{
-    Action, Cause, Change, Deferred, Hazard, HazardCode, Importing, Mode, OutputChange, Place, Reason, Round,
-    SharedValue,
+    Action, Cause, Change, Deferred, DeferredInstance, Evaluated, Hazard, HazardCode, Hazards, Importing, Mode,
+    OutputChange, Place, Plan, Reason, Request, Round, SharedValue,
 };
 
 fn parsed<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
@@ -57,53 +57,57 @@ fn sample() -> SavedPlan {
     let output =
         OutputChange { action: Action::Create, before: Value::null(Type::Dynamic), after: secret, sensitive: true };
     let shared = SharedValue { given_to: [addr.clone()].into(), awaited_by: [addr.block()].into(), at: None };
+    let mut hazards = Hazards::accepting(vec!["remade:module.m".parse().unwrap()]);
+    hazards.add([Hazard {
+        code: HazardCode::InDoubt,
+        address: addr.clone(),
+        explanation: "why".into(),
+        ways_out: vec!["how".into()],
+        at: Some(Place { file: "main.tf".into(), line: 1 }),
+    }]);
     let plan = Plan {
-        change_notes: Default::default(),
-        mode: Mode::Destroy,
-        timestamp: "2020-01-02T03:04:05Z".into(),
-        variables: [("v".into(), Value::tuple([Value::number(1), Value::string("two")]))].into(),
-        ephemeral_variables: vec!["token".into()],
-        targets: vec![parsed("module.m")],
-        excludes: vec![parsed("terraform_data.b")],
+        observers_notes: Default::default(),
+        request: Request {
+            mode: Mode::Destroy,
+            classic: true,
+            timestamp: "2020-01-02T03:04:05Z".into(),
+            variables: [("v".into(), Value::tuple([Value::number(1), Value::string("two")]))].into(),
+            ephemeral_variables: vec!["token".into()],
+            targets: vec![parsed("module.m")],
+            excludes: vec![parsed("terraform_data.b")],
+        },
         drift: vec![Change::new(addr.current(), provider.clone(), Action::NoOp, after.clone(), after.clone())],
         changes: vec![change],
         outputs: [("o".into(), output)].into(),
-        opened: vec![(addr.clone(), provider.config.clone())],
         deferred: vec![Deferred {
             block: addr.block(),
-            provider: provider.config,
+            provider: provider.config.clone(),
             cause: Cause::Upstream { on: "terraform_data.c".into() },
-            instances: vec![("terraform_data.d[*]".into(), after)],
+            instances: vec![DeferredInstance { address: "terraform_data.d[*]".into(), arguments: after }],
         }],
-        owed_replacements: [(addr.clone(), true)].into(),
         round: Round {
+            owed_replacements: [(addr.clone(), true)].into(),
             earlier: 2,
             skips_settled: true,
             stalled: 1,
             replaced: [addr.clone()].into(),
             shared: [("local.id".into(), shared)].into(),
         },
-        classic: true,
-        hazards: vec![Hazard {
-            code: HazardCode::InDoubt,
-            address: addr.clone(),
-            explanation: "why".into(),
-            ways_out: vec!["how".into()],
-            at: Some(Place { file: "main.tf".into(), line: 1 }),
-        }],
-        accepted: vec!["remade:module.m".parse().unwrap()],
+        hazards,
         checks: vec![CheckResult {
             kind: CheckKind::Check,
             config_addr: "check.c".into(),
             status: CheckStatus::Unknown,
             objects: Vec::new(),
         }],
-        module_outputs: [].into(),
-        relevant_attributes: vec![(addr.clone(), Path::root().attribute("id"))],
-        modules: vec![addr.module],
+        evaluated: Evaluated {
+            module_outputs: [].into(),
+            opened: vec![(addr.clone(), provider.config)],
+            relevant_attributes: vec![(addr.clone(), Path::root().attribute("id"))],
+            modules: vec![addr.module],
+        },
         prior_state,
         state_changed: true,
-        errored: false,
     };
     let context = PlanContext {
         sources: terrane_config::Config::from_files(&[("main.tf", "variable \"v\" {}\n")]).unwrap().snapshot(),
@@ -112,7 +116,7 @@ fn sample() -> SavedPlan {
         refresh: true,
     };
     let warnings = vec![SavedWarning::from(&Diagnostic::warning("code", "Summary").detail("Detail.").help("Help."))];
-    SavedPlan { plan, previous_state, context, warnings }
+    SavedPlan { plan: Draft::Sound(SoundPlan(plan)), previous_state, context, warnings }
 }
 
 fn assert_reads_as(read: &SavedPlan, sample: &SavedPlan) {
@@ -132,14 +136,11 @@ fn every_field_survives() {
 fn the_version_1_fixture_opens() {
     // It has none of these.
     let mut sample = SavedPlan { warnings: Vec::new(), ..sample() };
-    sample.plan = Plan {
-        opened: Vec::new(),
-        classic: false,
-        hazards: Vec::new(),
-        accepted: Vec::new(),
-        round: Round { earlier: 2, ..Round::default() },
-        ..sample.plan
-    };
+    let plan = &mut sample.plan;
+    plan.evaluated.opened.clear();
+    plan.request.classic = false;
+    plan.hazards = Hazards::default();
+    plan.round = Round { earlier: 2, owed_replacements: plan.round.owed_replacements.clone(), ..Round::default() };
     assert_reads_as(&SavedPlan::decode("p", include_bytes!("fixtures/v1.plan")).unwrap(), &sample);
 }
 

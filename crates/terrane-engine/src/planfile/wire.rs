@@ -6,14 +6,19 @@ use std::collections::BTreeMap;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use terrane_base::Name;
 use terrane_base::addr::{BlockAddr, DeposedKey, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr, Target};
+use terrane_base::{Diagnostics, Name};
 use terrane_state::{CheckResult, ProviderInstance, State};
 use terrane_value::Type;
 
+use super::parts::{WireAcceptance, WireAction, WireHazard, WireMode, WireRound, read_reason};
 use super::values::{Reader, Result, WirePath, WireValue, Writer};
 use super::{PlanContext, SavedPlan, SavedWarning};
-use crate::{Acceptance, Action, Cause, Change, Deferred, Hazard, Importing, Mode, OutputChange, Plan, Reason, Round};
+use crate::deferral::StoredCause;
+use crate::{
+    Action, Change, Deferred, DeferredInstance, Evaluated, Hazards, Importing, Mode, OutputChange, Plan, Planned,
+    Request,
+};
 
 #[derive(Serialize, Deserialize)]
 pub struct Document {
@@ -21,9 +26,10 @@ pub struct Document {
     #[serde(default)]
     warnings: Vec<SavedWarning>,
     #[serde(default)]
-    hazards: Vec<Hazard>,
+    hazards: Vec<WireHazard>,
     #[serde(default)]
-    accepted: Vec<Acceptance>,
+    accepted: Vec<WireAcceptance>,
+    #[serde(with = "WireMode")]
     mode: Mode,
     #[serde(default)]
     classic: bool,
@@ -39,7 +45,7 @@ pub struct Document {
     opened: Vec<(InstanceAddr, ProviderConfigAddr)>,
     deferred: Vec<WireDeferred>,
     owed_replacements: BTreeMap<InstanceAddr, bool>,
-    round: Round,
+    round: WireRound,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     change_notes: BTreeMap<InstanceAddr, String>,
     checks: Vec<CheckResult>,
@@ -57,6 +63,7 @@ pub struct Document {
 struct WireChange {
     addr: ObjectAddr,
     provider: ProviderInstance,
+    #[serde(with = "WireAction")]
     action: Action,
     before: WireValue,
     /// Left out when it equals `before`.
@@ -65,7 +72,7 @@ struct WireChange {
     #[serde(skip_serializing_if = "Option::is_none")]
     moved_from: Option<InstanceAddr>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reason: Option<Reason>,
+    reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     before_identity: Option<WireValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,6 +99,7 @@ struct WireImporting {
 
 #[derive(Serialize, Deserialize)]
 struct WireOutput {
+    #[serde(with = "WireAction")]
     action: Action,
     before: WireValue,
     after: WireValue,
@@ -102,7 +110,7 @@ struct WireOutput {
 struct WireDeferred {
     block: BlockAddr,
     provider: ProviderConfigAddr,
-    cause: Cause,
+    cause: StoredCause,
     instances: Vec<(String, WireValue)>,
 }
 
@@ -119,32 +127,32 @@ impl Document {
         Ok(Self {
             context: context.clone(),
             warnings: warnings.clone(),
-            hazards: plan.hazards.clone(),
-            accepted: plan.accepted.clone(),
-            mode: plan.mode,
-            classic: plan.classic,
-            timestamp: plan.timestamp.clone(),
-            variables: each(&plan.variables, |(name, value)| Ok((name.clone(), values.value(value)?)))?,
-            ephemeral_variables: plan.ephemeral_variables.clone(),
-            targets: plan.targets.clone(),
-            excludes: plan.excludes.clone(),
+            hazards: plan.hazards.iter().map(WireHazard::of).collect(),
+            accepted: plan.hazards.acceptances().iter().map(WireAcceptance::of).collect(),
+            mode: plan.request.mode,
+            classic: plan.request.classic,
+            timestamp: plan.request.timestamp.clone(),
+            variables: each(&plan.request.variables, |(name, value)| Ok((name.clone(), values.value(value)?)))?,
+            ephemeral_variables: plan.request.ephemeral_variables.clone(),
+            targets: plan.request.targets.clone(),
+            excludes: plan.request.excludes.clone(),
             changes: each(&plan.changes, |change| WireChange::of(change, values))?,
             drift: each(&plan.drift, |change| WireChange::of(change, values))?,
             outputs: each(&plan.outputs, |(name, output)| Ok((name.clone(), WireOutput::of(output, values)?)))?,
-            opened: plan.opened.clone(),
+            opened: plan.evaluated.opened.clone(),
             deferred: each(&plan.deferred, |deferred| WireDeferred::of(deferred, values))?,
-            owed_replacements: plan.owed_replacements.clone(),
-            round: plan.round.clone(),
-            change_notes: plan.change_notes.clone(),
+            owed_replacements: plan.round.owed_replacements.clone(),
+            round: WireRound::of(&plan.round),
+            change_notes: plan.observers_notes.clone(),
             checks: plan.checks.clone(),
-            relevant_attributes: each(&plan.relevant_attributes, |(addr, path)| {
+            relevant_attributes: each(&plan.evaluated.relevant_attributes, |(addr, path)| {
                 Ok((addr.clone(), values.path(path)?))
             })?,
-            modules: plan.modules.clone(),
+            modules: plan.evaluated.modules.clone(),
             prior_state: plan.prior_state.clone(),
             previous_state: (*previous_state != plan.prior_state).then(|| previous_state.clone()),
             state_changed: plan.state_changed,
-            errored: plan.errored,
+            errored: plan.has_failed(),
             // Last, since the fields above fill it.
             types: std::mem::take(&mut values.types),
         })
@@ -153,32 +161,38 @@ impl Document {
     pub fn read(self, bytes: &[u8]) -> Result<SavedPlan> {
         let values = &Reader { types: &self.types, bytes };
         let previous_state = self.previous_state.unwrap_or_else(|| self.prior_state.clone());
+        let mut hazards = Hazards::accepting(each(self.accepted, WireAcceptance::read)?);
+        hazards.add(each::<_, _, Vec<_>>(self.hazards, WireHazard::read)?);
         let plan = Plan {
-            hazards: self.hazards,
-            accepted: self.accepted,
-            mode: self.mode,
-            classic: self.classic,
-            timestamp: self.timestamp,
-            variables: each(self.variables, |(name, value)| Ok((name, values.value(value)?)))?,
-            ephemeral_variables: self.ephemeral_variables,
-            targets: self.targets,
-            excludes: self.excludes,
+            request: Request {
+                mode: self.mode,
+                classic: self.classic,
+                timestamp: self.timestamp,
+                variables: each(self.variables, |(name, value)| Ok((name, values.value(value)?)))?,
+                ephemeral_variables: self.ephemeral_variables,
+                targets: self.targets,
+                excludes: self.excludes,
+            },
             changes: each(self.changes, |change| change.read(values))?,
             drift: each(self.drift, |change| change.read(values))?,
             outputs: each(self.outputs, |(name, output)| Ok((name, output.read(values)?)))?,
-            opened: self.opened,
-            deferred: each(self.deferred, |deferred| deferred.read(values))?,
-            owed_replacements: self.owed_replacements,
-            round: self.round,
-            change_notes: self.change_notes,
             checks: self.checks,
-            module_outputs: BTreeMap::new(),
-            relevant_attributes: each(self.relevant_attributes, |(addr, path)| Ok((addr, values.path(path)?)))?,
-            modules: self.modules,
+            deferred: each(self.deferred, |deferred| deferred.read(values))?,
+            round: self.round.read(self.owed_replacements),
+            hazards,
             prior_state: self.prior_state,
             state_changed: self.state_changed,
-            errored: self.errored,
+            evaluated: Evaluated {
+                modules: self.modules,
+                module_outputs: BTreeMap::new(),
+                opened: self.opened,
+                relevant_attributes: each(self.relevant_attributes, |(addr, path)| Ok((addr, values.path(path)?)))?,
+            },
+            observers_notes: self.change_notes,
         };
+        // The errors themselves were shown when the plan was made.
+        let errors = if self.errored { super::failed_plan().into() } else { Diagnostics::new() };
+        let plan = Planned::new(plan, errors).plan;
         Ok(SavedPlan { plan, previous_state, context: self.context, warnings: self.warnings })
     }
 }
@@ -197,7 +211,7 @@ impl WireChange {
             before: values.value(&change.before)?,
             after: values.optional((change.after != change.before).then_some(&change.after))?,
             moved_from: change.moved_from.clone(),
-            reason: change.reason,
+            reason: change.reason.map(|reason| reason.as_str().to_owned()),
             before_identity: values.optional(change.before_identity.as_ref())?,
             after_identity: values.optional(change.after_identity.as_ref())?,
             replace_paths: each(&change.replace_paths, |path| values.path(path))?,
@@ -217,7 +231,7 @@ impl WireChange {
             moved_from: self.moved_from,
             provider: self.provider,
             action: self.action,
-            reason: self.reason,
+            reason: self.reason.as_deref().map(read_reason).transpose()?,
             after: values.optional(self.after)?.unwrap_or_else(|| before.clone()),
             before,
             before_identity: values.optional(self.before_identity)?,
@@ -248,13 +262,14 @@ impl WireDeferred {
         Ok(Self {
             block: deferred.block.clone(),
             provider: deferred.provider.clone(),
-            cause: deferred.cause.clone(),
-            instances: each(&deferred.instances, |(addr, value)| Ok((addr.clone(), values.value(value)?)))?,
+            cause: deferred.cause.clone().into(),
+            instances: each(&deferred.instances, |it| Ok((it.address.clone(), values.value(&it.arguments)?)))?,
         })
     }
 
     fn read(self, values: &Reader<'_>) -> Result<Deferred> {
-        let instances = each(self.instances, |(addr, value)| Ok((addr, values.value(value)?)))?;
-        Ok(Deferred { block: self.block, provider: self.provider, cause: self.cause, instances })
+        let instances =
+            each(self.instances, |(address, value)| Ok(DeferredInstance { address, arguments: values.value(value)? }))?;
+        Ok(Deferred { block: self.block, provider: self.provider, cause: self.cause.into(), instances })
     }
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use terrane_base::addr::{BlockAddr, InstanceAddr, ObjectAddr};
 use terrane_state::{State, Unfinished};
 
-use super::Goal;
+use super::Task;
 use crate::walk::Memory;
-use crate::{Mode, Plan, PlanOptions, Round};
+use crate::{Plan, Round};
 
 /// What one round leaves for the next of the same command.
 pub struct Leftover {
@@ -33,9 +33,9 @@ pub(super) struct Continuation<'a> {
 }
 
 impl<'a> Continuation<'a> {
-    pub fn new(goal: Goal<'_>, state: &'a State, options: &'a PlanOptions) -> Self {
+    pub fn new(Task { purpose, state, options, .. }: Task<'a>) -> Self {
         let leftover = options.leftover.as_deref();
-        let continues = leftover.is_some() || (goal.is(Mode::Normal) && !options.restart && !options.classic);
+        let continues = leftover.is_some() || (purpose.is_normal_plan() && !options.restart && !options.classic);
         Self { run: if continues { state.notes.unfinished.as_ref() } else { None }, leftover }
     }
 
@@ -62,6 +62,10 @@ impl<'a> Continuation<'a> {
             Some(leftover) => Some(leftover.memory.clone()),
             None => self.run.map(|_| Arc::new(Memory::of_run(self.round().earlier, state))),
         }
+    }
+
+    pub fn is_of_same_command(&self) -> bool {
+        self.leftover.is_some()
     }
 
     pub fn has_replaced(&self, addr: &InstanceAddr) -> bool {

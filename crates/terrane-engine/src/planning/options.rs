@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use terrane_base::Diagnostic;
 use terrane_base::addr::{InstanceAddr, Target};
 
 use super::Leftover;
-use crate::{Acceptance, Inputs, Mode};
+use crate::walk::Purpose;
+use crate::{Acceptance, Inputs, Mode, Move, Plan};
 
 #[derive(Clone, Debug)]
 pub struct PlanOptions {
@@ -24,8 +26,8 @@ pub struct PlanOptions {
     pub restart: bool,
     /// The hazards that every round of this command may have.
     pub accept: Vec<Acceptance>,
-    /// Instances that change places, all at once and after the `moved` blocks: from where, and to where.
-    pub shifts: Vec<(InstanceAddr, InstanceAddr)>,
+    /// Instances that change places, all at once and after the `moved` blocks.
+    pub shifts: Vec<Move>,
     /// Set by [`crate::Engine::run`] alone, for the rounds after its first.
     pub leftover: Option<Arc<Leftover>>,
     /// Lets an `import` block lead to a resource that no block declares.
@@ -64,8 +66,31 @@ impl Default for PlanOptions {
 }
 
 impl PlanOptions {
+    /// For planning again as `plan` was planned. Of these options only `refresh` and the ephemeral variables are kept,
+    /// so no `-replace` is repeated.
+    pub fn following(&self, plan: &Plan) -> Self {
+        let request = &plan.request;
+        Self {
+            mode: request.mode,
+            variables: request.inputs(&self.variables),
+            targets: request.targets.clone(),
+            excludes: request.excludes.clone(),
+            refresh: self.refresh,
+            classic: request.classic,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn purpose(&self) -> Purpose {
+        match self.mode {
+            Mode::Normal => Purpose::Plan { may_defer: self.defer },
+            Mode::Destroy => Purpose::PlanDestroy,
+            Mode::RefreshOnly => Purpose::Refresh,
+        }
+    }
+
     /// Why these cannot be used together.
-    pub fn conflict(&self) -> Option<terrane_base::Diagnostic> {
+    pub fn conflict(&self) -> Option<Diagnostic> {
         let (detail, flag) = if !self.targets.is_empty() && !self.excludes.is_empty() {
             ("-target and -exclude cannot be used together.", "one of them")
         } else if !self.replace.is_empty() && self.mode != Mode::Normal {
@@ -75,7 +100,7 @@ impl PlanOptions {
         } else {
             return None;
         };
-        let error = terrane_base::Diagnostic::error("incompatible-options", "Incompatible command line options");
+        let error = Diagnostic::error("incompatible-options", "Incompatible command line options");
         Some(error.detail(detail).help(format!("Leave out {flag}.")))
     }
 }

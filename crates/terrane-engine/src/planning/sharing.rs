@@ -1,4 +1,4 @@
-//! Values that cannot be had again, and their users in different rounds.
+//! One-off values, which cannot be had again, and their users in different rounds.
 //!
 //! An ephemeral resource, or a local that calls `uuid()`, gives each command a new value. If one user takes it in this
 //! round and another is deferred, a command that ends in between would give them two. So the early users wait for the
@@ -7,19 +7,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use index_vec::IndexVec;
 use terrane_base::addr::{BlockAddr, InstanceAddr, ResourceMode};
 use terrane_base::{Diagnostic, Span};
 use terrane_config::{ProvisionerWhen, Repetition};
 use terrane_syntax::{Expr, ExprKind};
 use terrane_value::{Origin, Value};
 
-use super::Planner;
-use crate::graph::{Edge, Graph, Kind, Link, NodeId, Role};
-use crate::walk::Subject;
+use super::blocks::Blocks;
+use super::continuation::Continuation;
+use crate::graph::{Edge, Graph, Kind, Link, NodeId, NodeSet, Role};
+use crate::walk::{Subject, Walk, draws_key, provisioning};
 use crate::{Cause, SharedValue};
 
 /// The results of `timestamp()` are no secret, so the state's note carries them to the next command.
-const FLEETING_FUNCTIONS: [&str; 2] = ["uuid", "bcrypt"];
+const ONE_OFF_FUNCTIONS: [&str; 2] = ["uuid", "bcrypt"];
 
 #[derive(Default)]
 pub(super) struct Sharing {
@@ -38,48 +40,63 @@ struct Users {
 }
 
 /// Whether creating or updating the instance may use a value that cannot be had again.
-pub(super) fn may_take_fleeting(subject: &Subject<'_, '_>, config: &Value, creates: bool) -> bool {
-    let holds_one = |value: &Value| value.deep_marks().is_ephemeral() || is_fleeting(value);
+pub(super) fn may_use_one_off(subject: &Subject<'_>, config: &Value, creates: bool) -> bool {
+    let holds_one = |value: &Value| value.deep_marks().is_ephemeral() || is_one_off(value);
     if holds_one(config) {
         return true;
     }
     let uses_one = |provisioner| {
         let this = Value::unknown(subject.schema().ty().clone());
-        match subject.quietly(|| subject.provisioner_arguments(provisioner, subject.shared_connection(), &this)) {
-            Ok((arguments, connection)) => holds_one(&arguments) || connection.as_ref().is_some_and(holds_one),
+        match subject.quietly(|| provisioning::arguments(subject, provisioner, &this)) {
+            Ok(arguments) => arguments.all().any(holds_one),
             Err(_) => true,
         }
     };
-    creates && subject.provisioners(ProvisionerWhen::Create).any(uses_one)
+    creates && subject.resource.provisioners(ProvisionerWhen::Create).any(uses_one)
 }
 
-fn is_fleeting(value: &Value) -> bool {
+fn is_one_off(value: &Value) -> bool {
     let origins = value.origins();
-    origins.iter().any(|it| matches!(it, Origin::Impure { function, .. } if FLEETING_FUNCTIONS.contains(&&**function)))
+    origins.iter().any(|it| matches!(it, Origin::Impure { function, .. } if ONE_OFF_FUNCTIONS.contains(&&**function)))
 }
 
-impl Planner<'_, '_> {
-    pub(super) fn sharing(&self) -> Sharing {
-        let (graph, mut sharing) = (self.walk.graph, Sharing::default());
+pub(super) fn find(walk: &Walk<'_>, blocks: &Blocks, continuation: &Continuation<'_>) -> Sharing {
+    Search { walk, blocks, continuation }.sharing()
+}
+
+struct Search<'a> {
+    walk: &'a Walk<'a>,
+    blocks: &'a Blocks,
+    continuation: &'a Continuation<'a>,
+}
+
+impl Search<'_> {
+    fn sharing(&self) -> Sharing {
+        let graph = self.walk.graph;
+        let mut sharing = Sharing::default();
         let no_users = BTreeMap::new();
         let given = self.continuation.run.map_or(&no_users, |run| &run.given);
-        let has_deferred = self.blocks.iter().any(|block| block.get().is_some_and(|it| it.deferred.is_some()));
+        let has_deferred = self.blocks.all().any(|block| block.deferred.is_some());
         if !has_deferred && given.is_empty() {
             return sharing;
         }
         let needed_first = self.needed_by_deferrals();
         let takers = takers(graph);
-        for node in 0..graph.nodes.len() {
-            let Some(span) = self.fleeting_at(node) else { continue };
-            let (name, mut users) = (graph.name(node), self.users(node, &takers));
+        for node in graph.nodes.indices() {
+            let Some(span) = self.one_off_at(node) else { continue };
+            let name = graph.name(node);
+            let mut users = self.users(node, &takers);
             if let Some(earlier) = given.get(&name) {
-                if self.options.leftover.is_some() || self.is_remembered(node) {
+                if self.continuation.is_of_same_command() || self.is_remembered(node) {
                     users.given_to.extend(earlier.iter().cloned());
                 } else {
                     sharing.errors.extend(self.lost(&name, earlier, &users).map(|error| error.at(span)));
                 }
             }
-            let Some(later) = users.deferred.first().filter(|_| !users.given_to.is_empty()) else { continue };
+            let Some(later) = users.deferred.first() else { continue };
+            if users.given_to.is_empty() {
+                continue;
+            }
             let has_been_given = given.contains_key(&name);
             if has_been_given || users.early.iter().any(|&user| needed_first[user]) {
                 let value = SharedValue { given_to: users.given_to, awaited_by: users.deferred, at: Some(span.into()) };
@@ -95,9 +112,9 @@ impl Planner<'_, '_> {
     }
 
     /// Where a node gets a value that cannot be had again, if it does.
-    fn fleeting_at(&self, node: NodeId) -> Option<&Span> {
+    fn one_off_at(&self, node: NodeId) -> Option<&Span> {
         let (walk, graph) = (self.walk, self.walk.graph);
-        let caller = graph.module_of(node).caller.map(|(_, call)| call);
+        let caller = graph.module_of(node).caller.map(|caller| caller.call);
         let expr = match &graph.nodes[node].kind {
             Kind::Resource(resource) if resource.mode() == ResourceMode::Ephemeral => return resource.span(),
             Kind::Local(local) => &local.expr,
@@ -107,48 +124,52 @@ impl Planner<'_, '_> {
             _ => return None,
         };
         // A template's calls show only in the value that it gives.
-        let frames = walk.frames(graph.nodes[node].module).map_or(0, |frames| frames.all.len());
+        let frames = walk.each_frame(graph.nodes[node].module);
         let renders_one = calls(expr, &["templatefile", "templatestring"])
-            && (0..frames).filter_map(|frame| walk.value(node, frame)).any(is_fleeting);
-        (calls(expr, &FLEETING_FUNCTIONS) || renders_one).then(|| expr.span())
+            && frames.filter_map(|(frame, _)| walk.value(node, frame)).any(is_one_off);
+        if renders_one || calls(expr, &ONE_OFF_FUNCTIONS) { Some(expr.span()) } else { None }
     }
 
     /// Whether the state's note has what the node drew, as it does where an object shows that anyway.
     fn is_remembered(&self, node: NodeId) -> bool {
-        let (Some(run), walk) = (self.continuation.run, self.walk) else { return false };
-        let mut frames = walk.frames(walk.graph.nodes[node].module).into_iter().flat_map(|frames| &frames.all);
-        frames.all(|frame| run.drawn.contains_key(&walk.drawer(node, &frame.addr)))
+        let Some(run) = self.continuation.run else { return false };
+        let graph = self.walk.graph;
+        let mut frames = self.walk.each_frame(graph.nodes[node].module);
+        frames.all(|(_, frame)| run.drawn.contains_key(&draws_key(graph, node, &frame.addr)))
     }
 
-    fn users(&self, value: NodeId, takers: &[Vec<NodeId>]) -> Users {
+    fn users(&self, value: NodeId, takers: &IndexVec<NodeId, Vec<NodeId>>) -> Users {
         let graph = self.walk.graph;
         let passes_on = |node: NodeId| graph.resource(node).is_none_or(|it| it.mode() != ResourceMode::Managed);
         let is_ephemeral = graph.resource(value).is_some();
-        let (mut users, mut seen, mut unvisited) = (Users::default(), BTreeSet::new(), takers[value].clone());
+        let mut users = Users::default();
+        let mut seen = BTreeSet::new();
+        let mut unvisited = takers[value].clone();
         while let Some(node) = unvisited.pop() {
             if !seen.insert(node) {
                 continue;
-            } else if passes_on(node) {
+            }
+            if passes_on(node) {
                 unvisited.extend(&takers[node]);
                 continue;
             }
-            let (Some(resource), Some(block)) = (graph.resource(node), self.blocks[node].get()) else { continue };
+            let (Some(resource), Some(block)) = (graph.resource(node), self.blocks.get(node)) else { continue };
             // An ephemeral value keeps its mark while it is unknown, but an unknown can hide a call.
-            if block.deferred.is_some() && (!is_ephemeral || !block.fleeting_takers.is_empty()) {
+            if block.deferred.is_some() && (!is_ephemeral || !block.one_off_users.is_empty()) {
                 users.deferred.insert(resource.addr.clone());
-            } else if block.deferred.is_none() && !block.fleeting_takers.is_empty() {
+            } else if block.deferred.is_none() && !block.one_off_users.is_empty() {
                 users.early.push(node);
-                users.given_to.extend(block.fleeting_takers.iter().cloned());
+                users.given_to.extend(block.one_off_users.iter().cloned());
             }
         }
         users
     }
 
     /// Marks all that the unknown keys and settings wait for, which therefore cannot wait itself.
-    fn needed_by_deferrals(&self) -> Vec<bool> {
+    fn needed_by_deferrals(&self) -> NodeSet {
         let (walk, graph) = (self.walk, self.walk.graph);
         let mut awaited = Vec::new();
-        for (node, it) in graph.nodes.iter().enumerate() {
+        for (node, it) in graph.nodes.iter_enumerated() {
             let Some(deferral) = walk.deferral(node) else { continue };
             if graph.awaited(node).any(|other| walk.deferral(other).is_some()) {
                 continue;
@@ -166,7 +187,8 @@ impl Planner<'_, '_> {
 
     /// The error for a value that went with the command that held it, unless all its users get the new one.
     fn lost(&self, name: &str, earlier: &BTreeSet<InstanceAddr>, users: &Users) -> Option<Diagnostic> {
-        let keeps_it = |addr: &&InstanceAddr| self.state.current(addr).is_some() && !users.given_to.contains(addr);
+        let keeps_it =
+            |addr: &&InstanceAddr| self.walk.start.state.current(addr).is_some() && !users.given_to.contains(addr);
         let keeping: Vec<_> = earlier.iter().filter(keeps_it).collect();
         let first = keeping.first()?;
         let newcomer = users.given_to.difference(earlier).next().map(ToString::to_string);
@@ -187,9 +209,9 @@ impl Planner<'_, '_> {
 }
 
 /// For each node, the nodes that take its value. A provider's settings and `depends_on` hand nothing to a resource.
-fn takers(graph: &Graph<'_>) -> Vec<Vec<NodeId>> {
-    let mut takers = vec![Vec::new(); graph.nodes.len()];
-    for (node, it) in graph.nodes.iter().enumerate() {
+fn takers(graph: &Graph<'_>) -> IndexVec<NodeId, Vec<NodeId>> {
+    let mut takers = graph.per_node::<Vec<_>>();
+    for (node, it) in graph.nodes.iter_enumerated() {
         for edge in &it.edges {
             let is_handed_over = matches!(
                 (&it.kind, &graph.nodes[edge.to].kind),

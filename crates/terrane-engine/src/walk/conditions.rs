@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use parking_lot::Mutex;
-use terrane_base::{Diagnostic, Diagnostics, Severity};
+use terrane_base::{Diagnostic, Diagnostics, Failed, Severity};
 use terrane_config::{Check, Condition};
 use terrane_state::{CheckKind, CheckObject, CheckResult, CheckStatus};
 use terrane_value::{Type, Value, convert};
 
-use super::{At, Each, Stage, UnknownKeys, Walk};
+use super::{Each, ModuleScope, Purpose};
 use crate::graph::{Graph, Kind, NodeId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +53,7 @@ struct Verdicts {
     failures: Vec<String>,
 }
 
+/// The kind of a node's rules and how many it has, if it has any.
 fn rules_of(graph: &Graph<'_>, node: NodeId) -> Option<(CheckKind, usize)> {
     let rules = match &graph.nodes[node].kind {
         Kind::Variable(variable) => (CheckKind::Variable, variable.validations.len()),
@@ -107,7 +108,7 @@ impl Checks {
             let status = worst.find(|status| objects.iter().any(|object| object.status == *status));
             Some(CheckResult { kind, config_addr, status: status.unwrap_or(CheckStatus::Pass), objects })
         };
-        let mut results: Vec<_> = (0..graph.nodes.len()).filter_map(result).collect();
+        let mut results: Vec<_> = graph.nodes.indices().filter_map(result).collect();
         results.sort_by(|a, b| a.config_addr.cmp(&b.config_addr));
         results
     }
@@ -126,99 +127,126 @@ impl Verdicts {
     }
 }
 
-impl At<'_, '_> {
-    /// Evaluates the rules of one object, whose address within its module is `name`.
-    pub fn conditions(&self, node: NodeId, rule: Rule, conditions: &[Condition], name: &dyn Display) -> Diagnostics {
-        let mut diagnostics = Diagnostics::new();
-        if conditions.is_empty() {
-            return diagnostics;
+/// Evaluates the rules of one object, whose address within its module is `name`.
+pub(super) fn judge(
+    scope: ModuleScope<'_>,
+    node: NodeId,
+    rule: Rule,
+    conditions: &[Condition],
+    name: &dyn Display,
+) -> Diagnostics {
+    let mut diagnostics = Diagnostics::new();
+    if conditions.is_empty() {
+        return diagnostics;
+    }
+    let purpose = scope.walk.purpose();
+    let frame = scope.walk.frame(scope.module, scope.frame);
+    let object = format!("{}{name}", frame.map(|frame| frame.prefix()).unwrap_or_default());
+    // One evaluation stands for all the instances whose keys are not known.
+    let stands_for_any = frame.is_none_or(|frame| frame.pattern.is_some())
+        || matches!(scope.each, Each::Index(key) | Each::Entry(key, _) if key.is_unknown());
+    let is_ahead_of_keys = stands_for_any && purpose != Purpose::Validate && !purpose.is_applying();
+    let is_judged = match purpose {
+        // A resource's rules are judged only in a plan.
+        Purpose::Validate => rule == Rule::Validation,
+        // What fails whatever the keys turn out to be must stop the run before its first round.
+        _ if is_ahead_of_keys => purpose.may_defer() && rule != Rule::Assertion,
+        _ => !stands_for_any,
+    };
+    let severity = match rule {
+        Rule::Validation => Severity::Error,
+        _ if rule == Rule::Assertion || !purpose.enforces_conditions() => Severity::Warning,
+        _ => Severity::Error,
+    };
+    // The results go into the state, which has no address for an instance without its key.
+    let unrecorded = Checks::default();
+    let checks = if is_ahead_of_keys { &unrecorded } else { &scope.walk.checks };
+    for condition in conditions {
+        let verdict = verdict(scope, condition, &mut diagnostics);
+        let message = error_message(scope, condition, &mut diagnostics);
+        if !is_judged {
+            continue;
         }
-        let (settings, checks) = (&self.walk.settings, &self.walk.checks);
-        let frame = self.walk.frame(self.module, self.frame);
-        let object = format!("{}{name}", frame.map(|frame| frame.prefix()).unwrap_or_default());
-        let is_stand_in = frame.is_none_or(|frame| frame.pattern.is_some())
-            || matches!(self.each, Each::Index(key) | Each::Entry(key, _) if key.is_unknown());
-        let is_judged = match settings.stage {
-            // A resource's rules are judged only in a plan.
-            Stage::Validate => rule == Rule::Validation,
-            // What fails whatever the keys turn out to be must stop the run before its first round.
-            Stage::Plan if is_stand_in => settings.unknown_keys == UnknownKeys::Defer && rule != Rule::Assertion,
-            Stage::Plan | Stage::Apply => !is_stand_in,
-        };
-        // The results go into the state, which has no address for a stand-in.
-        let unrecorded = Checks::default();
-        let checks = if is_stand_in && settings.stage == Stage::Plan { &unrecorded } else { checks };
-        for condition in conditions {
-            let verdict = self.verdict(condition, &mut diagnostics);
-            let message = self.error_message(condition, &mut diagnostics);
-            match (verdict, message) {
-                _ if !is_judged => {}
-                (Some(Some(true)), Some(_)) => checks.note(node, &object, |verdicts| verdicts.passed += 1),
-                (Some(Some(false)), message) => {
-                    let (text, shown) = failure_text(message.as_ref());
-                    checks.fail(node, &object, text);
-                    let warns = rule == Rule::Assertion || (settings.conditions_warn && rule != Rule::Validation);
-                    let severity = if warns { Severity::Warning } else { Severity::Error };
-                    let mut failure = Diagnostic::new(severity, rule.code(), rule.summary()).detail(shown);
-                    if is_stand_in && settings.stage == Stage::Plan {
-                        failure = failure.help(
-                            "The instances are not known yet, and this fails for any of them. If there will be none, \
-                             first apply what the keys wait for, with -target.",
-                        );
-                    }
-                    diagnostics.push(
-                        self.with_values(failure.at(condition.condition.span()).about(&object), &condition.condition),
+        match (verdict, message) {
+            (Ok(Some(true)), Ok(_)) => checks.note(node, &object, |verdicts| verdicts.passed += 1),
+            (Ok(Some(false)), message) => {
+                let text = FailureText::of(message.as_ref().ok());
+                checks.fail(node, &object, text.stored);
+                let mut failure = Diagnostic::new(severity, rule.code(), rule.summary()).detail(text.shown);
+                if is_ahead_of_keys {
+                    failure = failure.help(
+                        "The instances are not known yet, and this fails for any of them. If there will be none, \
+                         first apply what the keys wait for, with -target.",
                     );
                 }
-                (Some(None), Some(_)) => checks.note(node, &object, |_| {}),
-                _ => checks.note(node, &object, |verdicts| verdicts.errored = true),
+                let failure = failure.at(condition.condition.span()).about(&object);
+                diagnostics.push(scope.with_values(failure, &condition.condition));
             }
+            (Ok(None), Ok(_)) => checks.note(node, &object, |_| {}),
+            _ => checks.note(node, &object, |verdicts| verdicts.errored = true),
         }
-        diagnostics
     }
-
-    /// Nothing after an error; the inner nothing if it is not known yet.
-    pub fn verdict(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Option<bool>> {
-        let value = self.try_value(&condition.condition, diagnostics)?;
-        let verdict = convert(&value, &Type::Bool).ok().filter(|verdict| !verdict.is_null());
-        if verdict.is_none() {
-            let found =
-                if value.is_null() { "null".to_owned() } else { format!("of type {}", value.ty().friendly_name()) };
-            let error = Diagnostic::error("invalid-condition", "Invalid condition result")
-                .detail(format!("A condition must be true or false, but this one is {found}."))
-                .help("Compare the value with something, or wrap a call that may fail in can().");
-            diagnostics.push(error.at(condition.condition.span()));
-        }
-        verdict.map(|verdict| verdict.as_bool())
-    }
-
-    pub fn error_message(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Value> {
-        let value = self.try_value(&condition.error_message, diagnostics)?;
-        let message = convert(&value, &Type::String).ok().filter(|message| !message.is_null());
-        if message.is_none() {
-            let error = Diagnostic::error("invalid-error-message", "Invalid error message")
-                .detail("`error_message` must be a string, and not null.")
-                .help("Write a sentence that says what is wrong.");
-            diagnostics.push(error.at(condition.error_message.span()));
-        }
-        message
-    }
+    diagnostics
 }
 
-/// The message as it is stored and as it is shown.
-pub fn failure_text(message: Option<&Value>) -> (String, String) {
-    match message.and_then(|message| Some((message.as_str()?.trim(), message.has_marks()))) {
-        Some((text, false)) => (text.to_owned(), text.to_owned()),
-        Some((_, true)) => {
-            (String::new(), "The error message is withheld, since it holds a sensitive or ephemeral value.".into())
-        }
-        None => (String::new(), "The condition is not met, and its error message could not be worked out.".into()),
+pub(super) fn assertions(scope: ModuleScope<'_>, node: NodeId, check: &Check) -> Diagnostics {
+    if scope.is_overridden() {
+        return Diagnostics::new();
     }
+    judge(scope, node, Rule::Assertion, &check.asserts, &format_args!("check.{}", check.name))
 }
 
-impl Walk<'_> {
-    pub(super) fn assertions(&self, node: NodeId, frame: usize, check: &Check, diagnostics: &mut Diagnostics) {
-        let name = format_args!("check.{}", check.name);
-        diagnostics.extend(self.at(node, frame).conditions(node, Rule::Assertion, &check.asserts, &name));
+/// Nothing if it is not known yet.
+pub(super) fn verdict(
+    scope: ModuleScope<'_>,
+    condition: &Condition,
+    diagnostics: &mut Diagnostics,
+) -> Result<Option<bool>, Failed> {
+    let value = scope.try_value(&condition.condition, diagnostics)?;
+    let found = match convert(&value, &Type::Bool) {
+        _ if value.is_null() => "null".to_owned(),
+        Ok(verdict) => return Ok(verdict.as_bool()),
+        Err(_) => format!("of type {}", value.ty().friendly_name()),
+    };
+    let error = Diagnostic::error("invalid-condition", "Invalid condition result")
+        .detail(format!("A condition must be true or false, but this one is {found}."))
+        .help("Compare the value with something, or wrap a call that may fail in can().");
+    Err(diagnostics.fail(error.at(condition.condition.span())))
+}
+
+pub(super) fn error_message(
+    scope: ModuleScope<'_>,
+    condition: &Condition,
+    diagnostics: &mut Diagnostics,
+) -> Result<Value, Failed> {
+    let value = scope.try_value(&condition.error_message, diagnostics)?;
+    if let Ok(message) = convert(&value, &Type::String)
+        && !message.is_null()
+    {
+        return Ok(message);
+    }
+    let error = Diagnostic::error("invalid-error-message", "Invalid error message")
+        .detail("`error_message` must be a string, and not null.")
+        .help("Write a sentence that says what is wrong.");
+    Err(diagnostics.fail(error.at(condition.error_message.span())))
+}
+
+/// The message of a condition that is not met.
+pub struct FailureText {
+    /// Empty if there is none that the state may hold.
+    pub stored: String,
+    pub shown: String,
+}
+
+impl FailureText {
+    pub fn of(message: Option<&Value>) -> Self {
+        let shown = match message.and_then(Value::as_str) {
+            None => "The condition is not met, and its error message could not be worked out.",
+            Some(_) if message.is_some_and(Value::has_marks) => {
+                "The error message is withheld, since it holds a sensitive or ephemeral value."
+            }
+            Some(text) => return Self { stored: text.trim().to_owned(), shown: text.trim().to_owned() },
+        };
+        Self { stored: String::new(), shown: shown.to_owned() }
     }
 }

@@ -1,62 +1,68 @@
 //! Ephemeral resources: opened when a walk needs them, and closed when it ends unless a later round needs them too.
 
+use rustc_hash::FxHashSet;
+use terrane_base::Failed;
 use terrane_base::addr::ResourceMode;
 use terrane_value::{Marks, Value};
 
-use super::leases::Open;
-use super::{Subject, Walk};
+use super::leases::{Leases, Open};
+use super::{Client, Subject, Walk, validate};
 use crate::Activity;
+use crate::graph::NodeId;
 
-impl Subject<'_, '_> {
-    /// The result; unknown while the arguments are.
-    pub fn open(&self) -> Option<Value> {
-        self.conditions(None)?;
-        let config = self.config()?;
-        let kept = self.walk.memory.as_ref().and_then(|memory| memory.opened.lock().get(&self.addr.instance).cloned());
-        let value = match kept {
-            Some(value) => value,
-            None if config.has_unknown() => self.unread(&config),
-            None => self.open_anew(&config.unmarked_deep())?,
-        };
-        let value = self.marked(&value, &config).with_marks(Marks::EPHEMERAL);
-        self.conditions(Some(&value))?;
-        Some(value)
-    }
-
-    fn open_anew(&self, config: &Value) -> Option<Value> {
-        let instance = self.provider_instance(self.provider_key()?)?;
-        let provider = self.provider(&instance)?;
-        self.validate(&*provider, config)?;
-        let open = || {
-            let opened = self.answer(provider.open_ephemeral(self.type_name(), config))?;
-            let value = opened.value.with_marks(Marks::EPHEMERAL);
-            let open = Open {
-                addr: self.addr.clone(),
-                span: self.resource.span().cloned(),
-                schema: self.resource.schema.clone(),
-                configuration: instance.config.clone(),
-                provider: provider.clone(),
-                lease: opened.lease,
-            };
-            match &self.walk.memory {
-                Some(memory) if self.walk.kept_open.contains(&self.node) => {
-                    memory.leases.add(open);
-                    memory.opened.lock().insert(self.addr.instance.clone(), value.clone());
-                }
-                _ => self.walk.leases.add(open),
-            }
-            Some(value)
-        };
-        self.activity(Activity::Open, &self.schema().null_value(), open, |value| value)
-    }
+#[derive(Default)]
+pub(crate) struct Ephemerals {
+    /// Those that are closed when the walk ends.
+    pub leases: Leases,
+    /// The blocks whose instances are to stay open for a later round. The walk's memory holds those.
+    pub kept_open: FxHashSet<NodeId>,
 }
 
-impl Walk<'_> {
-    /// Runs the work, renewing ephemeral resources meanwhile, then closes them.
-    pub fn with_leases<T>(&self, work: impl FnOnce() -> T) -> T {
-        let may_open = self.graph.resources().any(|(_, resource)| resource.mode() == ResourceMode::Ephemeral);
-        let (result, diagnostics) = self.leases.keep_during(&*self.engine.events, may_open, work);
-        self.report(diagnostics);
-        result
-    }
+/// Runs the work, renewing ephemeral resources meanwhile, then closes them.
+pub(crate) fn with_leases(walk: &Walk<'_>, work: impl FnOnce()) {
+    let may_open = walk.graph.resources().any(|resource| resource.mode() == ResourceMode::Ephemeral);
+    let ((), diagnostics) = walk.ephemerals.leases.keep_during(&*walk.engine.events, may_open, work);
+    _ = walk.report(diagnostics);
+}
+
+/// The result; unknown while the arguments are.
+pub(crate) fn open_ephemeral(subject: &Subject<'_>) -> Result<Value, Failed> {
+    subject.check_preconditions()?;
+    let config = subject.config()?;
+    let memory = subject.walk.memory.as_ref();
+    let value = match memory.and_then(|memory| memory.opened.lock().get(&subject.addr.instance).cloned()) {
+        Some(kept) => kept,
+        None if config.has_unknown() => subject.unread(&config),
+        None => open_anew(subject, &config.unmarked_deep())?,
+    };
+    let value = subject.marked(&value, &config).with_marks(Marks::EPHEMERAL);
+    subject.check_postconditions(&value)?;
+    Ok(value)
+}
+
+fn open_anew(subject: &Subject<'_>, config: &Value) -> Result<Value, Failed> {
+    let walk = subject.walk;
+    let client = Client::as_configured(subject)?;
+    validate(subject, &*client.provider, config)?;
+    let open = || {
+        let opened = client.answer(client.provider.open_ephemeral(subject.type_name(), config))?;
+        let value = opened.value.with_marks(Marks::EPHEMERAL);
+        let open = Open {
+            addr: subject.addr.clone(),
+            span: subject.resource.span().cloned(),
+            schema: subject.resource.schema.clone(),
+            configuration: client.instance.config.clone(),
+            provider: client.provider.clone(),
+            lease: opened.lease,
+        };
+        match &walk.memory {
+            Some(memory) if walk.ephemerals.kept_open.contains(&subject.resource.node) => {
+                memory.leases.add(open);
+                memory.opened.lock().insert(subject.addr.instance.clone(), value.clone());
+            }
+            _ => walk.ephemerals.leases.add(open),
+        }
+        Ok(value)
+    };
+    subject.activity(Activity::Open, &subject.schema().null_value(), open, |value| value)
 }

@@ -1,14 +1,14 @@
 //! A read-only view of a walk, for callers that evaluate expressions of their own.
 
 use terrane_base::addr::InstanceKey;
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Diagnostic, Diagnostics, Failed, Name, Span};
 use terrane_config::{Condition, Config, Repetition};
 use terrane_eval::Scope;
 use terrane_provider::Block;
 use terrane_syntax::{Body, Expr, Step};
 use terrane_value::Value;
 
-use super::{At, Walk};
+use super::{FIRST_FRAME, ModuleScope, Walk, conditions, keys};
 use crate::decode::decode_body;
 use crate::graph::{Kind, ROOT};
 
@@ -18,7 +18,7 @@ pub struct Evaluation<'w>(pub(crate) &'w Walk<'w>);
 
 /// What an expression in the root module sees. As in the console, `uuid()` and its like give values.
 #[derive(Clone, Copy)]
-pub struct RootScope<'w>(pub(super) At<'w, 'w>);
+pub struct RootScope<'w>(pub(super) ModuleScope<'w>);
 
 /// Names that a caller adds to those of the root module.
 pub trait Names {
@@ -31,9 +31,7 @@ pub type NameLookup = Result<(Value, usize), Diagnostics>;
 
 impl<'w> Evaluation<'w> {
     pub fn scope(self) -> RootScope<'w> {
-        let mut at = self.0.at_module(ROOT, 0);
-        at.console = true;
-        RootScope(at)
+        RootScope(ModuleScope::new(self.0, ROOT, FIRST_FRAME).as_in_console())
     }
 
     pub fn has_errors(self) -> bool {
@@ -42,20 +40,21 @@ impl<'w> Evaluation<'w> {
 
     /// A copy of `error` for each assertion of a `check` block that was reached and found unknown, with its place.
     pub fn unknown_assertions(self, error: &Diagnostic) -> Diagnostics {
-        let (walk, mut found) = (self.0, Diagnostics::new());
-        for (node, block) in walk.graph.nodes.iter().enumerate() {
+        let walk = self.0;
+        let mut found = Diagnostics::new();
+        for (node, block) in walk.graph.nodes.iter_enumerated() {
             let Kind::Check(check) = &block.kind else { continue };
-            let frames = walk.frames(block.module).map_or(&[][..], |frames| &frames.all);
-            for (position, frame) in frames.iter().enumerate() {
+            for (id, frame) in walk.each_frame(block.module) {
                 let address = format!("{}check.{}", frame.prefix(), check.name);
                 if !walk.checks.was_judged(node, &address) {
                     continue;
                 }
-                let at = walk.at(node, position);
-                for rule in check.asserts.iter().filter(|rule| at.verdict(rule, &mut Diagnostics::new()) == Some(None))
-                {
-                    let error = error.clone().at(rule.condition.span()).about(&address);
-                    found.push(at.with_values(error, &rule.condition));
+                let scope = walk.scope(node, id);
+                for rule in &check.asserts {
+                    if conditions::verdict(scope, rule, &mut Diagnostics::new()) == Ok(None) {
+                        let error = error.clone().at(rule.condition.span()).about(&address);
+                        found.push(scope.with_values(error, &rule.condition));
+                    }
                 }
             }
         }
@@ -82,25 +81,24 @@ impl<'w> RootScope<'w> {
     /// Nothing if the root module has no such output, and an unknown if the walk did not reach it.
     pub fn output(&self, name: &str) -> Option<Value> {
         let node = *self.0.walk.graph.modules[ROOT].outputs.get(name)?;
-        Some(self.0.walk.value(node, 0).cloned().unwrap_or_else(Value::dynamic))
+        Some(self.0.walk.value(node, FIRST_FRAME).cloned().unwrap_or_else(Value::dynamic))
     }
 
     pub fn lookup(&self, root: &Name, span: &Span, steps: &[Step]) -> NameLookup {
         self.0.lookup(root, span, steps)
     }
 
-    /// Gives nothing after an error.
-    pub fn evaluate(&self, expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    pub fn evaluate(&self, expr: &Expr, diagnostics: &mut Diagnostics) -> Result<Value, Failed> {
         self.0.try_value(expr, diagnostics)
     }
 
-    /// Gives nothing after an error, and `Some(None)` if the condition is unknown.
-    pub fn verdict(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Option<bool>> {
-        self.0.verdict(condition, diagnostics)
+    /// Nothing if the condition is unknown.
+    pub fn verdict(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Result<Option<bool>, Failed> {
+        conditions::verdict(self.0, condition, diagnostics)
     }
 
-    pub fn error_message(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Option<Value> {
-        self.0.error_message(condition, diagnostics)
+    pub fn error_message(&self, condition: &Condition, diagnostics: &mut Diagnostics) -> Result<Value, Failed> {
+        conditions::error_message(self.0, condition, diagnostics)
     }
 
     /// Adds to a diagnostic what the references in an expression are worth.
@@ -108,18 +106,18 @@ impl<'w> RootScope<'w> {
         self.0.with_values(diagnostic, expr)
     }
 
-    /// The arguments of each instance of a block, or `Some(None)` if its keys are unknown. With no `body`, every
-    /// argument is unset. Gives nothing after an error in the keys.
+    /// The arguments of each instance of a block, or nothing if its keys are unknown. With no `body`, every argument
+    /// is unset. Only an error in the keys fails it.
     pub fn instances(
         &self,
         repetition: &Repetition,
         body: Option<&Body>,
         schema: &Block,
         diagnostics: &mut Diagnostics,
-    ) -> Option<Option<Vec<(InstanceKey, Value)>>> {
-        let keys = self.0.keys(repetition, diagnostics)?;
+    ) -> Result<Option<Vec<(InstanceKey, Value)>>, Failed> {
+        let keys = keys::evaluate(self.0, repetition, diagnostics)?;
         if keys.is_unknown() {
-            return Some(None);
+            return Ok(None);
         }
         let instances = (0..keys.len()).map(|position| {
             let each = keys.each(position);
@@ -129,6 +127,6 @@ impl<'w> RootScope<'w> {
             };
             (keys.key(position), arguments)
         });
-        Some(Some(instances.collect()))
+        Ok(Some(instances.collect()))
     }
 }

@@ -5,10 +5,10 @@ use std::time::{Duration, SystemTime};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use terrane_base::addr::{InstanceAddr, ObjectAddr, ProviderConfigAddr};
-use terrane_base::{Diagnostics, Span};
+use terrane_base::{Diagnostics, Failed, Span};
 use terrane_provider::{Lease, Provider, Reply, ResourceSchema};
 
-use super::diagnose::Source;
+use super::call_site::CallSite;
 use crate::{Activity, Event, Events};
 
 /// A provider that keeps asking for a renewal in the past must not keep a core busy.
@@ -78,7 +78,7 @@ impl Leases {
         let all = self.held.lock().open.clone();
         for open in all.iter().rev() {
             let close = || open.provider.close_ephemeral(open.type_name(), &open.lease.private);
-            open.call(events, Activity::Close, close, &mut diagnostics);
+            _ = open.call(events, Activity::Close, close, &mut diagnostics);
         }
         (result, diagnostics)
     }
@@ -93,7 +93,8 @@ impl Leases {
                 continue;
             };
             let wait = when.duration_since(SystemTime::now()).unwrap_or_default().clamp(SHORTEST_WAIT, LONGEST_WAIT);
-            if self.changed.wait_for(&mut held, wait).timed_out() && when <= SystemTime::now() {
+            let has_waited = self.changed.wait_for(&mut held, wait).timed_out();
+            if has_waited && when <= SystemTime::now() {
                 let open = held.open[position].clone();
                 let renew = || open.provider.renew_ephemeral(open.type_name(), &open.lease.private);
                 let renewed =
@@ -115,13 +116,13 @@ impl Open {
         activity: Activity<'_>,
         call: impl FnOnce() -> Reply<T>,
         diagnostics: &mut Diagnostics,
-    ) -> Option<T> {
+    ) -> Result<T, Failed> {
         let (addr, schema) = (&self.addr, &self.schema.block);
         let null = schema.null_value();
         events.emit(&Event::Started { addr, activity, value: &null });
-        let source = Source { body: None, schema, span: self.span.as_ref(), about: addr, values: [&null, &null] };
-        let result = source.report(call(), diagnostics);
-        events.emit(&Event::Finished { addr, activity, value: result.is_some().then_some(&null) });
+        let site = CallSite { body: None, schema, span: self.span.as_ref(), about: addr, sent: &[] };
+        let result = site.report(call(), diagnostics);
+        events.emit(&Event::Finished { addr, activity, value: result.is_ok().then_some(&null) });
         result
     }
 }

@@ -11,16 +11,16 @@ use terrane_eval::Draws;
 use terrane_state::{Drawn, State};
 use terrane_value::Value;
 
+use super::ModuleScope;
 use super::leases::Leases;
-use super::{At, Stage, Walk};
-use crate::graph::NodeId;
+use crate::graph::{Graph, NodeId};
 
 #[derive(Default)]
 pub(crate) struct Memory {
     pub leases: Leases,
     /// The results of the ephemeral instances that `leases` holds.
     pub opened: Mutex<BTreeMap<InstanceAddr, Value>>,
-    /// By [`Walk::drawer`].
+    /// By [`draws_key`].
     pub drawn: Mutex<BTreeMap<String, Drawn>>,
 }
 
@@ -36,12 +36,12 @@ impl Memory {
 
 /// The impure calls of one evaluation: those of an earlier one are played back, and any further ones recorded.
 #[derive(Default)]
-pub(crate) struct Tape {
+pub(crate) struct RecordedCalls {
     drawn: Mutex<Drawn>,
     calls: Mutex<BTreeMap<String, usize>>,
 }
 
-impl Tape {
+impl RecordedCalls {
     pub fn playing(drawn: Drawn) -> Self {
         Self { drawn: Mutex::new(drawn), calls: Mutex::default() }
     }
@@ -51,7 +51,7 @@ impl Tape {
     }
 }
 
-impl Draws for Tape {
+impl Draws for RecordedCalls {
     fn recall(&self, function: &str) -> Option<Value> {
         let mut calls = self.calls.lock();
         let earlier_calls = calls.entry(function.to_owned()).or_default();
@@ -66,31 +66,28 @@ impl Draws for Tape {
     }
 }
 
-impl<'a> Walk<'a> {
-    /// The name under which a node's draws in one module instance are kept.
-    pub fn drawer(&self, node: NodeId, module: &ModuleInstance) -> String {
-        if module.is_root() {
-            return self.graph.name(node);
-        }
-        format!("{} in {module}", self.graph.name(node))
+/// The name under which a node's draws in one module instance are kept.
+pub(crate) fn draws_key(graph: &Graph<'_>, node: NodeId, module: &ModuleInstance) -> String {
+    if module.is_root() {
+        return graph.name(node);
     }
+    format!("{} in {module}", graph.name(node))
+}
 
-    /// Evaluates an expression of `node`, in this instance of its module, with the draws that it has had before.
-    pub fn remembering<T>(
-        &self,
-        node: NodeId,
-        frame: Option<&super::frames::Frame>,
-        at: At<'_, 'a>,
-        evaluate: impl FnOnce(At<'_, 'a>) -> T,
-    ) -> T {
-        let (Some(memory), Some(frame)) = (&self.memory, frame) else { return evaluate(at) };
-        let drawer = self.drawer(node, &frame.addr);
-        let tape = Tape::playing(memory.drawn.lock().get(&drawer).cloned().unwrap_or_default());
-        let result = evaluate(at.with_draws(&tape));
-        let drawn = tape.into_drawn();
-        if self.settings.stage == Stage::Apply && !drawn.is_empty() {
-            memory.drawn.lock().insert(drawer, drawn);
-        }
-        result
+/// Evaluates an expression of `node`, in this instance of its module, with the draws that it has had before.
+pub(super) fn with_earlier_draws<T>(
+    scope: ModuleScope<'_>,
+    node: NodeId,
+    module: &ModuleInstance,
+    evaluate: impl FnOnce(ModuleScope<'_>) -> T,
+) -> T {
+    let Some(memory) = &scope.walk.memory else { return evaluate(scope) };
+    let key = draws_key(scope.walk.graph, node, module);
+    let calls = RecordedCalls::playing(memory.drawn.lock().get(&key).cloned().unwrap_or_default());
+    let result = evaluate(scope.with_draws(&calls));
+    let drawn = calls.into_drawn();
+    if scope.walk.purpose().is_applying() && !drawn.is_empty() {
+        memory.drawn.lock().insert(key, drawn);
     }
+    result
 }

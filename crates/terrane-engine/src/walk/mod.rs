@@ -1,273 +1,231 @@
 //! One pass over the graph: the values that blocks have produced, and how every block but a resource produces them.
 //!
-//! Validating, planning and applying share this, and differ only in what answers for a resource. Each value is set
-//! once, by the node that owns it, and read only by nodes that wait for that one.
+//! A walk begins with a [`Start`], whose [`Purpose`] settles every way in which one walk differs from another. [`drive`]
+//! then visits each node once all that it waits for is done. It evaluates variables, locals, outputs, checks, providers
+//! and module calls itself, and asks its [`Resources`] about resources and imports. For
+//!
+//! ```hcl
+//! module "m" { count = 2 }          # with resource "a" "b" and output "id" inside
+//! ```
+//!
+//! the module's entry makes two *frames*, one for each instance. `a.b` and `output.id` are visited once, and each gets a
+//! value in both frames. The module's exit then builds the value of `module.m` in the root's only frame.
+//!
+//! Each value is set once, by the node that owns it, and read only by nodes that wait for that one, so no lock is held
+//! while anything is evaluated. Other crates can read a walk and evaluate in it, but only this one writes to it.
 
 mod assistants;
+mod call_site;
+mod client;
 mod conditions;
-mod deferral;
-mod diagnose;
-mod engine;
+mod deferrals;
+mod driver;
+mod environment;
 mod ephemeral;
 mod evaluation;
 mod frames;
 mod ignore;
-mod keys;
+pub mod keys;
 mod leases;
 mod memory;
 mod named;
 mod propose;
+mod provider_functions;
 mod providers;
-mod provisioning;
+pub(crate) mod provisioning;
+mod purpose;
 mod scope;
-mod stored;
+pub mod stored;
 mod subject;
+mod values;
 
-use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_base::addr::{InstanceKey, ModuleInstance};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::addr::ModuleInstance;
+use terrane_base::{Diagnostic, Diagnostics, Failed};
 use terrane_state::State;
-use terrane_value::{Origins, Value};
+use terrane_value::Value;
 
-use crate::Inputs;
-use crate::graph::{Graph, Kind, ModuleId, NodeId};
-pub use assistants::Assistants;
-pub(crate) use assistants::{Explainer, FailedCreate, MadeChange, Observer, Source};
-pub(crate) use conditions::Checks;
-pub use conditions::{Rule, failure_text};
-pub(crate) use deferral::Deferral;
-pub use engine::{Engine, Peer};
+use crate::deferral::Deferral;
+use crate::graph::{Graph, ModuleId, NodeId};
+use crate::{Inputs, Plan};
+pub use assistants::{Assistants, Explainer, FailedCreate, MadeChange, Observer, Source};
+pub use client::Client;
+pub(crate) use client::{configured_instance, describe, stored_instance, validate};
+pub use conditions::{FailureText, Rule};
+pub(crate) use deferrals::{UndecidedArgument, defer_for, defer_for_keys};
+pub(crate) use driver::evaluate;
+pub use driver::{Answer, Resources, Visit, drive};
+pub use environment::{Engine, Peer};
+pub(crate) use ephemeral::{open_ephemeral, with_leases};
 pub use evaluation::{Evaluation, NameLookup, Names, RootScope};
-pub(crate) use frames::Frames;
+pub use frames::{FIRST_FRAME, Frame, FrameId, Frames};
 pub(crate) use ignore::dotted_key;
-pub(crate) use keys::{Each, Keys, Missing};
-pub(crate) use memory::{Memory, Tape};
-pub use named::{declared_marks, settle};
-pub(crate) use named::{deprecation, root_inputs};
-pub(crate) use propose::{Prior, Proposal};
-pub(crate) use scope::At;
-pub(crate) use stored::stored_form;
-pub(crate) use subject::Subject;
+pub use keys::{Each, Keys, Missing};
+pub(crate) use memory::{Memory, RecordedCalls, draws_key};
+pub(crate) use named::deprecation;
+pub use named::{Unset, declared_marks, root_inputs, settle};
+pub use propose::Prior;
+pub(crate) use propose::{Proposal, propose, propose_removal};
+pub use purpose::Purpose;
+pub use scope::ModuleScope;
+pub use subject::Subject;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
-    /// Every variable is unknown, and each module and block stands once for all its instances.
-    Validate,
-    Plan,
-    Apply,
-}
-
-/// What becomes of a `count`, `for_each` or `enabled` that is not known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum UnknownKeys {
-    Refuse,
-    Defer,
-    /// The instances in the state stand in. References to others give unknowns rather than errors.
-    UseStored,
-    /// One instance stands in, as it does for keys that are in error.
-    Suppose,
-}
-
-pub(crate) struct Settings<'a> {
-    pub stage: Stage,
-    pub unknown_keys: UnknownKeys,
-    /// The root variables, already converted. One that is left out is unknown.
-    pub inputs: &'a Inputs,
+/// What a walk begins with.
+pub struct Start<'a> {
+    pub purpose: Purpose,
+    /// The root variables, from [`root_inputs`]. One that is left out is unknown.
+    pub inputs: Inputs,
     pub state: &'a State,
-    /// What `plantimestamp()` gives; empty if there is no plan.
-    pub timestamp: &'a str,
-    /// Whether `uuid()` and its like give unknowns.
-    pub impure_unknown: bool,
-    /// Whether a failed precondition or postcondition is only a warning.
-    pub conditions_warn: bool,
-}
-
-/// One value for each instance of a module.
-type Slots = OnceLock<Box<[OnceLock<Value>]>>;
-
-pub(crate) struct Walk<'a> {
-    pub engine: &'a Engine,
-    pub graph: &'a Graph<'a>,
-    pub settings: Settings<'a>,
-    pub checks: Checks,
-    observers: Vec<Box<dyn Observer>>,
+    /// What `plantimestamp()` gives, if there is a plan.
+    pub timestamp: Option<String>,
     /// Whether functions give the peers' answers, even those that a known value could overturn.
     pub classic: bool,
+}
+
+impl<'a> Start<'a> {
+    /// With no variables, no state and no plan.
+    pub fn blank(purpose: Purpose) -> Self {
+        static EMPTY: LazyLock<State> = LazyLock::new(State::default);
+        Self { purpose, inputs: Inputs::new(), state: &EMPTY, timestamp: None, classic: false }
+    }
+
+    /// For making a plan, applying it or going over it again.
+    pub fn of_plan(purpose: Purpose, plan: &Plan, state: &'a State, inputs: Inputs) -> Self {
+        let timestamp = Some(plan.request.timestamp.clone()).filter(|timestamp| !timestamp.is_empty());
+        Self { purpose, inputs, state, timestamp, classic: plan.request.classic }
+    }
+}
+
+pub struct Walk<'a> {
+    pub engine: &'a Engine,
+    pub graph: &'a Graph<'a>,
+    pub start: Start<'a>,
     /// In a run of several rounds, what passes between them.
-    pub memory: Option<Arc<Memory>>,
-    /// The ephemeral resources that are to stay open for a later round.
-    pub kept_open: FxHashSet<NodeId>,
-    frames: Vec<OnceLock<Frames>>,
-    stored_calls: OnceLock<frames::StoredCalls>,
-    /// The blocks and module entries whose keys are not known, and were taken from the state.
-    borrowed_keys: Mutex<FxHashSet<NodeId>>,
-    values: Vec<Slots>,
-    /// For an output, its module call with only that output in it, in each instance of the calling module.
-    narrowed: Vec<Slots>,
-    /// Instances that are done while others of their block are not, by node, frame and key.
-    early: Mutex<FxHashMap<(NodeId, usize, InstanceKey), Value>>,
-    /// The origins of each resource's unknown attributes by path, so that its instances share them.
-    origins: Vec<Mutex<FxHashMap<String, Origins>>>,
-    /// For each resource, the module instances in which something of it is about to change.
-    pending: Vec<OnceLock<FxHashSet<ModuleInstance>>>,
-    deferrals: Vec<OnceLock<Deferral>>,
-    configurations: Vec<OnceLock<Vec<providers::Configuration>>>,
-    pub leases: leases::Leases,
-    instances: AtomicUsize,
+    pub(crate) memory: Option<Arc<Memory>>,
+    pub(crate) values: values::Values,
+    pub(crate) expansion: keys::Expansion,
+    pub(crate) providers: providers::Configurations,
+    pub(crate) ephemerals: ephemeral::Ephemerals,
+    pub(crate) checks: conditions::Checks,
+    deferrals: deferrals::Deferrals,
+    observers: Vec<Box<dyn Observer>>,
     diagnostics: Mutex<Diagnostics>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(engine: &'a Engine, graph: &'a Graph<'a>, settings: Settings<'a>) -> Self {
-        fn each<T: Default>(count: usize) -> Vec<T> {
-            std::iter::repeat_with(T::default).take(count).collect()
-        }
-        let nodes = graph.nodes.len();
+    pub fn new(engine: &'a Engine, graph: &'a Graph<'a>, start: Start<'a>) -> Self {
         Self {
             engine,
             graph,
-            settings,
-            checks: Checks::default(),
-            observers: (engine.assistants.observers)(),
-            classic: false,
-            frames: each(graph.modules.len()),
-            stored_calls: OnceLock::new(),
-            borrowed_keys: Mutex::default(),
-            values: each(nodes),
-            narrowed: each(nodes),
-            early: Mutex::default(),
-            origins: each(nodes),
-            pending: each(nodes),
-            deferrals: each(nodes),
-            configurations: each(nodes),
-            leases: leases::Leases::default(),
+            start,
             memory: None,
-            kept_open: FxHashSet::default(),
-            instances: AtomicUsize::new(0),
+            values: values::Values::new(graph),
+            expansion: keys::Expansion::default(),
+            providers: providers::Configurations::new(graph),
+            ephemerals: ephemeral::Ephemerals::default(),
+            checks: conditions::Checks::default(),
+            deferrals: deferrals::Deferrals::new(graph),
+            observers: (engine.assistants.observers)(),
             diagnostics: Mutex::default(),
         }
     }
 
-    /// Runs a node that is no resource or import, and says whether it succeeded.
-    pub fn visit(&self, node: NodeId) -> bool {
-        let mut found = Diagnostics::new();
-        let module = self.graph.nodes[node].module;
-        let frames = 0..self.frames(module).map_or(0, |frames| frames.all.len());
-        let evaluated = frames.clone().filter(|&frame| !self.is_overridden(module, frame));
-        let mut deferral = self.inherited_deferral(node);
-        match &self.graph.nodes[node].kind {
-            Kind::Entry => self.enter(node, &mut deferral, &mut found),
-            Kind::Exit => self.exit(node),
-            Kind::Variable(variable) => frames.for_each(|frame| self.variable(node, frame, variable, &mut found)),
-            Kind::Local(local) => {
-                for frame in evaluated {
-                    let evaluate = |at: At<'_, '_>| at.value(&local.expr, &mut found);
-                    let value = self.remembering(node, self.frame(module, frame), self.at(node, frame), evaluate);
-                    self.set(node, frame, value);
-                }
-            }
-            Kind::Output(output) => frames.for_each(|frame| self.output(node, frame, output, &mut found)),
-            Kind::Check(check) => evaluated.for_each(|frame| self.assertions(node, frame, check, &mut found)),
-            Kind::Provider(_) if self.is_overridden(module, 0) => {}
-            Kind::Provider(provider) => self.provider_block(node, provider, &mut deferral, &mut found),
-            Kind::Resource(_) | Kind::Import(_) => {}
-        }
-        self.checks.visited(self.graph, node);
-        self.defer(node, deferral);
-        self.report(found)
+    pub fn purpose(&self) -> Purpose {
+        self.start.purpose
     }
 
-    /// Whether this instance of a module is replaced by a stand-in. It then has only its variables and outputs.
-    fn is_overridden(&self, module: ModuleId, frame: usize) -> bool {
-        self.overriding_outputs(module, frame).is_some()
+    /// A module's instances, once its entry has been visited.
+    pub fn frames(&self, module: ModuleId) -> Option<&Frames> {
+        self.values.frames(module)
     }
 
-    fn overriding_outputs(&self, module: ModuleId, frame: usize) -> Option<&Value> {
-        if self.settings.stage == Stage::Validate {
-            return None;
-        }
-        self.engine.stand_ins.as_ref()?.module_outputs(&self.frame(module, frame)?.addr)
+    pub fn frame(&self, module: ModuleId, frame: FrameId) -> Option<&Frame> {
+        self.frames(module)?.all.get(frame)
     }
 
-    pub fn observe(&self, mut tell: impl FnMut(&dyn Observer)) {
-        self.observers.iter().for_each(|observer| tell(&**observer));
+    /// No frames if the module's entry has not been visited.
+    pub fn each_frame(&self, module: ModuleId) -> impl Iterator<Item = (FrameId, &Frame)> {
+        self.frames(module).into_iter().flat_map(|frames| frames.all.iter_enumerated())
     }
 
-    pub fn explainer(&self) -> &'static dyn Explainer {
-        self.engine.assistants.explainer
+    /// A node's value in one instance of its module. For an exit, that is the calling module.
+    pub fn value(&self, node: NodeId, frame: FrameId) -> Option<&Value> {
+        self.values.get(node, frame)
     }
 
-    /// Keeps diagnostics, and says whether they are free of errors.
-    pub fn report(&self, found: impl Into<Diagnostics>) -> bool {
-        let found = found.into();
-        let sound = !found.has_errors();
-        if !found.is_empty() {
-            self.diagnostics.lock().extend(found);
-        }
-        sound
+    /// What the expressions of a node see.
+    pub fn scope(&self, node: NodeId, frame: FrameId) -> ModuleScope<'_> {
+        ModuleScope::new(self, self.graph.nodes[node].module, frame)
     }
 
-    pub fn has_errors(&self) -> bool {
+    pub fn deferral(&self, node: NodeId) -> Option<&Deferral> {
+        self.deferrals.get(node)
+    }
+
+    /// The deferral that a node takes from what it waits for, if any of that is deferred.
+    pub fn inherited_deferral(&self, node: NodeId) -> Option<Deferral> {
+        self.deferrals.inherited(self.graph, node)
+    }
+
+    /// Whether a resource's changes delay a read in this instance of this module. Those in other instances of the
+    /// reader's own module do not concern it.
+    pub fn delays(&self, resource: NodeId, module: ModuleId, instance: &ModuleInstance) -> bool {
+        let Some(changing) = self.values.changing(resource) else { return false };
+        if self.graph.nodes[resource].module == module { changing.contains(instance) } else { !changing.is_empty() }
+    }
+
+    /// The attributes that a provider's configuration waits for.
+    pub fn provider_waits_for(&self, provider: NodeId) -> Vec<String> {
+        self.providers.waits_for(provider)
+    }
+
+    pub(crate) fn observers(&self) -> impl Iterator<Item = &dyn Observer> {
+        self.observers.iter().map(|observer| &**observer)
+    }
+
+    /// Keeps diagnostics, and fails if any is an error.
+    pub(crate) fn report(&self, found: Diagnostics) -> Result<(), Failed> {
+        if found.is_empty() { Ok(()) } else { self.diagnostics.lock().add(found) }
+    }
+
+    /// Keeps a warning, or an error that stops nothing.
+    pub(crate) fn note(&self, diagnostic: Diagnostic) {
+        self.diagnostics.lock().push(diagnostic);
+    }
+
+    pub(crate) fn fail(&self, error: Diagnostic) -> Failed {
+        self.diagnostics.lock().fail(error)
+    }
+
+    pub(crate) fn has_errors(&self) -> bool {
         self.diagnostics.lock().has_errors()
     }
 
-    pub fn take_diagnostics(&self) -> Diagnostics {
+    pub(crate) fn take_diagnostics(&self) -> Diagnostics {
         let mut diagnostics = std::mem::take(&mut *self.diagnostics.lock());
         diagnostics.tidy();
         diagnostics
     }
 
-    /// A node's value in one instance of its module. For an exit, that is the calling module.
-    pub fn value(&self, node: NodeId, frame: usize) -> Option<&Value> {
-        self.values[node].get()?.get(frame)?.get()
-    }
-
-    pub fn set(&self, node: NodeId, frame: usize, value: Value) {
-        let module = &self.graph.nodes[node].module;
-        let owner = match self.graph.nodes[node].kind {
-            Kind::Exit => self.graph.modules[*module].caller.map_or(*module, |(parent, _)| parent),
-            _ => *module,
-        };
-        if let Some(slot) = self.slots(&self.values[node], owner).get(frame) {
-            _ = slot.set(value);
+    /// Fails if the run has been asked to stop.
+    pub(crate) fn heed_stop(&self) -> Result<(), Failed> {
+        if !self.engine.stop.is_requested() {
+            return Ok(());
         }
+        let error = Diagnostic::error("interrupted", "Operation cancelled");
+        if !self.purpose().is_applying() {
+            return Err(self.fail(error.detail("The run was interrupted. Nothing was changed.")));
+        }
+        let error = error.detail("The run was interrupted. Operations that had started were finished and recorded.");
+        Err(self.fail(error.help("Apply again to do the rest.")))
     }
+}
 
-    pub fn set_early(&self, node: NodeId, frame: usize, key: &InstanceKey, value: Value) {
-        self.early.lock().insert((node, frame, key.clone()), value);
-    }
-
-    pub fn set_pending(&self, node: NodeId, modules: impl Iterator<Item = ModuleInstance>) {
-        _ = self.pending[node].set(modules.collect());
-    }
-
-    /// Whether a resource's changes delay a read in this instance of this module. Those in other instances of the
-    /// reader's own module do not concern it.
-    pub fn delays(&self, node: NodeId, module: ModuleId, instance: &ModuleInstance) -> bool {
-        let is_sibling = self.graph.nodes[node].module == module;
-        self.pending[node].get().is_some_and(|it| if is_sibling { it.contains(instance) } else { !it.is_empty() })
-    }
-
-    fn slots<'s>(&self, slots: &'s Slots, module: usize) -> &'s [OnceLock<Value>] {
-        slots.get_or_init(|| {
-            self.frames(module).iter().flat_map(|frames| &frames.all).map(|_| OnceLock::new()).collect()
-        })
-    }
-
-    /// The error that ends a run which was asked to stop.
-    pub fn interruption(&self) -> Option<Diagnostic> {
-        self.engine.stop.is_requested().then(|| {
-            let error = Diagnostic::error("interrupted", "Operation cancelled");
-            match self.settings.stage {
-                Stage::Apply => error
-                    .detail("The run was interrupted. Operations that had started were finished and recorded.")
-                    .help("Apply again to do the rest."),
-                _ => error.detail("The run was interrupted. Nothing was changed."),
-            }
-        })
-    }
+/// The error for something that the engine's own rules should have ruled out.
+pub(crate) fn internal_error(what: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("internal", "Internal error")
+        .detail(format!("This should not happen: {what}."))
+        .help("The state has all that was done. Plan again to see the rest. This is a bug in terrane.")
 }

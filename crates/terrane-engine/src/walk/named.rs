@@ -1,36 +1,54 @@
-//! Variables and outputs.
+//! Variables, locals and outputs.
 
-use terrane_base::{Diagnostic, Diagnostics, Span};
-use terrane_config::{Config, Output, Variable};
+use terrane_base::{Diagnostic, Diagnostics, Failed, Span};
+use terrane_config::{Config, Local, Output, Variable};
 use terrane_eval::SECRETS;
 use terrane_value::{Marks, Type, Value};
 
-use super::{At, Rule, Stage, Walk};
-use crate::graph::{NodeId, ROOT};
+use super::memory::with_earlier_draws;
+use super::{ModuleScope, Purpose, Rule, conditions};
+use crate::graph::{Caller, NodeId, ROOT};
 use crate::{Input, Inputs};
 
+/// What becomes of a root variable that has no value and no default.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unset {
+    Refuse,
+    LeaveUnknown,
+}
+
 /// The root variables as the walk takes them: converted, with defaults filled in, and without marks.
-pub(crate) fn root_inputs(config: &Config, given: &Inputs, required: bool, diagnostics: &mut Diagnostics) -> Inputs {
+pub fn root_inputs(config: &Config, given: &Inputs, if_unset: Unset, diagnostics: &mut Diagnostics) -> Inputs {
     let mut inputs = Inputs::new();
     for variable in config.root().variables.values() {
         let input = given.get(&variable.name);
         if input.is_none() && variable.default.is_none() {
-            diagnostics.extend(required.then(|| unset(variable)));
+            if if_unset == Unset::Refuse {
+                diagnostics.push(unset(variable));
+            }
             continue;
         }
         let span = input.and_then(|input| input.span.clone());
-        let value = settle(variable, input.map(|input| &input.value), span.as_ref());
-        inputs.extend(diagnostics.keep(value).map(|value| (variable.name.clone(), Input { value, span })));
+        match settle(variable, input.map(|input| &input.value), span.as_ref()) {
+            Ok(value) => _ = inputs.insert(variable.name.clone(), Input { value, span }),
+            Err(error) => diagnostics.push(error),
+        }
     }
     inputs
 }
 
 /// The warning for giving a value to a deprecated variable.
 pub(crate) fn deprecation(variable: &Variable, given: &Value, span: Option<&Span>) -> Option<Diagnostic> {
-    let reason = variable.deprecated.as_ref().filter(|_| !given.is_null())?;
+    let reason = variable.deprecated.as_ref()?;
+    if given.is_null() {
+        return None;
+    }
     let warning = Diagnostic::warning("deprecated-variable", "Deprecated variable got a value")
         .detail(format!("The variable \"{}\" is deprecated: {reason}", variable.name));
-    Some(warning.at(span.filter(|_| !variable.sensitive).unwrap_or(&variable.span)))
+    match span {
+        Some(span) if !variable.sensitive => Some(warning.at(span)),
+        _ => Some(warning.at(&variable.span)),
+    }
 }
 
 fn unset(variable: &Variable) -> Diagnostic {
@@ -41,6 +59,7 @@ fn unset(variable: &Variable) -> Diagnostic {
         .help(format!("Give -var '{name}=VALUE', set TF_VAR_{name}, or put it in terraform.tfvars or a -var-file."))
 }
 
+/// A variable's value: the given one, converted to its type, or else the default. `span` is where it is given.
 pub fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -> Result<Value, Diagnostic> {
     let name = &variable.name;
     let placed = |error: Diagnostic| match span {
@@ -75,92 +94,113 @@ pub fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -
 }
 
 pub fn declared_marks(sensitive: bool, ephemeral: bool) -> Marks {
-    [(sensitive, Marks::SENSITIVE), (ephemeral, Marks::EPHEMERAL)]
-        .into_iter()
-        .filter(|(on, _)| *on)
-        .map(|(_, mark)| mark)
-        .collect()
+    let mut marks = Marks::NONE;
+    if sensitive {
+        marks |= Marks::SENSITIVE;
+    }
+    if ephemeral {
+        marks |= Marks::EPHEMERAL;
+    }
+    marks
 }
 
-impl Walk<'_> {
-    pub(super) fn variable(&self, node: NodeId, frame: usize, variable: &Variable, diagnostics: &mut Diagnostics) {
-        let marks = declared_marks(variable.sensitive, variable.ephemeral);
-        let unknown = || Value::unknown(variable.constraint.ty.without_optional());
-        let module = self.graph.nodes[node].module;
-        let mut given_at = None;
-        let value = match (self.graph.modules[module].caller, self.frame(module, frame)) {
-            (Some((caller, call)), Some(own)) => {
-                let argument = call.arguments.get(&variable.name).map(|argument| &argument.value);
-                given_at = argument.map(|expr| expr.span());
-                let at = self.at_module(caller, own.parent).with_each(&own.each);
-                let evaluate = |at: At<'_, '_>| argument.map(|expr| at.try_value(expr, diagnostics));
-                let given = self.remembering(node, Some(own), at, evaluate);
-                if let Some(None) = given {
-                    return;
-                }
-                if self.settings.stage == Stage::Validate && !self.graph.ignores_deprecations(caller) {
-                    diagnostics
-                        .extend(given.iter().flatten().filter_map(|given| deprecation(variable, given, given_at)));
-                }
-                let Some(value) = diagnostics.keep(settle(variable, given.flatten().as_ref(), given_at)) else {
-                    return;
-                };
-                if !variable.ephemeral && value.deep_marks().is_ephemeral() {
-                    let error = Diagnostic::error("ephemeral-use", "Ephemeral value not allowed")
-                        .detail(format!("The variable \"{}\" is not declared to take ephemeral values.", variable.name))
-                        .label(&variable.span, "declared here")
-                        .help("Add `ephemeral = true` to the variable.");
-                    return diagnostics.push(error.or_at(given_at));
-                }
-                value
-            }
-            _ => self.settings.inputs.get(&variable.name).map_or_else(unknown, |input| input.value.clone()),
-        };
-        if module == ROOT && !marks.is_empty() {
-            SECRETS.learn(&value);
-        }
-        let value = value.with_marks(marks);
-        let at = self.at(node, frame).with_own(node, &value);
-        let found =
-            at.conditions(node, Rule::Validation, &variable.validations, &format_args!("var.{}", variable.name));
+pub(super) fn variable(
+    scope: ModuleScope<'_>,
+    node: NodeId,
+    variable: &Variable,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Failed> {
+    let walk = scope.walk;
+    let caller = walk.graph.modules[scope.module].caller;
+    let marks = declared_marks(variable.sensitive, variable.ephemeral);
+    let unknown = || Value::unknown(variable.constraint.ty.without_optional());
+    let value = match caller {
+        Some(caller) => argument(scope, node, caller, variable, diagnostics)?,
+        None => walk.start.inputs.get(&variable.name).map_or_else(unknown, |input| input.value.clone()),
+    };
+    if scope.module == ROOT && !marks.is_empty() {
+        SECRETS.learn(&value);
+    }
+    let value = value.with_marks(marks);
+    let name = format_args!("var.{}", variable.name);
+    for mut found in
+        conditions::judge(scope.with_own(node, &value), node, Rule::Validation, &variable.validations, &name)
+    {
         // The peers point at the argument, or at the declaration of a root variable.
-        diagnostics.extend(found.into_iter().map(|mut found| {
-            if found.code == Rule::Validation.code() {
-                let rule = found.span.replace(given_at.unwrap_or(&variable.span).clone());
-                found = rule.iter().fold(found, |found, rule| found.label(rule, "this rule is not met"));
+        if found.code == Rule::Validation.code() {
+            let given = caller.and_then(|caller| caller.call.arguments.get(&variable.name));
+            if let Some(rule) = found.span.replace(given.map_or(&variable.span, |it| it.value.span()).clone()) {
+                found = found.label(&rule, "this rule is not met");
             }
-            found
-        }));
-        self.set(node, frame, if self.settings.stage == Stage::Validate { unknown().with_marks(marks) } else { value });
+        }
+        diagnostics.push(found);
     }
+    let value = if walk.purpose() == Purpose::Validate { unknown().with_marks(marks) } else { value };
+    walk.values.set(walk.graph, node, scope.frame, value);
+    Ok(())
+}
 
-    pub(super) fn output(&self, node: NodeId, frame: usize, output: &Output, diagnostics: &mut Diagnostics) {
-        let at = self.at(node, frame);
-        if let Some(outputs) = self.overriding_outputs(at.module, frame) {
-            let value = outputs.get(&output.name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
-            let marks = outputs.marks() | declared_marks(output.sensitive, output.ephemeral);
-            return self.set(node, frame, value.with_marks(marks));
+/// The value that a module call gives to a variable of the module.
+fn argument(
+    scope: ModuleScope<'_>,
+    node: NodeId,
+    caller: Caller<'_>,
+    variable: &Variable,
+    diagnostics: &mut Diagnostics,
+) -> Result<Value, Failed> {
+    let walk = scope.walk;
+    let expr = caller.call.arguments.get(&variable.name).map(|argument| &argument.value);
+    let span = expr.map(|expr| expr.span());
+    let mut given = None;
+    if let (Some(expr), Some(outer)) = (expr, scope.of_call()) {
+        let value = with_earlier_draws(outer, node, &scope.instance(), |outer| outer.try_value(expr, diagnostics))?;
+        if walk.purpose() == Purpose::Validate && !walk.graph.ignores_deprecations(caller.module) {
+            diagnostics.extend(deprecation(variable, &value, span));
         }
-        let found = at.conditions(
-            node,
-            Rule::OutputPrecondition,
-            &output.preconditions,
-            &format_args!("output.{}", output.name),
-        );
-        let failed = found.has_errors();
-        diagnostics.extend(found);
-        // An apply has put the planned value here, if that was known.
-        if self.value(node, frame).is_some() {
-            return;
-        }
-        let evaluate = |at: At<'_, '_>| at.try_value(&output.expr, diagnostics);
-        if !failed
-            && let Some(value) = self.remembering(node, self.frame(at.module, frame), at, evaluate)
-            && let Some(value) = diagnostics.keep(finish_output(output, value, self.graph.nodes[node].module == ROOT))
-        {
-            self.set(node, frame, value.with_marks(declared_marks(output.sensitive, output.ephemeral)));
-        }
+        given = Some(value);
     }
+    let value = settle(variable, given.as_ref(), span).map_err(|error| diagnostics.fail(error))?;
+    if !variable.ephemeral && value.deep_marks().is_ephemeral() {
+        let error = Diagnostic::error("ephemeral-use", "Ephemeral value not allowed")
+            .detail(format!("The variable \"{}\" is not declared to take ephemeral values.", variable.name))
+            .label(&variable.span, "declared here")
+            .help("Add `ephemeral = true` to the variable.");
+        return Err(diagnostics.fail(error.or_at(span)));
+    }
+    Ok(value)
+}
+
+pub(super) fn local(scope: ModuleScope<'_>, node: NodeId, local: &Local, diagnostics: &mut Diagnostics) {
+    if scope.is_overridden() {
+        return;
+    }
+    let value = with_earlier_draws(scope, node, &scope.instance(), |scope| scope.value(&local.expr, diagnostics));
+    scope.walk.values.set(scope.walk.graph, node, scope.frame, value);
+}
+
+pub(super) fn output(
+    scope: ModuleScope<'_>,
+    node: NodeId,
+    output: &Output,
+    diagnostics: &mut Diagnostics,
+) -> Result<(), Failed> {
+    let walk = scope.walk;
+    let marks = declared_marks(output.sensitive, output.ephemeral);
+    if let Some(outputs) = scope.overriding_outputs() {
+        let value = outputs.get(&output.name).cloned().unwrap_or_else(|| Value::null(Type::Dynamic));
+        walk.values.set(walk.graph, node, scope.frame, value.with_marks(outputs.marks() | marks));
+        return Ok(());
+    }
+    let name = format_args!("output.{}", output.name);
+    diagnostics.add(conditions::judge(scope, node, Rule::OutputPrecondition, &output.preconditions, &name))?;
+    // An apply has put the planned value here, if that was known.
+    if walk.value(node, scope.frame).is_some() {
+        return Ok(());
+    }
+    let value = with_earlier_draws(scope, node, &scope.instance(), |scope| scope.try_value(&output.expr, diagnostics))?;
+    let value = finish_output(output, value, scope.module == ROOT).map_err(|error| diagnostics.fail(error))?;
+    walk.values.set(walk.graph, node, scope.frame, value.with_marks(marks));
+    Ok(())
 }
 
 fn finish_output(output: &Output, value: Value, is_root: bool) -> Result<Value, Diagnostic> {

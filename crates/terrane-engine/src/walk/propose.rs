@@ -1,14 +1,15 @@
 //! Asking a provider what a change of arguments means for one object, and deciding the action from its answer.
 
-use terrane_provider::{Object, PlanRequest, Planned, Provider, rules};
+use terrane_base::Failed;
+use terrane_provider::{Object, PlanRequest, Planned, rules};
 use terrane_value::{Path, Value};
 
-use super::{Subject, ignore};
+use super::{Client, Subject, describe, ignore, validate};
 use crate::{Action, Reason};
 
 /// An object as it stands. Its value has its marks, and is null if there is no object.
 #[derive(Clone)]
-pub(crate) struct Prior {
+pub struct Prior {
     pub value: Value,
     pub private: Vec<u8>,
     pub identity: Option<Value>,
@@ -18,6 +19,11 @@ pub(crate) struct Prior {
 impl Prior {
     pub fn new(value: Value) -> Self {
         Self { value, private: Vec::new(), identity: None, tainted: false }
+    }
+
+    /// An object that a provider has given, with its marks put back.
+    pub fn from_provider(object: Object, marked_value: Value) -> Self {
+        Self { value: marked_value, private: object.private, identity: object.identity, tainted: false }
     }
 
     pub fn for_provider(&self) -> Object {
@@ -36,8 +42,13 @@ pub(crate) struct Proposal {
 
 impl Proposal {
     pub fn unchanged(prior: &Prior) -> Self {
-        let (planned, after) = (prior.for_provider(), prior.value.clone());
-        Self { action: Action::NoOp, reason: None, planned, after, replace_paths: Vec::new() }
+        Self {
+            action: Action::NoOp,
+            reason: None,
+            planned: prior.for_provider(),
+            after: prior.value.clone(),
+            replace_paths: Vec::new(),
+        }
     }
 }
 
@@ -66,107 +77,110 @@ impl Facts {
     }
 }
 
-impl Subject<'_, '_> {
-    /// `forced` is the reason for a replacement that `-replace` or a trigger asks for.
-    pub fn propose(
-        &self,
-        provider: &dyn Provider,
-        prior: &Prior,
-        config: &Value,
-        forced: Option<Reason>,
-    ) -> Option<Proposal> {
-        self.keep_secret(&prior.value);
-        self.validate(provider, &config.unmarked_deep())?;
-        let (schema, lifecycle) = (self.schema(), &self.resource.config?.lifecycle);
-        let mut facts = Facts {
-            exists: !prior.value.is_null(),
-            tainted: prior.tainted,
-            forced,
-            needs_replacement: false,
-            differs: false,
-            create_before_destroy: self.resource.create_before_destroy,
-        };
-        let mut replace_paths = Vec::new();
-        let (mut private, mut identity) = (Vec::new(), None);
-        if facts.exists && !facts.tainted {
-            let (old, kept) =
-                (prior.for_provider(), ignore::in_config(&lifecycle.ignore_changes, schema, &prior.value, config));
-            let mut planned = self.ask_plan(provider, &old, &kept)?;
-            if planned.legacy_type_system {
-                planned.object.value = ignore::in_plan(&lifecycle.ignore_changes, &old.value, &planned.object.value);
-            }
-            replace_paths = rules::replace_paths(schema, &old.value, &planned.object.value, &planned.requires_replace)
-                .map_err(|path| {
-                    let fault = format!("says that `{path}` forces a replacement, but there is no such attribute.");
-                    self.note(self.provider_fault("Provider produced invalid plan", fault));
-                })
-                .ok()?;
-            let after = self.marked(&planned.object.value, &kept);
-            facts.needs_replacement = !replace_paths.is_empty();
-            facts.differs = after.has_unknown()
-                || !rules::same(&old.value, &planned.object.value)
-                || after.marked_paths() != prior.value.marked_paths();
-            let (action, reason) = facts.decide();
-            if !action.is_replace() {
-                return Some(Proposal { action, reason, planned: planned.object, after, replace_paths });
-            }
-            (private, identity) = (planned.object.private, planned.object.identity);
-        }
-        let mut planned =
-            self.ask_plan(provider, &Object { private, ..Object::new(schema.null_value()) }, config)?.object;
-        // Terraform's plan shows a replacement under the old identity. The apply plans the new object afresh.
-        planned.identity = identity.or(planned.identity);
-        let (action, reason) = facts.decide();
-        Some(Proposal { action, reason, after: self.marked(&planned.value, config), planned, replace_paths })
-    }
-
-    fn ask_plan(&self, provider: &dyn Provider, prior: &Object, marked_config: &Value) -> Option<Planned> {
-        let (schema, config, meta) = (self.schema(), marked_config.unmarked_deep(), self.meta());
-        let proposed = rules::null_write_only(schema, &rules::proposed_new(schema, &prior.value, &config));
-        let request = PlanRequest {
-            type_name: self.type_name(),
-            prior,
-            proposed: &proposed,
-            config: &config,
-            meta: meta.as_ref(),
-        };
-        let mut planned = self.answer(provider.plan(request))?;
-        if planned.object.value.is_null() || planned.object.value.is_unknown() {
-            return self.fail(self.provider_fault("Provider produced invalid plan", "planned no object.".into()));
-        }
-        self.refuse_write_only(&planned.object.value)?;
+/// `forced` is the reason for a replacement that `-replace` or a trigger asks for.
+pub(crate) fn propose(
+    client: &Client<'_>,
+    prior: &Prior,
+    config: &Value,
+    forced: Option<Reason>,
+) -> Result<Proposal, Failed> {
+    let subject = client.subject;
+    let schema = subject.schema();
+    subject.keep_secret(&prior.value);
+    validate(subject, &*client.provider, &config.unmarked_deep())?;
+    let mut facts = Facts {
+        exists: !prior.value.is_null(),
+        tainted: prior.tainted,
+        forced,
+        needs_replacement: false,
+        differs: false,
+        create_before_destroy: subject.resource.create_before_destroy,
+    };
+    let mut replace_paths = Vec::new();
+    let mut predecessor = Object::new(schema.null_value());
+    if facts.exists && !facts.tainted {
+        let ignored = &subject.block()?.lifecycle.ignore_changes;
+        let old = prior.for_provider();
+        let kept = ignore::in_config(ignored, schema, &prior.value, config);
+        let mut planned = ask(client, &old, &kept)?;
         if planned.legacy_type_system {
-            planned.object.value = rules::normalize_blocks(schema, &planned.object.value);
-            return Some(planned);
+            planned.object.value = ignore::in_plan(ignored, &old.value, &planned.object.value);
         }
-        let findings = rules::check_plan(schema, &prior.value, &config, &planned.object.value);
-        if findings.is_empty() {
-            return Some(planned);
+        replace_paths = rules::replace_paths(schema, &old.value, &planned.object.value, &planned.requires_replace)
+            .map_err(|path| {
+                invalid_plan(
+                    subject,
+                    format!("says that `{path}` forces a replacement, but there is no such attribute."),
+                )
+            })?;
+        let after = subject.marked(&planned.object.value, &kept);
+        facts.needs_replacement = !replace_paths.is_empty();
+        facts.differs = after.has_unknown()
+            || !rules::same(&old.value, &planned.object.value)
+            || after.marked_paths() != prior.value.marked_paths();
+        let (action, reason) = facts.decide();
+        if !action.is_replace() {
+            return Ok(Proposal { action, reason, planned: planned.object, after, replace_paths });
         }
-        let fault = format!(
-            "made a plan that does not respect the configuration:{}",
-            self.describe(&findings, &[marked_config, &self.secrets.borrow()[1]])
-        );
-        self.fail(self.provider_fault("Provider produced invalid plan", fault))
+        predecessor = planned.object;
     }
+    let nothing = Object { private: predecessor.private, ..Object::new(schema.null_value()) };
+    let mut planned = ask(client, &nothing, config)?.object;
+    // Terraform's plan shows a replacement under the old identity. The apply plans the new object afresh.
+    planned.identity = predecessor.identity.or(planned.identity);
+    let (action, reason) = facts.decide();
+    Ok(Proposal { action, reason, after: subject.marked(&planned.value, config), planned, replace_paths })
+}
 
-    /// Lets the provider object to a removal, and gives the private bytes that the delete must carry.
-    pub fn propose_removal(&self, provider: &dyn Provider, prior: &Prior) -> Option<Vec<u8>> {
-        let (null, meta) = (self.schema().null_value(), self.meta());
-        let request = PlanRequest {
-            type_name: self.type_name(),
-            prior: &prior.for_provider(),
-            proposed: &null,
-            config: &null,
-            meta: meta.as_ref(),
-        };
-        let planned = self.answer(provider.plan(request))?.object;
-        if !planned.value.is_null() {
-            return self.fail(self.provider_fault(
-                "Provider produced invalid plan",
-                "planned to keep an object that is to be destroyed.".into(),
-            ));
-        }
-        Some(planned.private)
+fn ask(client: &Client<'_>, prior: &Object, marked_config: &Value) -> Result<Planned, Failed> {
+    let subject = client.subject;
+    let schema = subject.schema();
+    let config = marked_config.unmarked_deep();
+    let proposed = rules::null_write_only(schema, &rules::proposed_new(schema, &prior.value, &config));
+    let meta = subject.meta();
+    let request = PlanRequest {
+        type_name: subject.type_name(),
+        prior,
+        proposed: &proposed,
+        config: &config,
+        meta: meta.as_ref(),
+    };
+    let mut planned = client.answer(client.provider.plan(request))?;
+    if planned.object.value.is_null() || planned.object.value.is_unknown() {
+        return Err(invalid_plan(subject, "planned no object.".into()));
     }
+    client.refuse_write_only(&planned.object.value)?;
+    if planned.legacy_type_system {
+        planned.object.value = rules::normalize_blocks(schema, &planned.object.value);
+        return Ok(planned);
+    }
+    let findings = rules::check_plan(schema, &prior.value, &config, &planned.object.value);
+    if findings.is_empty() {
+        return Ok(planned);
+    }
+    let lines = describe(&findings, &[marked_config, &subject.secret_prior()]);
+    Err(invalid_plan(subject, format!("made a plan that does not respect the configuration:{lines}")))
+}
+
+/// Lets the provider object to a removal, and gives the private bytes that the delete must carry.
+pub(crate) fn propose_removal(client: &Client<'_>, prior: &Prior) -> Result<Vec<u8>, Failed> {
+    let subject = client.subject;
+    let null = subject.schema().null_value();
+    let meta = subject.meta();
+    let request = PlanRequest {
+        type_name: subject.type_name(),
+        prior: &prior.for_provider(),
+        proposed: &null,
+        config: &null,
+        meta: meta.as_ref(),
+    };
+    let planned = client.answer(client.provider.plan(request))?.object;
+    if !planned.value.is_null() {
+        return Err(invalid_plan(subject, "planned to keep an object that is to be destroyed.".into()));
+    }
+    Ok(planned.private)
+}
+
+fn invalid_plan(subject: &Subject<'_>, fault: String) -> Failed {
+    subject.fail(subject.provider_fault("Provider produced invalid plan", fault))
 }

@@ -1,61 +1,89 @@
 //! What an expression sees: the values of one module instance, and any `count`, `each` and `self`.
 
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::addr::ModuleInstance;
+use terrane_base::{Diagnostic, Diagnostics, Failed, Name, Span};
 use terrane_config::Repetition;
 use terrane_eval::{CallError, Draws, FunctionContext, Scope, describe, evaluate, references};
-use terrane_provider::Parameter;
 use terrane_syntax::{Expr, ExprKind, Step};
-use terrane_value::{Marks, Origins, Value, convert};
+use terrane_value::{Marks, Value};
 
-use super::{Each, Names, RootScope, Stage, UnknownKeys, Walk};
-use crate::graph::reference::{Mention, Referent, literal_key};
-use crate::graph::{ModuleId, NodeId, find_function};
+use super::purpose::UnknownKeys;
+use super::{Each, FrameId, Names, Purpose, RootScope, Walk, frames, provider_functions};
+use crate::graph::reference::{Mention, Referent, literal_key, resolve};
+use crate::graph::{ModuleId, NodeId};
 
 /// Values are walked by recursion, and no file format here takes deeper ones.
 const MAX_VALUE_DEPTH: usize = 500;
 
 #[derive(Clone, Copy)]
-pub(crate) struct At<'w, 'a> {
-    pub walk: &'w Walk<'a>,
+pub struct ModuleScope<'w> {
+    pub walk: &'w Walk<'w>,
     pub module: ModuleId,
-    pub frame: usize,
+    pub frame: FrameId,
     pub each: &'w Each,
-    /// The value so far of the node at hand: `self` for a resource, and a variable's own in its validations.
-    own: Option<(NodeId, &'w Value)>,
-    pub console: bool,
+    own: Option<Own<'w>>,
+    is_console: bool,
     draws: Option<&'w dyn Draws>,
     pub(super) names: Option<&'w dyn Names>,
 }
 
-impl<'a> Walk<'a> {
-    pub fn at<'w>(&'w self, node: NodeId, frame: usize) -> At<'w, 'a> {
-        self.at_module(self.graph.nodes[node].module, frame)
-    }
-
-    pub fn at_module<'w>(&'w self, module: ModuleId, frame: usize) -> At<'w, 'a> {
-        At { walk: self, module, frame, each: &Each::None, own: None, console: false, draws: None, names: None }
-    }
+/// The value so far of the node at hand: `self` for a resource, and a variable's own in its validations.
+#[derive(Clone, Copy)]
+struct Own<'w> {
+    node: NodeId,
+    value: &'w Value,
 }
 
-impl<'w> At<'w, '_> {
+impl<'w> ModuleScope<'w> {
+    pub fn new(walk: &'w Walk<'w>, module: ModuleId, frame: FrameId) -> Self {
+        Self { walk, module, frame, each: &Each::None, own: None, is_console: false, draws: None, names: None }
+    }
+
     pub fn with_each(self, each: &'w Each) -> Self {
         Self { each, ..self }
     }
 
-    pub fn with_own(self, node: NodeId, value: &'w Value) -> Self {
-        Self { own: Some((node, value)), ..self }
+    pub(crate) fn with_own(self, node: NodeId, value: &'w Value) -> Self {
+        Self { own: Some(Own { node, value }), ..self }
     }
 
-    pub fn with_draws(self, draws: &'w dyn Draws) -> Self {
+    pub(crate) fn with_draws(self, draws: &'w dyn Draws) -> Self {
         Self { draws: Some(draws), ..self }
+    }
+
+    pub(super) fn as_in_console(self) -> Self {
+        Self { is_console: true, ..self }
+    }
+
+    /// The scope of the arguments of the call that makes this module instance. Nothing for the root.
+    pub fn of_call(self) -> Option<Self> {
+        let caller = self.walk.graph.modules[self.module].caller?;
+        let frame = self.walk.frame(self.module, self.frame)?;
+        Some(Self::new(self.walk, caller.module, frame.parent).with_each(&frame.each))
+    }
+
+    pub(crate) fn instance(self) -> ModuleInstance {
+        self.walk.frame(self.module, self.frame).map_or_else(ModuleInstance::root, |frame| frame.addr.clone())
+    }
+
+    /// Whether a stand-in replaces this instance of the module. It then has only its variables and outputs.
+    pub(super) fn is_overridden(self) -> bool {
+        self.overriding_outputs().is_some()
+    }
+
+    pub(super) fn overriding_outputs(self) -> Option<&'w Value> {
+        if self.walk.purpose() == Purpose::Validate {
+            return None;
+        }
+        self.walk.engine.stand_ins.as_ref()?.module_outputs(&self.walk.frame(self.module, self.frame)?.addr)
     }
 
     /// Unknown after an error.
     pub fn value(&self, expr: &Expr, diagnostics: &mut Diagnostics) -> Value {
-        self.try_value(expr, diagnostics).unwrap_or_else(Value::dynamic)
+        self.try_value(expr, diagnostics).unwrap_or_else(|_| Value::dynamic())
     }
 
-    pub fn try_value(&self, expr: &Expr, diagnostics: &mut Diagnostics) -> Option<Value> {
+    pub fn try_value(&self, expr: &Expr, diagnostics: &mut Diagnostics) -> Result<Value, Failed> {
         let mut found = Diagnostics::new();
         let value = evaluate(expr, self, &mut found);
         if value.depth() > MAX_VALUE_DEPTH {
@@ -64,57 +92,64 @@ impl<'w> At<'w, '_> {
                 .help("Keep the items side by side in one list or map.");
             found.push(error.at(expr.span()));
         }
-        if found.is_empty() {
-            return Some(value);
-        }
         // Working from the state alone, an instance that does not exist yet is no mistake.
-        let forgives = self.walk.settings.unknown_keys == UnknownKeys::UseStored && !self.console;
-        let found: Diagnostics =
-            found.into_iter().filter(|found| !(forgives && found.code == "invalid-index")).collect();
-        let sound = !found.has_errors();
-        diagnostics.extend(found);
-        sound.then_some(value)
+        if self.walk.purpose().unknown_keys() == UnknownKeys::UseStored && !self.is_console {
+            found = found.into_iter().filter(|found| found.code != "invalid-index").collect();
+        }
+        diagnostics.add(found)?;
+        Ok(value)
     }
 
     /// Adds to a diagnostic what the references in an expression are worth.
-    pub fn with_values(&self, mut diagnostic: Diagnostic, expr: &Expr) -> Diagnostic {
+    pub(crate) fn with_values(&self, mut diagnostic: Diagnostic, expr: &Expr) -> Diagnostic {
         for reference in references(expr).traversals.iter().filter(|it| it.steps.iter().all(Step::is_static)) {
             let text = reference.to_string();
-            let value = self
-                .try_value(
-                    &Expr::new(ExprKind::Reference((**reference).clone()), reference.span()),
-                    &mut Diagnostics::new(),
-                )
-                .filter(|value| !value.has_marks());
-            if let Some(value) = value.filter(|_| diagnostic.values.iter().all(|(seen, _)| *seen != text)) {
+            let alone = Expr::new(ExprKind::Reference((**reference).clone()), reference.span());
+            let Ok(value) = self.try_value(&alone, &mut Diagnostics::new()) else { continue };
+            if !value.has_marks() && diagnostic.values.iter().all(|(seen, _)| *seen != text) {
                 diagnostic = diagnostic.value(text, describe(&value));
             }
         }
         diagnostic
     }
 
+    fn own_value(&self, node: NodeId) -> Option<&'w Value> {
+        self.own.filter(|own| own.node == node).map(|own| own.value)
+    }
+
+    /// What a reference to a resource gives, and how many of the steps after its name that takes.
     fn resource(&self, node: NodeId, rest: &[Step]) -> (Value, usize) {
         if let Some(value) = self.walk.value(node, self.frame) {
             return (value.clone(), 0);
         }
-        let repetition =
-            self.walk.graph.resource(node).and_then(|resource| resource.config).map(|block| &block.repetition);
-        let key = literal_key(rest);
-        match (self.own.filter(|(own, _)| *own == node), self.each) {
-            (Some((_, this)), _) if matches!(repetition, Some(Repetition::Single | Repetition::Enabled(_))) => {
-                (this.clone(), 0)
-            }
-            // A provisioner may name its own instance in full, while the others are not ready.
-            (Some((_, this)), Each::Index(index)) if let Some(index) = index.as_i64() => {
-                (Value::tuple((0..index).map(|_| Value::dynamic()).chain([this.clone()])), 0)
-            }
-            (Some((_, this)), Each::Entry(key, _)) if let Some(key) = key.as_name() => {
-                (Value::object([(key.clone(), this.clone())]), 0)
-            }
-            _ => match key.and_then(|key| self.walk.early.lock().get(&(node, self.frame, key)).cloned()) {
-                Some(instance) => (instance, 1),
-                None => (Value::dynamic(), 0),
-            },
+        if let Some(block) = self.block_around_own_instance(node) {
+            return (block, 0);
+        }
+        match literal_key(rest).and_then(|key| self.walk.values.early(node, self.frame, key)) {
+            Some(instance) => (instance, 1),
+            None => (Value::dynamic(), 0),
+        }
+    }
+
+    /// A provisioner may name its own instance in full, while the others are not ready.
+    fn block_around_own_instance(&self, node: NodeId) -> Option<Value> {
+        let this = self.own_value(node)?.clone();
+        let repetition = self.walk.graph.repeating(node).map(|repeating| repeating.repetition);
+        match self.each {
+            _ if matches!(repetition, Some(Repetition::Single | Repetition::Enabled(_))) => Some(this),
+            Each::Index(index) => Some(Value::tuple((0..index.as_i64()?).map(|_| Value::dynamic()).chain([this]))),
+            Each::Entry(key, _) => Some(Value::object([(key.as_name()?.clone(), this)])),
+            Each::None => None,
+        }
+    }
+
+    fn this(&self, span: &Span) -> Result<Value, Diagnostic> {
+        match self.own {
+            Some(own) if self.walk.graph.resource(own.node).is_some() => Ok(own.value.clone()),
+            _ => Err(Diagnostic::error("invalid-self", "Invalid \"self\" reference")
+                .detail("`self` exists only in a resource's provisioners, `connection` and postconditions.")
+                .at(span)
+                .help("Refer to the object by its address, from another block.")),
         }
     }
 
@@ -147,110 +182,51 @@ impl<'w> At<'w, '_> {
     }
 }
 
-impl Scope for At<'_, '_> {
+impl Scope for ModuleScope<'_> {
     fn lookup(&self, root: &Name, span: &Span, steps: &[Step]) -> Result<(Value, usize), Diagnostics> {
         if let Some(found) = self.names.and_then(|names| names.lookup(&RootScope(*self), root, span, steps)) {
             return found;
         }
         let (walk, graph) = (self.walk, self.walk.graph);
         let mention = Mention { root, root_span: span, steps };
-        let (referent, named) = graph.resolve(self.module, mention)?;
+        let (referent, named) = resolve(graph, self.module, mention)?;
         let or_unknown = |value: Option<&Value>| value.cloned().unwrap_or_else(Value::dynamic);
         let value = match referent {
-            Referent::Value(node) => match self.own {
-                Some((own, value)) if own == node => value.clone(),
-                _ => or_unknown(walk.value(node, self.frame)),
-            },
+            Referent::Value(node) => or_unknown(self.own_value(node).or_else(|| walk.value(node, self.frame))),
             Referent::Resource(node) => {
                 let (value, more) = self.resource(node, &steps[named..]);
                 return Ok((value, named + more));
             }
-            Referent::Module(child, Some(output)) => or_unknown(walk.narrowed_call(child, self.frame, output)),
+            Referent::Module(_, Some(output)) => or_unknown(frames::narrowed_call(walk, output, self.frame)),
             Referent::Module(child, None) => or_unknown(walk.value(graph.modules[child].exit, self.frame)),
             Referent::CountIndex | Referent::EachKey | Referent::EachValue => {
                 self.repeated(referent, &mention.span_through(1))?
             }
-            Referent::This => {
-                let this = self.own.filter(|(node, _)| graph.resource(*node).is_some());
-                this.map(|(_, this)| this.clone()).ok_or_else(|| {
-                    Diagnostic::error("invalid-self", "Invalid \"self\" reference")
-                        .detail("`self` exists only in a resource's provisioners, `connection` and postconditions.")
-                        .at(span)
-                        .help("Refer to the object by its address, from another block.")
-                })?
-            }
+            Referent::This => self.this(span)?,
             Referent::ModulePath => Value::string(&*graph.modules[self.module].config.dir),
             Referent::RootPath => Value::string(&*walk.engine.config.root().dir),
             Referent::WorkingDirectory => Value::string(&*walk.engine.original_dir),
             Referent::Workspace => Value::string(walk.engine.workspace.clone()),
-            Referent::Applying => Value::bool(walk.settings.stage == Stage::Apply).with_marks(Marks::EPHEMERAL),
+            Referent::Applying => Value::bool(walk.purpose().is_applying()).with_marks(Marks::EPHEMERAL),
         };
         Ok((value, named))
     }
 
     fn function_context(&self) -> Option<FunctionContext<'_>> {
-        let settings = &self.walk.settings;
+        let start = &self.walk.start;
         Some(FunctionContext {
             base_dir: self.walk.engine.root_dir.path(),
-            impure_unknown: settings.impure_unknown && !self.console,
-            plan_timestamp: Some(settings.timestamp).filter(|timestamp| !timestamp.is_empty()),
-            console: self.console,
-            classic: self.walk.classic,
+            impure_unknown: !start.purpose.calls_impure_functions() && !self.is_console,
+            plan_timestamp: start.timestamp.as_deref(),
+            console: self.is_console,
+            classic: start.classic,
             draws: self.draws,
             ..FunctionContext::default()
         })
     }
 
     fn call_provider(&self, provider: &str, name: &str, arguments: Vec<Value>, _: &Span) -> Result<Value, CallError> {
-        let (providers, module) = (&*self.walk.engine.providers, self.walk.graph.modules[self.module].config);
-        let refused = |error: Diagnostic| CallError::Diagnostics(error.into());
-        let (source, schema) = find_function(providers, module, provider, name).map_err(refused)?;
-        let function = &schema.functions[name];
-        let min = function.parameters.len();
-        let max = function.variadic.is_none().then_some(min);
-        if arguments.len() < min || max.is_some_and(|max| arguments.len() > max) {
-            return Err(CallError::Count { min, max });
-        }
-        let marks: Marks = arguments.iter().map(Value::deep_marks).collect();
-        let at_argument = |index: usize, parameter: &Parameter, message: String| CallError::Argument {
-            index,
-            parameter: parameter.name.to_string(),
-            message,
-        };
-        let mut converted = Vec::new();
-        let mut waits = false;
-        for (index, (argument, parameter)) in
-            arguments.iter().zip((0..).map_while(|index| function.parameter(index))).enumerate()
-        {
-            if argument.is_null() && !parameter.allow_null {
-                return Err(at_argument(index, parameter, "it must not be null".to_owned()));
-            }
-            waits |= argument.has_unknown() && !parameter.allow_unknown;
-            converted.push(
-                convert(&argument.unmarked_deep(), &parameter.ty)
-                    .map_err(|error| at_argument(index, parameter, error.message))?,
-            );
-        }
-        let origins = Origins::of(&arguments);
-        if waits {
-            return Ok(Value::unknown_from(function.return_type.clone(), origins).with_marks(marks));
-        }
-        let result = providers.shared(&source).map_err(refused)?.call_function(name, &converted).map_err(|error| {
-            // The provider's message may quote its arguments.
-            let message = if marks.is_empty() {
-                error.message
-            } else {
-                "the reason is withheld, since an argument is secret".to_owned()
-            };
-            match error
-                .argument
-                .filter(|index| *index < arguments.len())
-                .and_then(|index| Some((index, function.parameter(index)?)))
-            {
-                Some((index, parameter)) => at_argument(index, parameter, message),
-                None => CallError::Failed(message),
-            }
-        })?;
-        Ok(result.with_origins(&origins).with_marks(marks))
+        let module = self.walk.graph.modules[self.module].config;
+        provider_functions::call(&*self.walk.engine.providers, module, provider, name, &arguments)
     }
 }

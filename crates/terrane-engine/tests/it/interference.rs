@@ -8,7 +8,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 use terrane_base::Diagnostic;
-use terrane_engine::{Action, Ending, HazardCode, ImportRequest, Plan, Rounds};
+use terrane_engine::{Action, Ending, HazardCode, ImportRequest, Plan, Rounds, SoundPlan};
 use terrane_provider::testing::{Failure, Method};
 use terrane_state::{MemoryRecorder, Record, Recorder, State, Ticket};
 
@@ -95,7 +95,7 @@ impl Trial<'_> {
     }
 
     /// A plan with no error and no hazard, got by doing what each advises.
-    fn plan(&mut self) -> Plan {
+    fn plan(&mut self) -> SoundPlan {
         for _ in 0..10 {
             let planned = self.world.try_plan();
             if planned.diagnostics.iter().any(|found| found.is_error() && found.code == "risky-replacement") {
@@ -104,10 +104,10 @@ impl Trial<'_> {
                 self.world.options.restart = true;
                 continue;
             }
-            assert!(!planned.plan.errored, "{}", planned.diagnostics);
+            assert!(!planned.plan.has_failed(), "{}", planned.diagnostics);
             if planned.plan.hazards.is_empty() {
                 self.world.options = Default::default();
-                return planned.plan;
+                return planned.plan.into_sound().unwrap();
             }
             self.settle_doubts(&planned.plan);
         }
@@ -115,7 +115,7 @@ impl Trial<'_> {
     }
 
     fn settle_doubts(&mut self, plan: &Plan) {
-        for hazard in &plan.hazards {
+        for hazard in plan.hazards.iter() {
             assert_eq!(hazard.code, HazardCode::InDoubt, "{hazard:?}");
             self.doubts_met += 1;
         }
@@ -144,7 +144,7 @@ impl Trial<'_> {
         }
     }
 
-    fn apply_and_die(&mut self, plan: &Plan) {
+    fn apply_and_die(&mut self, plan: &SoundPlan) {
         let method = [Method::Create, Method::Create, Method::Update, Method::Delete][self.rng.usize(..4)];
         let (engine, name) = (self.world.engine(), self.model.any_name(&mut self.rng));
         let stop = engine.stop.clone();

@@ -1,14 +1,14 @@
-//! The engine's modules import one way, and its core names no feature.
+//! The engine's modules import one way, and it names no feature above it.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those before it.
-const CORE: &str = "dag scheduler event stop stand_ins inputs parts repeats decode names plan planfile graph walk \
-                    validate applying planning entry rounds";
-/// The same, above the core.
-const FEATURES: &str = "trace recurrence existing survey rehearsal split archives verify assembly";
+const MODULES: &str = "dag scheduler event stop stand_ins inputs parts place deferral repeats decode names plan \
+                       planfile graph walk validate applying planning rounds entry";
+/// The crates that the engine may use. Every feature is in another.
+const BELOW: &str = "base value syntax eval config provider provision state os";
 
 fn sources() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
@@ -35,7 +35,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// The module that a name at the crate's root stands for, or comes from.
 fn home_of<'a>(name: &'a str, root: &'a str) -> &'a str {
-    if CORE.split(' ').chain(FEATURES.split(' ')).any(|module| module == name) {
+    if MODULES.split(' ').any(|module| module == name) {
         return name;
     }
     let mut exports = root.split("pub use ").skip(1);
@@ -57,7 +57,7 @@ fn imports<'a>(code: &'a str, root: &'a str) -> BTreeSet<&'a str> {
 
 #[test]
 fn each_module_uses_only_those_below_it() {
-    let (order, root): (Vec<_>, _) = (CORE.split(' ').chain(FEATURES.split(' ')).collect(), code_of("lib"));
+    let (order, root): (Vec<_>, _) = (MODULES.split(' ').collect(), code_of("lib"));
     let declared: BTreeSet<_> = root.split("mod ").skip(1).filter_map(|rest| words(rest).next()).collect();
     assert_eq!(declared, order.iter().copied().collect(), "a module has no place in the order");
     for (level, module) in order.iter().enumerate() {
@@ -68,26 +68,24 @@ fn each_module_uses_only_those_below_it() {
     assert!(imports(&code_of("planning"), &root).contains("walk"), "the search for imports is broken");
 }
 
-/// A method needs no import, so one that a feature adds to a type of the core would pass the other test.
 #[test]
-fn the_core_calls_no_method_that_a_feature_adds() {
-    let core: String = CORE.split(' ').map(code_of).collect();
-    let mut checked = 0;
-    for feature in FEATURES.split(' ') {
-        for block in code_of(feature).split("\nimpl").skip(1).map(|rest| rest.split("\n}").next().unwrap()) {
-            let (header, body) = block.split_once('{').unwrap();
-            let is_for = |types: &[&str]| words(header).any(|word| types.contains(&word));
-            assert!(!is_for(&["Walk", "Subject", "At", "Planner", "Applier", "Graph"]), "{feature} has impl{header}");
-            if !is_for(&["Engine"]) {
-                continue;
-            }
-            for method in body.split("pub fn ").skip(1).filter_map(|rest| words(rest).next()) {
-                checked += 1;
-                for receiver in ["self", "engine"] {
-                    assert!(!core.contains(&format!("{receiver}.{method}(")), "the core calls {feature}'s {method}");
-                }
-            }
-        }
+fn the_engine_depends_on_no_feature() {
+    let manifest = fs::read_to_string(sources().with_file_name("Cargo.toml")).unwrap();
+    let dependencies = manifest.split("[dependencies]").nth(1).unwrap().split("\n[").next().unwrap();
+    let used: Vec<_> = dependencies.split("terrane-").skip(1).filter_map(|rest| words(rest).next()).collect();
+    assert!(used.contains(&"config"), "the search for dependencies is broken");
+    for name in used {
+        assert!(BELOW.split(' ').any(|allowed| allowed == name), "the engine depends on terrane-{name}");
     }
-    assert!(checked > 0);
+}
+
+/// A method needs no import, so one that is added to a type from another module would pass the first test.
+#[test]
+fn the_central_types_have_their_methods_in_one_place() {
+    let code: String = MODULES.split(' ').map(code_of).collect();
+    let headers: Vec<_> = code.split("\nimpl").skip(1).map(|rest| rest.split('{').next().unwrap()).collect();
+    for name in ["Walk", "Subject", "ModuleScope", "Planner", "Applier", "Graph"] {
+        let own = headers.iter().filter(|it| !it.contains(" for ") && words(it).any(|word| word == name));
+        assert_eq!(own.count(), 1, "{name}");
+    }
 }

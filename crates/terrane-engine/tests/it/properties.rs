@@ -81,7 +81,7 @@ fn converge(world: &mut World, model: &Model, rng: &mut Rng, faulty: bool) -> Tr
             planned = world.try_plan();
             world.options.replace.clear();
         }
-        assert!(!planned.plan.errored, "{}", planned.diagnostics);
+        assert!(!planned.plan.has_failed(), "{}", planned.diagnostics);
         if faulty && rng.u8(..3) == 0 {
             world.cloud.fail(
                 [Method::Create, Method::Update, Method::Delete][rng.usize(..3)],
@@ -91,7 +91,7 @@ fn converge(world: &mut World, model: &Model, rng: &mut Rng, faulty: bool) -> Tr
         }
         // A stop between rounds is a new process, which has only what the state file holds.
         let before = world.state.clone();
-        let run = world.run_with(&world.engine(), &planned.plan, Rounds::One, 0);
+        let run = world.run_with(&world.engine(), &planned.plan.clone().into_sound().unwrap(), Rounds::One, 0);
         world.state = serde_json::from_str(&serde_json::to_string(&world.state).unwrap()).unwrap();
         world.cloud.heal();
         assert!(

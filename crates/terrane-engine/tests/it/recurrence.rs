@@ -1,7 +1,8 @@
 //! Changes that keep coming back, each cause told from the others and from changes that do not.
 
+use terrane_analysis::COMING_BACK;
 use terrane_base::Diagnostic;
-use terrane_engine::{COMING_BACK, Mode, Rounds};
+use terrane_engine::{Mode, Rounds};
 use terrane_provider::testing::{Failure, Method};
 use terrane_value::{Type, Value};
 
@@ -132,9 +133,11 @@ fn the_time_of_the_plan_is_impure_only_in_the_instances_that_use_it() {
     let mut world = World::new(&thing("count = 2\nvalue = count.index == 0 ? plantimestamp() : \"one\""));
     let (engine, mut plan) = (world.engine(), world.plan());
     // The same second must not pass for both plans.
-    plan.timestamp = "2020-01-01T00:00:00Z".into();
-    plan.changes[0].after =
-        terrane_provider::rules::with_members(&plan.changes[0].after, &[("value", plan.timestamp.as_str().into())]);
+    plan.request.timestamp = "2020-01-01T00:00:00Z".into();
+    plan.changes[0].after = terrane_provider::rules::with_members(
+        &plan.changes[0].after,
+        &[("value", plan.request.timestamp.as_str().into())],
+    );
     world.run_with(&engine, &plan, Rounds::All, 0);
     world.edit("one", "two");
     let text = warning(&world, "is impure");

@@ -233,7 +233,7 @@ fn nothing_is_owed_for_a_trigger_that_failed_to_change() {
     let mut world =
         World::applied(&KEYED.replace(r#"name     = "down""#, "lifecycle { replace_triggered_by = [test_thing.up] }"));
     world.edit(r#""1""#, r#""2""#);
-    assert_eq!(world.plan().owed_replacements.len(), 1);
+    assert_eq!(world.plan().round.owed_replacements.len(), 1);
     world.cloud.fail(Method::Create, "up", Failure::Error);
     world.run(Rounds::All);
     world.edit(r#""2""#, r#""1""#);
@@ -291,9 +291,10 @@ fn nothing_is_destroyed_beneath_a_deferred_guard_but_a_target_goes_ahead() {
 #[test]
 fn every_round_has_the_first_ones_timestamp() {
     let mut world = World::new(KEYED);
-    let first = terrane_engine::Plan { timestamp: "2020-01-02T03:04:05Z".into(), ..world.plan() };
+    let mut first = world.plan();
+    first.request.timestamp = "2020-01-02T03:04:05Z".into();
     world.run_with(&world.engine(), &first, Rounds::One, 0);
-    assert_eq!(world.plan().timestamp, first.timestamp);
+    assert_eq!(world.plan().request.timestamp, first.request.timestamp);
 }
 
 #[test]

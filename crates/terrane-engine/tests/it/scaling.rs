@@ -40,7 +40,7 @@ fn allocated(mut world: World) -> ([u64; 3], u64) {
     let engine = Engine { parallelism: 1, ..world.engine() };
     let bytes = |work: &mut dyn FnMut()| allocation_counter::measure(work).bytes_total;
     let (mut plan, mut stored) = (None, Vec::new());
-    let planning = bytes(&mut || plan = Some(engine.plan(&world.state, &world.options).plan));
+    let planning = bytes(&mut || plan = engine.plan(&world.state, &world.options).plan.into_sound().ok());
     let applying = bytes(&mut || {
         let run = world.run_with(&engine, plan.as_ref().unwrap(), Rounds::All, usize::MAX);
         assert!(!run.diagnostics.has_errors(), "{}", run.diagnostics);
@@ -48,7 +48,7 @@ fn allocated(mut world: World) -> ([u64; 3], u64) {
     });
     let replanning = bytes(&mut || {
         let plan = engine.plan(&file::decode(&stored, "the state").unwrap(), &world.options).plan;
-        assert!(!plan.errored && !plan.has_changes());
+        assert!(!plan.has_failed() && !plan.has_changes());
     });
     ([planning, applying, replanning], stored.len() as u64)
 }

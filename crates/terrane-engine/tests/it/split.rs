@@ -1,6 +1,6 @@
 //! The groups of `graph -split`.
 
-use terrane_engine::Split;
+use terrane_analysis::Split;
 
 use crate::world::World;
 
@@ -14,11 +14,11 @@ fn config(blocks: &[(String, Vec<String>)]) -> String {
 }
 
 fn split(world: &World) -> Split {
-    world.engine().split(&world.state).unwrap()
+    terrane_analysis::split(&world.engine(), &world.state).unwrap()
 }
 
 fn names(split: &Split) -> Vec<String> {
-    let names = |group: &terrane_engine::StateGroup| {
+    let names = |group: &terrane_analysis::StateGroup| {
         group.blocks.iter().map(|(block, _)| &*block.resource.name).collect::<Vec<_>>().join(" ")
     };
     let mut names: Vec<_> = split.groups.iter().map(names).collect();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use terrane_base::Diagnostics;
 use terrane_config::Config;
-use terrane_engine::{Action, Engine, Plan, PlanOptions, Planned, Reviewer, Rounds, Run};
+use terrane_engine::{Action, Engine, Plan, PlanOptions, Planned, Reviewer, Rounds, Run, SoundPlan};
 use terrane_provider::testing::TestProviders;
 use terrane_state::{MemoryRecorder, Record, Recorder, State};
 
@@ -62,7 +62,7 @@ impl World {
     pub fn engine(&self) -> Engine {
         let files: Vec<_> = self.files.iter().map(|(name, text)| (&**name, &**text)).collect();
         let config = Config::from_files(&files).unwrap_or_else(|errors| panic!("{errors}"));
-        Engine::new(Arc::new(config), Arc::new(self.cloud.clone()))
+        terrane_analysis::engine(Arc::new(config), Arc::new(self.cloud.clone()))
     }
 
     pub fn try_plan(&self) -> Planned {
@@ -70,21 +70,21 @@ impl World {
     }
 
     #[track_caller]
-    pub fn plan(&self) -> Plan {
+    pub fn plan(&self) -> SoundPlan {
         let Planned { plan, diagnostics } = self.try_plan();
-        assert!(!plan.errored, "{diagnostics}");
-        plan
+        assert!(!plan.has_failed(), "{diagnostics}");
+        plan.into_sound().unwrap()
     }
 
     /// The errors of a plan that must fail.
     #[track_caller]
     pub fn refusal(&self) -> Diagnostics {
         let Planned { plan, diagnostics } = self.try_plan();
-        assert!(plan.errored, "the plan succeeded: {:?}", summary(&plan));
+        assert!(plan.has_failed(), "the plan succeeded: {:?}", summary(&plan));
         diagnostics.into_iter().filter(|found| found.is_error()).collect()
     }
 
-    pub fn run_with(&mut self, engine: &Engine, plan: &Plan, rounds: Rounds, approvals: usize) -> Run {
+    pub fn run_with(&mut self, engine: &Engine, plan: &SoundPlan, rounds: Rounds, approvals: usize) -> Run {
         let recorder = MemoryRecorder::new(self.state.clone());
         let run = engine.run(plan, &self.options, rounds, &recorder, &mut Patience(approvals));
         (self.state, self.records) = (recorder.state(), recorder.records());

@@ -37,7 +37,7 @@ pub(crate) fn learn_saved_plan(
     others: &StoredStates,
 ) {
     for variable in root.variables.values().filter(|variable| variable.sensitive) {
-        if let Some(value) = plan.variables.get(&variable.name) {
+        if let Some(value) = plan.request.variables.get(&variable.name) {
             SECRETS.learn(value);
         }
     }

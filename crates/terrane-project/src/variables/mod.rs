@@ -53,7 +53,7 @@ impl Variables {
 
     /// The variables of a saved plan's root module. Answers that were given to open the plan are kept.
     pub fn of_saved_plan(earlier: Self, root: &Arc<Module>, plan: &Plan) -> Self {
-        Self { answers: earlier.answers, planned: plan.variables.clone(), ..Self::new(&earlier.settings, root) }
+        Self { answers: earlier.answers, planned: plan.request.variables.clone(), ..Self::new(&earlier.settings, root) }
     }
 
     /// The value of one variable for early evaluation, asked for if it is required and not set.
@@ -92,7 +92,7 @@ impl Variables {
                 diagnostics.keep(self.check_unchanged(variable, plan));
                 continue;
             }
-            let is_needed = plan.ephemeral_variables.contains(name);
+            let is_needed = plan.request.ephemeral_variables.contains(name);
             match if is_needed { self.given_or_asked(variable) } else { self.given(variable) } {
                 Ok(Some(input)) => _ = inputs.insert(name.clone(), input),
                 Ok(None) if is_needed => diagnostics.push(ephemeral_needed(variable)),
@@ -111,7 +111,7 @@ impl Variables {
         }
         let input = setting.input(Some(variable))?;
         let convert = |value| variable.constraint.convert(value).ok();
-        if convert(&input.value) == plan.variables.get(&variable.name).and_then(convert) {
+        if convert(&input.value) == plan.request.variables.get(&variable.name).and_then(convert) {
             return Ok(());
         }
         Err(changed_since_plan(&variable.name).or_at(input.span.as_ref()).into())

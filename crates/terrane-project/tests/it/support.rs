@@ -72,11 +72,11 @@ pub fn apply(settings: Settings, all_planned: Option<&Barrier>) {
     let engine = project.engine(&backend.keys).unwrap();
     let run = backend.with_lock("apply", |recorder| {
         let Planned { plan, diagnostics } = terrane_project::plan(&engine, &recorder.state(), &options);
-        if plan.errored {
+        if plan.has_failed() {
             return Err(diagnostics);
         }
         arrival.wait();
-        Ok(engine.run(&plan, &options, Rounds::All, recorder, &mut Agreeable))
+        Ok(engine.run(&plan.into_sound().unwrap(), &options, Rounds::All, recorder, &mut Agreeable))
     });
     let run = run.unwrap();
     assert_eq!(run.ending, Ending::Finished, "{:?}", run.diagnostics);

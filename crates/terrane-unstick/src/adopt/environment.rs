@@ -4,8 +4,9 @@
 //! whose plan then replaces it. So each block gets a `for_each` that is empty elsewhere, in terms that Terraform and
 //! OpenTofu accept.
 
+use terrane_analysis::ImportKey;
 use terrane_base::{Name, quote};
-use terrane_engine::{Engine, ImportKey, Inputs};
+use terrane_engine::{Engine, Inputs};
 use terrane_value::{Type, convert};
 
 /// What is known of the state at hand, beyond its workspace.

@@ -9,9 +9,10 @@ mod environment;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use terrane_analysis::{Lookup, Searched};
 use terrane_base::addr::{BlockAddr, InstanceAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_engine::{Effort, Engine, Lookup, Plan, Searched};
+use terrane_engine::{Effort, Engine, Plan};
 use terrane_eval::SECRETS;
 use terrane_state::{Action, State};
 
@@ -54,8 +55,8 @@ pub fn adopt(bench: &Workbench<'_>, request: &Request) -> Result<Adoption, Diagn
         true => Effort::Unique,
     };
 
-    let Searched { planned, lookups } = engine.search(state, options, request.allow_updates, effort);
-    if planned.plan.errored {
+    let Searched { planned, lookups } = terrane_analysis::search(engine, state, options, request.allow_updates, effort);
+    if planned.plan.has_failed() {
         return Err(planned.diagnostics.into_iter().filter(Diagnostic::is_error).collect());
     }
     let deferred = planned.plan.deferred.iter().map(|deferred| &deferred.block).filter(|block| {

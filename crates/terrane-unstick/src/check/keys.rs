@@ -1,7 +1,7 @@
 //! `unknown-keys` and `count-type`: arguments that cannot decide a block's instances.
 
+use terrane_analysis::{Chain, KeysFault, KeysProblem};
 use terrane_base::Diagnostic;
-use terrane_engine::{Chain, KeysFault, KeysProblem};
 use terrane_syntax::ExprKind;
 use terrane_value::{Origin, Origins, Type};
 

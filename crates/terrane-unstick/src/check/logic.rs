@@ -8,8 +8,8 @@
 
 use std::collections::BTreeSet;
 
+use terrane_analysis::ModuleView;
 use terrane_config::Repetition;
-use terrane_engine::Vantage;
 use terrane_eval::references;
 use terrane_syntax::{BinaryOp, Expr, ExprKind, Traversal, UnaryOp};
 
@@ -115,7 +115,7 @@ enum Test {
 }
 
 impl Logic {
-    pub fn guard(&mut self, at: Vantage<'_, '_>, guard: &Guard) -> Formula {
+    pub fn guard(&mut self, at: ModuleView<'_>, guard: &Guard) -> Formula {
         match guard {
             Guard::True(expr) => self.formula(at, expr, Test::True),
             Guard::False(expr) => self.formula(at, expr, Test::True).negated(),
@@ -133,7 +133,7 @@ impl Logic {
         &self.atoms[atom.0].sources
     }
 
-    fn formula(&mut self, at: Vantage<'_, '_>, expr: &Expr, test: Test) -> Formula {
+    fn formula(&mut self, at: ModuleView<'_>, expr: &Expr, test: Test) -> Formula {
         self.parts += 1;
         let expr = bare(expr);
         if self.parts < MOST_PARTS
@@ -148,7 +148,7 @@ impl Logic {
     }
 
     /// Nothing if the expression has no form that can be taken apart.
-    fn structure(&mut self, at: Vantage<'_, '_>, expr: &Expr, test: Test) -> Option<Formula> {
+    fn structure(&mut self, at: ModuleView<'_>, expr: &Expr, test: Test) -> Option<Formula> {
         Some(match (expr.kind(), test) {
             (ExprKind::Conditional(it), _) => Formula::choice(
                 self.formula(at, &it.condition, Test::True),
@@ -174,7 +174,7 @@ impl Logic {
     }
 
     /// Operators apply from left to right, so the last is the outermost.
-    fn operators(&mut self, at: Vantage<'_, '_>, first: &Expr, rest: &[(BinaryOp, Expr)]) -> Option<Formula> {
+    fn operators(&mut self, at: ModuleView<'_>, first: &Expr, rest: &[(BinaryOp, Expr)]) -> Option<Formula> {
         let ((op, right), inner) = rest.split_last()?;
         let left = match inner.last() {
             Some((_, last)) => Expr::new(ExprKind::Binary(first.clone(), inner.to_vec()), first.span().to(last.span())),
@@ -210,7 +210,7 @@ impl Logic {
         })
     }
 
-    fn named(&mut self, at: Vantage<'_, '_>, reference: &Traversal, test: Test) -> Option<Formula> {
+    fn named(&mut self, at: ModuleView<'_>, reference: &Traversal, test: Test) -> Option<Formula> {
         if let Some(block) = names::block(at.module(), reference) {
             if test != Test::NotEmpty || !stands_for_instances(&block, reference) {
                 return None;
@@ -224,7 +224,7 @@ impl Logic {
         Some(self.formula(at, definition, test))
     }
 
-    fn atom(&mut self, at: Vantage<'_, '_>, spelt: &str, test: Test, exprs: &[&Expr]) -> Formula {
+    fn atom(&mut self, at: ModuleView<'_>, spelt: &str, test: Test, exprs: &[&Expr]) -> Formula {
         let text = format!("{spelt} in {}", at.path());
         let is_quantity = test != Test::True;
         if let Some(known) = self.atoms.iter().position(|atom| atom.text == text && atom.is_quantity == is_quantity) {
@@ -235,7 +235,7 @@ impl Logic {
     }
 }
 
-fn is_block(at: Vantage<'_, '_>, expr: &Expr) -> bool {
+fn is_block(at: ModuleView<'_>, expr: &Expr) -> bool {
     names::reference(expr)
         .is_some_and(|it| names::block(at.module(), it).is_some_and(|block| stands_for_instances(&block, it)))
 }
@@ -246,7 +246,7 @@ fn stands_for_instances(block: &names::Named<'_>, reference: &Traversal) -> bool
         && reference.steps.get(block.steps).is_none_or(|step| step.attribute().is_none() && step.index().is_none())
 }
 
-fn constant(at: Vantage<'_, '_>, expr: &Expr, test: Test) -> Option<bool> {
+fn constant(at: ModuleView<'_>, expr: &Expr, test: Test) -> Option<bool> {
     let value = at.value(expr).filter(|value| value.is_known())?;
     match test {
         Test::True => terrane_value::convert(&value, &terrane_value::Type::Bool).ok()?.as_bool(),
@@ -258,7 +258,7 @@ fn constant(at: Vantage<'_, '_>, expr: &Expr, test: Test) -> Option<bool> {
 }
 
 /// The expression of a local, or the argument for a module's variable, and where it is evaluated.
-fn definition<'w, 'a>(at: Vantage<'w, 'a>, reference: &Traversal) -> Option<(Vantage<'w, 'a>, &'a Expr)> {
+fn definition<'a>(at: ModuleView<'a>, reference: &Traversal) -> Option<(ModuleView<'a>, &'a Expr)> {
     if let Some(local) = names::local(at.module(), reference) {
         return Some((at, &local.expr));
     }
@@ -274,7 +274,7 @@ fn definition<'w, 'a>(at: Vantage<'w, 'a>, reference: &Traversal) -> Option<(Van
     Some((caller, argument))
 }
 
-pub(super) fn sources(at: Vantage<'_, '_>, exprs: &[&Expr]) -> Sources {
+pub(super) fn sources(at: ModuleView<'_>, exprs: &[&Expr]) -> Sources {
     let mut found = Sources { is_up_to_user: at.path().is_root(), ..Sources::default() };
     let mut pending: Vec<_> = exprs.iter().map(|expr| (at, (*expr).clone())).collect();
     let mut seen = BTreeSet::new();

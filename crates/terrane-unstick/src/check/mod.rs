@@ -18,9 +18,10 @@ mod unguarded;
 
 use std::collections::BTreeSet;
 
+use terrane_analysis::{Chain, ModuleView, Survey};
 use terrane_base::{Diagnostic, Diagnostics, Severity, Span};
 use terrane_config::Config;
-use terrane_engine::{Chain, Engine, Inputs, Survey, Vantage};
+use terrane_engine::{Engine, Inputs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -101,7 +102,7 @@ impl Finding {
 
 /// A root variable that `variables` and its default leave without a value is taken as known.
 pub fn check(engine: &Engine, variables: &Inputs) -> Report {
-    let (mut findings, diagnostics) = engine.survey(variables, |survey, found| {
+    let (mut findings, diagnostics) = terrane_analysis::survey(engine, variables, |survey, found| {
         (survey.map(|it| findings_of(&engine.config, &it)).unwrap_or_default(), found)
     });
     let mut report = Report::default();
@@ -131,14 +132,14 @@ pub fn check(engine: &Engine, variables: &Inputs) -> Report {
     Report { ignored: count - findings.len(), findings, ..report }
 }
 
-fn findings_of(config: &Config, survey: &Survey<'_, '_>) -> Vec<Finding> {
+fn findings_of(config: &Config, survey: &Survey<'_>) -> Vec<Finding> {
     let mut findings: Vec<_> = survey.faults.iter().map(keys::finding).collect();
     // The rules of style are for code that the user can edit.
-    let is_own = |vantage: &Vantage<'_, '_>| crate::rewrite::is_own(config, vantage.path());
+    let is_own = |view: &ModuleView<'_>| crate::rewrite::is_own(config, view.path());
     let mut seen = BTreeSet::new();
-    for vantage in survey.as_given().filter(is_own) {
-        if seen.insert(vantage.path()) {
-            findings.extend(positional::findings(vantage));
+    for view in survey.as_given().filter(is_own) {
+        if seen.insert(view.path()) {
+            findings.extend(positional::findings(view));
         }
     }
     findings.extend(unguarded::findings(survey.for_any_input().chain(survey.as_given()).filter(is_own)));

@@ -2,9 +2,9 @@
 //!
 //! No schema says which arguments force a replacement. One counts as identity if it is required or reads as a name.
 
+use terrane_analysis::ModuleView;
 use terrane_base::{Diagnostics, Span};
 use terrane_config::{Module, Repetition};
-use terrane_engine::Vantage;
 use terrane_eval::references;
 use terrane_syntax::{Attribute, Expr, ExprKind};
 
@@ -14,9 +14,9 @@ use crate::names::{self, spelling};
 const NAMING: [&str; 11] =
     ["name", "bucket", "key", "id", "identifier", "filename", "path", "prefix", "block", "triggers", "keepers"];
 
-pub(super) fn findings(vantage: Vantage<'_, '_>) -> Vec<Finding> {
-    let module = vantage.module();
-    let prefix = vantage.path().prefix();
+pub(super) fn findings(view: ModuleView<'_>) -> Vec<Finding> {
+    let module = view.module();
+    let prefix = view.path().prefix();
     let mut found = Vec::new();
     for block in module
         .resources
@@ -24,15 +24,15 @@ pub(super) fn findings(vantage: Vantage<'_, '_>) -> Vec<Finding> {
         .filter(|block| block.addr.is_managed() && matches!(block.repetition, Repetition::Count(_)))
     {
         let is_required = |name: &str| {
-            vantage.schema(&block.addr).and_then(|it| it.attributes().get(name)).is_some_and(|it| it.required)
+            view.schema(&block.addr).and_then(|it| it.attributes().get(name)).is_some_and(|it| it.required)
         };
         let arguments = block.body.just_attributes(&mut Diagnostics::new());
         let identity = arguments.iter().filter(|it| is_naming(&it.name) || is_required(&it.name));
-        found.extend(finding(vantage, &format!("{prefix}{}", block.addr), &block.repetition, identity));
+        found.extend(finding(view, &format!("{prefix}{}", block.addr), &block.repetition, identity));
     }
     for call in module.calls.values() {
         let identity = call.arguments.values().filter(|it| is_naming(&it.name));
-        found.extend(finding(vantage, &format!("{prefix}module.{}", call.name), &call.repetition, identity));
+        found.extend(finding(view, &format!("{prefix}module.{}", call.name), &call.repetition, identity));
     }
     found
 }
@@ -42,23 +42,21 @@ fn is_naming(argument: &str) -> bool {
 }
 
 fn finding<'e>(
-    vantage: Vantage<'_, '_>,
+    view: ModuleView<'_>,
     addr: &str,
     repetition: &Repetition,
     identity: impl Iterator<Item = &'e Attribute>,
 ) -> Option<Finding> {
     let Repetition::Count(count) = repetition else { return None };
-    let list = names::counted(vantage.module(), count)?.list;
+    let list = names::counted(view.module(), count)?.list;
     // Instances that follow another block's have that block's identity, and unknown elements cannot be keys.
-    let follows_block = references(list)
-        .traversals
-        .iter()
-        .any(|it| &*it.root != "data" && names::block(vantage.module(), it).is_some());
-    if follows_block || is_range(vantage.module(), list) || !vantage.value(list)?.origins().is_empty() {
+    let follows_block =
+        references(list).traversals.iter().any(|it| &*it.root != "data" && names::block(view.module(), it).is_some());
+    if follows_block || is_range(view.module(), list) || !view.value(list)?.origins().is_empty() {
         return None;
     }
     // A module is judged by how it is called, and one element has nowhere to shift to.
-    if !vantage.path().is_root() && vantage.value(count).and_then(|it| it.as_i64()).is_some_and(|count| count < 2) {
+    if !view.path().is_root() && view.value(count).and_then(|it| it.as_i64()).is_some_and(|count| count < 2) {
         return None;
     }
     let text = spelling(list);

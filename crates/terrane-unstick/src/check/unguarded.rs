@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use terrane_engine::Vantage;
+use terrane_analysis::ModuleView;
 use terrane_syntax::{Expr, ExprKind, StepKind};
 
 use super::logic::{AtomId, Formula, Logic, sources};
@@ -14,10 +14,10 @@ use super::sites::{Guard, Site, sites};
 use super::{Finding, Repair, Rule};
 use crate::names::bare;
 
-pub(super) fn findings<'w, 'a: 'w>(vantages: impl Iterator<Item = Vantage<'w, 'a>>) -> Vec<Finding> {
+pub(super) fn findings<'w, 'a: 'w>(views: impl Iterator<Item = ModuleView<'a>>) -> Vec<Finding> {
     let mut by_directory = BTreeMap::new();
     let mut found = Vec::new();
-    for at in vantages {
+    for at in views {
         // A site is reported for the first call of its module in which it can fail.
         let unreported = by_directory.entry(&at.module().dir).or_insert_with(|| sites(at.module()));
         for site in unreported.extract_if(.., |site| can_fail(at, site)) {
@@ -27,7 +27,7 @@ pub(super) fn findings<'w, 'a: 'w>(vantages: impl Iterator<Item = Vantage<'w, 'a
     found
 }
 
-fn can_fail(at: Vantage<'_, '_>, site: &Site) -> bool {
+fn can_fail(at: ModuleView<'_>, site: &Site) -> bool {
     let mut logic = Logic::default();
     let is_absent = logic.guard(at, &Guard::Positive(site.count.clone())).negated();
     let deciding = is_absent.atoms();
@@ -75,7 +75,7 @@ fn is_at_most_one(count: &Expr) -> bool {
     }
 }
 
-fn finding(at: Vantage<'_, '_>, Site { reference, named, count, .. }: &Site) -> Finding {
+fn finding(at: ModuleView<'_>, Site { reference, named, count, .. }: &Site) -> Finding {
     let span = reference.span();
     let block = reference.span_through(*named);
     let rest = &span.text()[reference.span_through(named + 1).text().len()..];

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use terrane_analysis::COMING_BACK;
 use terrane_base::{Diagnostic, Diagnostics, Name};
-use terrane_engine::{Action, COMING_BACK, Change, Engine, Inputs, Plan, PlanOptions, Planned};
+use terrane_engine::{Action, Change, Engine, Inputs, Plan, PlanOptions, Planned};
 use terrane_state::State;
 
 use super::{Check, Report};
@@ -64,7 +65,7 @@ impl Report {
         if !refresh {
             self.skipped.insert(Check::Drift, "-refresh=false was given");
         }
-        if plan.errored {
+        if plan.has_failed() {
             return self.fail(Check::Plan, others);
         }
         self.done.extend([Check::Plan, Check::Drift, Check::ComingBack, Check::Imports]);

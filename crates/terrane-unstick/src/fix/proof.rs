@@ -48,7 +48,7 @@ impl Workbench<'_> {
     /// Nothing is proved of the objects of a block that the rewrite leaves for a later round.
     fn check_deferrals(&self, plan: &Plan) -> Result<(), Diagnostics> {
         let is_newly_deferred =
-            |block: &BlockAddr| !self.baseline().plan.errored && !self.baseline().plan.defers(block);
+            |block: &BlockAddr| !self.baseline().plan.has_failed() && !self.baseline().plan.defers(block);
         let Some(block) = deferred_with_objects(plan).into_iter().find(is_newly_deferred) else { return Ok(()) };
         let reason = format!("After the rewrite, {block} would wait for a later round, so its fate is not known.");
         Err(declined("The fix cannot be proved", reason)
@@ -60,7 +60,7 @@ impl Workbench<'_> {
     /// Where no plan could be made before the rewrite, it is not known whether the rewrite is what defers a block.
     fn unproved(&self, plan: &Plan) -> Option<Diagnostic> {
         let blocks = deferred_with_objects(plan);
-        if blocks.is_empty() || !self.baseline().plan.errored {
+        if blocks.is_empty() || !self.baseline().plan.has_failed() {
             return None;
         }
         let blocks = listed(blocks.iter().map(ToString::to_string));

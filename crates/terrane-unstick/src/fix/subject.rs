@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use terrane_analysis::KeysProblem;
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance, ModulePath, Resource, Target};
 use terrane_base::{Diagnostic, Diagnostics, Name, Span};
 use terrane_config::{Config, Module, Repetition};
-use terrane_engine::{Engine, Inputs, KeysProblem};
+use terrane_engine::{Engine, Inputs};
 use terrane_syntax::{Attribute, Block, Body, Content};
 
 use super::declined;
@@ -131,7 +132,7 @@ impl<'c> Subject<'c> {
     /// Whether a first plan of this configuration would know the subject's keys.
     pub fn has_known_keys(&self, engine: &Engine, variables: &Inputs) -> Result<bool, Diagnostics> {
         let owners: BTreeSet<_> = self.paths.iter().map(|path| path.prefix() + &self.name()).collect();
-        engine.survey(variables, |survey, errors| {
+        terrane_analysis::survey(engine, variables, |survey, errors| {
             let faults = survey.ok_or(errors)?.faults;
             Ok(!faults.iter().any(|it| matches!(it.problem, KeysProblem::Unknown { .. }) && owners.contains(&it.owner)))
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use terrane_base::Diagnostics;
 use terrane_base::addr::ObjectAddr;
-use terrane_engine::{Action, Change, Engine, Guards, Plan, PlanOptions, Planned};
+use terrane_engine::{Action, Change, Engine, Guards, Plan, PlanOptions, Planned, SoundPlan};
 use terrane_state::State;
 
 use super::declined;
@@ -25,7 +25,7 @@ pub struct Workbench<'a> {
 pub struct Trial {
     pub rewrite: Rewrite,
     pub engine: Engine,
-    pub plan: Plan,
+    pub plan: SoundPlan,
 }
 
 impl<'a> Workbench<'a> {
@@ -67,7 +67,8 @@ impl<'a> Workbench<'a> {
         let config = Arc::new(rewrite.load(&self.engine.config).map_err(unproved)?);
         let engine = Engine { config, ..self.engine.clone() };
         let Planned { plan, diagnostics } = plan(&engine);
-        if plan.errored { Err(unproved(diagnostics)) } else { Ok(Trial { rewrite, engine, plan }) }
+        let Ok(plan) = plan.into_sound() else { return Err(unproved(diagnostics)) };
+        Ok(Trial { rewrite, engine, plan })
     }
 
     fn plan(&self, engine: &Engine) -> Planned {

@@ -5,10 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use terrane_analysis::{ImportKey, Lookup};
 use terrane_base::addr::InstanceAddr;
 use terrane_engine::{
-    Change, Effort, Engine, Hazard, HazardCode, ImportKey, Lookup, ObjectName, Plan, PlanOptions, fingerprint,
-    given_name,
+    Change, Effort, Engine, Hazard, HazardCode, ObjectName, Plan, PlanOptions, fingerprint, given_name,
 };
 use terrane_state::Action as Started;
 
@@ -143,7 +143,7 @@ fn look_up(
     let sought: BTreeSet<_> = suspects.iter().map(|suspect| suspect.change.addr.instance.clone()).collect();
     let effort = move |addr: &InstanceAddr| if sought.contains(addr) { Effort::Likely } else { Effort::Skip };
     let options = PlanOptions { refresh: false, shifts: Vec::new(), ..options.clone() };
-    engine.search(&plan.prior_state, &options, true, effort).lookups
+    terrane_analysis::search(engine, &plan.prior_state, &options, true, effort).lookups
 }
 
 fn found_object(engine: &Engine, suspect: &Suspect<'_>, key: &ImportKey) -> Hazard {

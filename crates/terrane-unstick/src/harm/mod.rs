@@ -8,7 +8,7 @@
 //! # Adding a hazard
 //!
 //! 1. In `crates/terrane-engine/src/plan/hazard.rs`, add a variant to [`HazardCode`], with its name and summary, and
-//!    put it in [`HazardCode::ALL`]. The name is the variant's in kebab case, since saved plans store that. Hazards are
+//!    put it in [`HazardCode::ALL`]. Saved plans store the name, so it can never change. Hazards are
 //!    shown in the order of the variants. `-accept`, the JSON output and saved plans need nothing more.
 //! 2. Add a file here with a function `hazards` that reads the plan; `imported.rs` is the shortest to copy. Build each
 //!    with `hazard` and `place_of`, and give it ways out. Quote the addresses in a command with `shell::word`, and
@@ -42,7 +42,7 @@ pub fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
     if options.mode == Mode::Normal {
         planned = shifts::keep_shifted_objects(engine, state, options, planned);
     }
-    if planned.plan.errored {
+    if planned.plan.has_failed() {
         return planned;
     }
     let plan = &mut planned.plan;
@@ -52,9 +52,7 @@ pub fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
     hazards.extend(guarded::hazards(&engine.config, plan));
     hazards.extend(same_object::hazards(engine, plan));
     hazards.extend(imported::hazards(engine, plan));
-    hazards.sort_by(|a, b| (a.code, &a.address).cmp(&(b.code, &b.address)));
-    hazards.dedup_by(|a, b| (a.code, &a.address) == (b.code, &b.address));
-    plan.hazards = hazards;
+    plan.hazards.add(hazards);
     planned
 }
 

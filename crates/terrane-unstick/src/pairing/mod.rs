@@ -20,10 +20,11 @@ use std::sync::Arc;
 
 use likeness::{Mask, Wanted};
 pub(crate) use position::{Position, Row, Shift, keys_of};
+use terrane_analysis::{ObjectChooser, Undecided};
 use terrane_base::addr::InstanceAddr;
 use terrane_base::{Diagnostics, Name};
 use terrane_config::ResourceBlock;
-use terrane_engine::{Action, Casting, Change, Engine, Inputs, Plan, Reason};
+use terrane_engine::{Action, Change, Engine, Inputs, Plan, Reason};
 use terrane_provider::{Block, ResourceSchema};
 use terrane_state::ProviderInstance;
 use terrane_value::Value;
@@ -234,7 +235,7 @@ impl<'p> Pairing<'p> {
     fn rehearse(&mut self, variables: &Inputs) -> Result<(), Diagnostics> {
         let engine = self.engine;
         let plan = self.plan;
-        engine.rehearse(plan, variables, self, |_| {})
+        terrane_analysis::rehearse(engine, plan, variables, self, |_| {})
     }
 
     /// In order of the new address. An object that may yet turn out to stay where it is, is in none.
@@ -421,7 +422,7 @@ impl Entry<'_> {
     }
 }
 
-impl<'p> Casting<'p> for Pairing<'p> {
+impl<'p> ObjectChooser<'p> for Pairing<'p> {
     fn object(&self, change: &'p Change) -> Option<Value> {
         let Some(&id) = self.by_addr.get(&change.addr.instance) else { return Some(change.after.clone()) };
         let entry = &self.entries[id];
@@ -440,9 +441,9 @@ impl<'p> Casting<'p> for Pairing<'p> {
         Some(change.after.clone())
     }
 
-    fn decide(&mut self, waiting: Vec<(&'p Change, Value)>) {
+    fn decide(&mut self, waiting: Vec<Undecided<'p>>) {
         let mut ids = Vec::new();
-        for (change, arguments) in waiting {
+        for Undecided { change, arguments } in waiting {
             let Some(&id) = self.by_addr.get(&change.addr.instance) else { continue };
             let Entry { pool, wanted: Some((block, wanted)), .. } = &mut self.entries[id] else { continue };
             *wanted = Wanted::new(&self.pools[pool.0].schema.block, block, change, Some(&arguments));

@@ -4,10 +4,11 @@ mod question;
 
 use std::collections::BTreeSet;
 
+use terrane_analysis::{Chain, Hop, HopKind, Replay};
 use terrane_base::addr::{InstanceAddr, ModuleInstance, ModulePath, Target};
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::Config;
-use terrane_engine::{Action, Chain, Change, Engine, Hop, HopKind, Inputs, Plan, Replay};
+use terrane_engine::{Action, Change, Draft, Engine, Inputs};
 use terrane_state::State;
 
 pub use question::Question;
@@ -89,12 +90,12 @@ impl From<Answer> for Explanation {
 /// `stored` is the state that the plan was made from.
 pub fn explain(
     engine: &Engine,
-    plan: &Plan,
+    plan: &Draft,
     stored: &State,
     variables: &Inputs,
     question: &Question,
 ) -> Result<Explanation, Diagnostics> {
-    engine.replay(plan, stored, variables, |replay| {
+    terrane_analysis::replay(engine, plan, stored, variables, |replay| {
         let explainer = Explainer { config: &engine.config, plan, replay };
         match question {
             Question::Objects(target) => Ok(explainer.objects(target)?),
@@ -110,8 +111,8 @@ pub fn explain(
 
 struct Explainer<'r, 'a> {
     config: &'r Config,
-    plan: &'r Plan,
-    replay: &'r Replay<'r, 'a>,
+    plan: &'r Draft,
+    replay: &'r Replay<'a>,
 }
 
 impl Explainer<'_, '_> {
@@ -168,14 +169,14 @@ impl Explainer<'_, '_> {
         let is_declared = block
             .as_ref()
             .map_or(self.config.module(&target.module().path()).is_some(), |it| self.config.resource(it).is_some());
-        let is_narrowed = !plan.targets.is_empty() || !plan.excludes.is_empty();
+        let is_narrowed = !plan.request.targets.is_empty() || !plan.request.excludes.is_empty();
         let has_keys =
             matches!(target, Target::Instance(_)) || target.module().steps().iter().any(|step| !step.key.is_none());
         let (outcome, statement) = match target.resource() {
-            _ if !is_stored && (!is_declared || (has_keys && !is_narrowed && !plan.errored)) => {
+            _ if !is_stored && (!is_declared || (has_keys && !is_narrowed && !plan.has_failed())) => {
                 return Err(self.no_such(&target.to_string()));
             }
-            _ if plan.errored => (Outcome::NotPlanned, "was not planned, since the plan failed first"),
+            _ if plan.has_failed() => (Outcome::NotPlanned, "was not planned, since the plan failed first"),
             _ if is_narrowed => (Outcome::NotPlanned, "has no change in this plan, which -target or -exclude narrows"),
             Some(resource) if is_stored && !resource.is_managed() => (Outcome::Unchanged, "was read during the plan"),
             _ if is_stored => (Outcome::Unchanged, "has no change in this plan"),

@@ -10,7 +10,7 @@ mod why;
 use std::sync::Arc;
 
 use terrane_config::Config;
-use terrane_engine::{Engine, Plan, PlanOptions, Planned, Reviewer, Rounds};
+use terrane_engine::{Engine, Plan, PlanOptions, Planned, Reviewer, Rounds, SoundPlan};
 use terrane_provider::testing::TestProviders;
 use terrane_state::{MemoryRecorder, Recorder, State};
 
@@ -31,7 +31,7 @@ fn files(text: &str) -> Vec<(&str, &str)> {
 
 fn engine(text: &str, cloud: &TestProviders) -> Engine {
     let config = Config::from_files(&files(text)).unwrap_or_else(|errors| panic!("{errors}"));
-    Engine::new(Arc::new(config), Arc::new(cloud.clone()))
+    terrane_analysis::engine(Arc::new(config), Arc::new(cloud.clone()))
 }
 
 struct Approver;
@@ -44,10 +44,10 @@ impl Reviewer for Approver {
     }
 }
 
-fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Plan {
+fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> SoundPlan {
     let Planned { plan, diagnostics } = engine.plan(state, options);
-    assert!(!plan.errored, "{diagnostics}");
-    plan
+    assert!(!plan.has_failed(), "{diagnostics}");
+    plan.into_sound().unwrap()
 }
 
 /// The state after every round.

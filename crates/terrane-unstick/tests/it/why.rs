@@ -34,7 +34,7 @@ impl Scene {
 
     fn why(&self, question: &str) -> String {
         let engine = engine(&self.text, &self.cloud);
-        let plan = plan(&engine, &self.state, &self.options);
+        let plan = terrane_engine::Draft::Sound(plan(&engine, &self.state, &self.options));
         match explain(&engine, &plan, &self.state, &self.options.variables, &Question::parse(question).unwrap()) {
             Ok(it) => it.answers.iter().map(|answer| format!("\n{}{}", answer.outcome.name(), answer.chain)).collect(),
             Err(errors) => errors.to_string(),

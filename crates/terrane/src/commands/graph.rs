@@ -54,7 +54,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
         cx.ui.print(view::graph::dot(&engine.dependencies()?));
         return Ok(Exit::Success);
     }
-    let split = engine.split(&state.unwrap_or_else(|| state_for_sizes(cx, &project)))?;
+    let split = terrane_analysis::split(&engine, &state.unwrap_or_else(|| state_for_sizes(cx, &project)))?;
     if flags.json {
         cx.ui.println(format_args!("{:#}", view::split::to_json(&split)))
     } else {

@@ -44,11 +44,9 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
                 .detail("The state holds no objects to refresh.")]);
         }
         let planned = runner.plan(&state, &options);
-        if planned.plan.errored {
-            return Err(planned.diagnostics);
-        }
+        let Ok(plan) = planned.plan.into_sound() else { return Err(planned.diagnostics) };
         view.diagnostics(&planned.diagnostics);
-        Ok(Review::new(cx, &apply::Flags::default(), &runner, &options).run(&planned.plan, Rounds::One, recorder))
+        Ok(Review::new(cx, &apply::Flags::default(), &runner, &options).run(&plan, Rounds::One, recorder))
     })?;
     if applied.run.ending == Ending::Failed {
         return Ok(Exit::Failure);

@@ -1,8 +1,9 @@
 //! `terrane show`: the current state, a state file or a saved plan, for people or for programs.
 
+use terrane_analysis::{Chain, Replay};
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_engine::planfile::{SavedPlan, SavedWarning};
-use terrane_engine::{Cause, Chain, Deferred, Engine, Inputs, Replay};
+use terrane_engine::{Cause, Deferred, Engine, Inputs};
 use terrane_project::{Keys, Project, Root, SavedPlanFile, StateOptions, secrets};
 use terrane_state::State;
 
@@ -90,14 +91,15 @@ fn chains(engine: &Engine, SavedPlan { plan, previous_state, .. }: &SavedPlan) -
     if plan.deferred.is_empty() {
         return Vec::new();
     }
-    let explain = |replay: &Replay<'_, '_>| {
+    let explain = |replay: &Replay<'_>| {
         let chain = |deferred: &Deferred| match deferred.cause {
             Cause::Upstream { .. } => Chain::default(),
             _ => replay.deferral(&deferred.block),
         };
         plan.deferred.iter().map(chain).collect()
     };
-    engine.replay(plan, previous_state, &plan.inputs(&Inputs::new()), explain).unwrap_or_default()
+    terrane_analysis::replay(engine, plan, previous_state, &plan.request.inputs(&Inputs::new()), explain)
+        .unwrap_or_default()
 }
 
 fn state(cx: &Context, flags: &Flags, root: &Root, state: Option<&State>) -> Result<String, Diagnostics> {

@@ -72,7 +72,7 @@ fn explain(cx: &Context, flags: &Flags, diagnostics: &mut Diagnostics) -> Result
     diagnostics.extend(found.into_iter().filter(|found| found.is_error()));
     match why::explain(&engine, &plan, &state, &options.variables, &question) {
         // The values of a plan that failed are not all there.
-        Ok(_) if plan.errored && !matches!(question, Question::Objects(_)) => Ok(Explanation::default()),
+        Ok(_) if plan.has_failed() && !matches!(question, Question::Objects(_)) => Ok(Explanation::default()),
         explained => explained,
     }
 }
@@ -86,7 +86,8 @@ fn explain_saved(cx: &Context, flags: &Flags, path: &str, question: &Question) -
     }
     let SavedPlanFile { saved, project } = SavedPlanFile::read(cx.settings(&flags.planning.variables), path)?;
     let input = |value| Input { value, span: None };
-    let variables = saved.plan.variables.iter().map(|(name, value)| (name.clone(), input(value.clone()))).collect();
+    let variables =
+        saved.plan.request.variables.iter().map(|(name, value)| (name.clone(), input(value.clone()))).collect();
     let engine = flags.walk.engine(&project, &Keys::default())?;
     why::explain(&engine, &saved.plan, &saved.previous_state, &variables, question)
 }

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use terrane_base::Diagnostic;
-use terrane_engine::{Engine, Event, Events, Plan, Run};
+use terrane_engine::{Draft, Engine, Event, Events, Run};
 use terrane_provider::Providers;
 use terrane_state::State;
 
@@ -94,12 +94,12 @@ impl RunView for Profiler {
         self.view.diagnostics(diagnostics);
     }
 
-    fn plan(&self, plan: &Plan, providers: &dyn Providers) {
+    fn plan(&self, plan: &Draft, providers: &dyn Providers) {
         self.structure.lock().learn(plan);
         self.view.plan(plan, providers);
     }
 
-    fn saved_plan(&self, plan: &Plan, providers: &dyn Providers) {
+    fn saved_plan(&self, plan: &Draft, providers: &dyn Providers) {
         self.structure.lock().learn(plan);
         self.view.saved_plan(plan, providers);
     }

@@ -2,7 +2,7 @@
 
 use terrane_base::addr::{InstanceAddr, Target};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_engine::{Ending, Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Run};
+use terrane_engine::{Ending, Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Run, SoundPlan};
 use terrane_project::SavedPlanFile;
 use terrane_state::{Recorder, State};
 
@@ -46,14 +46,11 @@ pub fn fresh(cx: &Context, flags: &Flags, view: &View) -> Outcome {
         let state = recorder.state();
         let planned = runner.plan(&state, &options);
         runner.show(&planned);
-        let mut plan = planned.plan;
+        let Ok(mut plan) = planned.plan.into_sound() else { return Ok(None) };
         let mut review = Review::new(cx, flags, &runner, &options);
-        if plan.errored {
-            return Ok(None);
-        }
         let is_approved = if plan.has_changes() { review.ask(&mut plan)? } else { true };
         if !is_approved {
-            view.note(if plan.mode == Mode::Destroy { "\nDestroy cancelled." } else { "\nApply cancelled." });
+            view.note(if plan.request.mode == Mode::Destroy { "\nDestroy cancelled." } else { "\nApply cancelled." });
             return Ok(None);
         }
         let rounds = if flags.converge { Rounds::Converge } else { Rounds::All };
@@ -68,24 +65,23 @@ pub fn saved(cx: &Context, flags: &Flags, view: &View, path: &str) -> Outcome {
     let mut file = SavedPlanFile::read(cx.settings(&flags.planning.variables), path)?;
     let asked = flags.planning.options(PlanOptions::default())?;
     check_flags_agree(&flags.planning, &asked, &file.saved.plan)?;
-    file.saved.plan.accepted.extend(asked.accept);
+    file.saved.plan.hazards.accept(asked.accept);
     let variables = file.inputs()?;
     let backend = file.backend(&flags.state.options()?)?;
     let SavedPlanFile { saved, mut project } = file;
-    let plan = &saved.plan;
     let options = PlanOptions {
         variables,
         refresh: saved.context.refresh,
-        accept: plan.accepted.clone(),
+        accept: saved.plan.hazards.acceptances().to_vec(),
         ..PlanOptions::default()
     };
     let mut runner = Runner::new(&mut project, &backend.keys, &flags.walk, view)?;
     let applied = backend.with_lock("apply", |recorder| {
         let state = recorder.state();
-        saved.check(&state, |source| runner.engine.providers.version(source))?;
-        runner.engine.restore_archives(plan)?;
+        let plan = saved.check(&state, |source| runner.engine.providers.version(source))?;
+        terrane_analysis::restore_archives(&runner.engine, plan)?;
         view.diagnostics(&runner.after_warnings(Diagnostics::new()));
-        view.saved_plan(plan, &*runner.engine.providers);
+        view.saved_plan(&saved.plan, &*runner.engine.providers);
         let rounds = if flags.converge { Rounds::Converge } else { Rounds::One };
         Ok(Review::new(cx, flags, &runner, &options).run(plan, rounds, recorder))
     })?;
@@ -101,12 +97,15 @@ fn check_flags_agree(flags: &Planning, asked: &PlanOptions, plan: &Plan) -> Resu
             || plan.changes.iter().any(|change| change.addr.instance == *addr && change.action.destroys())
     };
     let disagreements = [
-        (asked.mode == Mode::Destroy && plan.mode != Mode::Destroy, "-destroy"),
-        (asked.mode == Mode::RefreshOnly && plan.mode != Mode::RefreshOnly, "-refresh-only"),
-        (differs(&asked.targets, &plan.targets), "-target"),
-        (differs(&asked.excludes, &plan.excludes), "-exclude"),
-        (!asked.replace.iter().all(|addr| replaced(addr) || plan.owed_replacements.contains_key(addr)), "-replace"),
-        (flags.classic == Some(true) && !plan.classic, "-classic"),
+        (asked.mode == Mode::Destroy && plan.request.mode != Mode::Destroy, "-destroy"),
+        (asked.mode == Mode::RefreshOnly && plan.request.mode != Mode::RefreshOnly, "-refresh-only"),
+        (differs(&asked.targets, &plan.request.targets), "-target"),
+        (differs(&asked.excludes, &plan.request.excludes), "-exclude"),
+        (
+            !asked.replace.iter().all(|addr| replaced(addr) || plan.round.owed_replacements.contains_key(addr)),
+            "-replace",
+        ),
+        (flags.classic == Some(true) && !plan.request.classic, "-classic"),
         (!asked.defer && !plan.deferred.is_empty(), "-defer=false"),
         (asked.restart && plan.round.earlier > 0, "-restart"),
     ];
@@ -132,7 +131,7 @@ impl<'a> Review<'a> {
         Self { ui: cx.ui, auto_approve: flags.auto_approve, verify: flags.verify, runner, options }
     }
 
-    pub fn run(&mut self, plan: &Plan, rounds: Rounds, recorder: &dyn Recorder) -> Applied {
+    pub fn run(&mut self, plan: &SoundPlan, rounds: Rounds, recorder: &dyn Recorder) -> Applied {
         let options = self.options;
         let run = self.runner.engine.run(plan, options, rounds, recorder, self);
         self.runner.view.diagnostics(&run.diagnostics);
@@ -140,7 +139,7 @@ impl<'a> Review<'a> {
         let mut again = None;
         if self.verify && run.ending == Ending::Finished {
             self.runner.view.note("\nVerifying with a new plan...");
-            again = Some(self.runner.engine.plan_again(plan, options, &state));
+            again = Some(self.runner.engine.plan(&state, &options.following(plan)));
         }
         Applied { run, state, again }
     }
@@ -153,13 +152,13 @@ impl<'a> Review<'a> {
         self.ui.print(view::plan::hazards::before_question(plan, Palette { color: self.ui.color }));
         let is_approved = self.confirm(plan)?;
         if is_approved {
-            plan.accept_all_hazards();
+            plan.hazards.accept_all();
         }
         Ok(is_approved)
     }
 
     fn confirm(&self, plan: &Plan) -> Result<bool, Diagnostic> {
-        let (question, consequence) = match plan.mode {
+        let (question, consequence) = match plan.request.mode {
             Mode::Normal => ("Do you want to perform these actions", "terrane will make the changes shown above."),
             Mode::Destroy => {
                 ("Do you really want to destroy all resources", "What is destroyed cannot be brought back.")
@@ -223,12 +222,13 @@ impl Applied {
 
 /// Shows what `-verify` found.
 fn verdict(runner: &Runner, again: &Planned) -> Exit {
-    if !again.plan.errored && again.plan.is_settled() {
+    if !again.plan.has_failed() && again.plan.is_settled() {
         runner.view.note("\nVerified: a new plan finds nothing left to do.");
         return Exit::Success;
     }
     runner.show(again);
-    let (outcome, exit) = if again.plan.errored { ("fails", Exit::Failure) } else { ("is not empty", Exit::Changes) };
+    let (outcome, exit) =
+        if again.plan.has_failed() { ("fails", Exit::Failure) } else { ("is not empty", Exit::Changes) };
     runner.view.note(&format!("\nNot verified: the apply is complete and saved, but the new plan above {outcome}."));
     exit
 }

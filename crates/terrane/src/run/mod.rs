@@ -6,7 +6,7 @@ pub mod options;
 use std::sync::Arc;
 
 use terrane_base::Diagnostics;
-use terrane_engine::{Engine, Plan, PlanOptions, Planned};
+use terrane_engine::{Draft, Engine, PlanOptions, Planned};
 use terrane_project::{Keys, Project};
 use terrane_state::State;
 
@@ -97,7 +97,7 @@ impl Runner {
         self.view.diagnostics(diagnostics);
     }
 
-    pub fn show_plan(&self, plan: &Plan) {
+    pub fn show_plan(&self, plan: &Draft) {
         self.view.plan(plan, &*self.engine.providers);
     }
 }

@@ -1,9 +1,10 @@
 //! What `adopt` found. For people, all but the `import` blocks is a comment, so that the output is a valid file.
 
 use serde_json::{Value as Json, json};
+use terrane_analysis::{Found, ImportKey, Lookup, Obstacle};
 use terrane_base::addr::InstanceAddr;
 use terrane_base::plural;
-use terrane_engine::{Change, Found, ImportKey, Lookup, Obstacle};
+use terrane_engine::Change;
 use terrane_eval::SECRETS;
 use terrane_provider::Providers;
 use terrane_unstick::adopt::Adoption;

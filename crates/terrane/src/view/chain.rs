@@ -1,7 +1,7 @@
 //! The chain from a symptom to its first cause.
 
 use serde_json::{Value, json};
-use terrane_engine::{Chain, Hop, MAX_HOPS};
+use terrane_analysis::{Chain, Hop, MAX_HOPS};
 use terrane_eval::SECRETS;
 
 use super::diagnostics::range;

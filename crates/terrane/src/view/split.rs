@@ -1,8 +1,8 @@
 //! The groups of `graph -split`, for people and as JSON.
 
 use serde_json::{Value as Json, json};
+use terrane_analysis::{Crossing, Split, StateGroup};
 use terrane_base::plural;
-use terrane_engine::{Crossing, Split, StateGroup};
 
 use super::diagnostics::range;
 use super::style::{Ink, Palette, inert_line, put};

@@ -1,120 +1,154 @@
 //! Applying `moved` blocks, and the moves that adding or removing `count` implies, to a copy of the state.
+//!
+//! Each stored instance follows the rules hop by hop, each rule at most once, until none matches or its next address is
+//! taken. Shifts come last. No object is ever overwritten: one that cannot move stays where it is, with a warning.
 
+mod convert;
 mod rules;
-mod shifts;
 
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_base::addr::{BlockAddr, InstanceAddr, ModuleInstance, Target};
+use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, Target};
 use terrane_base::{Diagnostic, Diagnostics};
-use terrane_provider::MoveRequest;
-use terrane_state::{Object, ProviderInstance, RawJson, State};
+use terrane_state::State;
 
-use super::{Goal, Planner};
-use crate::walk::{Deferral, Keys};
-use crate::{Cause, Engine, PlanOptions};
-use rules::{Hop, Rules};
+use super::Task;
+use super::blocks::Blocks;
+use crate::deferral::{Cause, Deferral};
+use crate::walk::Walk;
+use crate::{Engine, Move};
+use rules::{Hop, RuleId, Rules};
 
 #[derive(Default)]
 pub(super) struct Moves<'c> {
     rules: Rules<'c>,
     /// For each instance that moved, where it was.
     origins: FxHashMap<InstanceAddr, InstanceAddr>,
-    /// Each block that an instance left for another, with the rule that took it and the block where it ended.
-    departures: BTreeSet<(BlockAddr, usize, BlockAddr)>,
-    /// The instances whose move waits, each with where it will go.
-    pub postponed: Vec<(InstanceAddr, InstanceAddr)>,
-    /// The blocks that wait for a move into them, each with where it starts and its rule.
-    waiting: FxHashMap<BlockAddr, (BlockAddr, usize)>,
+    departures: BTreeSet<Departure>,
+    /// The instances whose move waits.
+    pub postponed: Vec<Move>,
+    /// By the block that waits for the move into it.
+    waiting: FxHashMap<BlockAddr, Departure>,
 }
 
-/// A departure that is put off, since the keys of the block that it starts from are not known.
-pub(super) type Waiting = (BlockAddr, usize, BlockAddr);
-
-/// What moves when the state has objects at the destination already.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Moving {
-    /// The walk makes no moves at all.
-    Nothing,
-    /// As in the peers, one object in the module or resource that a rule names keeps all the others from moving there.
-    AllOrNone,
-    /// Only an instance whose own new address is taken stays behind.
-    EachInstance,
-}
-
-impl Moving {
-    pub fn new(goal: Goal<'_>, options: &PlanOptions) -> Self {
-        match goal {
-            Goal::Plan(_) if options.classic => Self::AllOrNone,
-            Goal::Plan(_) => Self::EachInstance,
-            Goal::Import(_) | Goal::Look => Self::Nothing,
-        }
-    }
+/// Instances leaving one block for another.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Departure {
+    from: BlockAddr,
+    /// The one that takes them out of the block.
+    rule: RuleId,
+    /// Where they end.
+    to: BlockAddr,
 }
 
 impl<'c> Moves<'c> {
+    /// The state after the moves. Those in `waiting` are put off, since the keys of the block that they leave are unknown.
     pub fn apply(
         engine: &'c Engine,
-        state: &State,
-        moving: Moving,
-        waiting: &[Waiting],
+        task: Task<'_>,
+        waiting: &[Departure],
         diagnostics: &mut Diagnostics,
     ) -> (State, Self) {
-        let mut moved = state.clone();
-        if moving == Moving::Nothing {
-            return (moved, Self::default());
+        let mut moved = task.state.clone();
+        let mut moves = Self::default();
+        if task.purpose.makes_plan() {
+            moves.rules = Rules::new(&engine.config, diagnostics);
+            if !diagnostics.has_errors() {
+                moves.follow_rules(engine, task, waiting, &mut moved, diagnostics);
+            }
         }
-        let mut moves = Self { rules: Rules::new(&engine.config, diagnostics), ..Self::default() };
-        if diagnostics.has_errors() {
-            return (moved, moves);
-        }
-        moves.waiting = waiting.iter().map(|(from, rule, to)| (to.clone(), (from.clone(), *rule))).collect();
-        let suspended: FxHashSet<_> = waiting.iter().map(|(from, rule, _)| (from, *rule)).collect();
+        moves.shift(&mut moved, &task.options.shifts);
+        (moved, moves)
+    }
+
+    fn follow_rules(
+        &mut self,
+        engine: &Engine,
+        task: Task<'_>,
+        waiting: &[Departure],
+        moved: &mut State,
+        diagnostics: &mut Diagnostics,
+    ) {
+        let state = task.state;
+        self.waiting = waiting.iter().map(|departure| (departure.to.clone(), departure.clone())).collect();
+        let suspended: FxHashSet<_> = waiting.iter().map(|departure| (&departure.from, departure.rule)).collect();
         let occupied: FxHashSet<&ModuleInstance> = state.resources().map(|(addr, _)| &addr.module).collect();
-        let mut blocked = Vec::new();
+        // In the peers, one object in the module or resource that a rule names keeps all the others from moving there.
+        let is_taken = |hop: &Hop| match &hop.claims {
+            _ if !task.options.classic => state.instance(&hop.to).is_some(),
+            Target::Module(module) => occupied.contains(module),
+            Target::Resource(resource) => state.resource(resource).is_some(),
+            Target::Instance(instance) => state.instance(instance).is_some(),
+        };
         for (from, _) in state.instances().filter(|(addr, _)| addr.resource.is_managed()) {
             let mut at = from.clone();
             let mut used = Vec::new();
-            while let Some(Hop { rule, to, claims }) =
-                moves.rules.next(&at, &used).or_else(|| moves.rules.implied(&engine.config, &at, &used))
+            while let Some(hop) = self.rules.next(&at, &used).or_else(|| self.rules.implied(&engine.config, &at, &used))
             {
-                if rule.is_some_and(|rule| suspended.contains(&(&at.block(), rule))) {
-                    moves.postponed.push((at.clone(), to));
+                if hop.rule.is_some_and(|rule| suspended.contains(&(&at.block(), rule))) {
+                    self.postponed.push(Move { from: at.clone(), to: hop.to });
                     break;
                 }
-                let is_taken = match &claims {
-                    _ if moving == Moving::EachInstance => state.instance(&to).is_some(),
-                    Target::Module(module) => occupied.contains(module),
-                    Target::Resource(resource) => state.resource(resource).is_some(),
-                    Target::Instance(instance) => state.instance(instance).is_some(),
-                };
-                if is_taken || moved.instance(&to).is_some() {
-                    blocked.push((at.clone(), to, rule));
+                if is_taken(&hop) || moved.instance(&hop.to).is_some() {
+                    diagnostics.push(self.blocked(&at, &hop));
                     break;
                 }
-                used.extend(rule);
-                at = to;
+                used.extend(hop.rule);
+                at = hop.to;
             }
-            if at != from && moved.move_instance(&from, &at) {
-                moves.departures.extend(
-                    used.first().filter(|_| from.block() != at.block()).map(|&rule| (from.block(), rule, at.block())),
-                );
-                if let Some(&rule) = used.last() {
-                    let span = &moves.rules.all[rule].block.span;
-                    diagnostics
-                        .keep(convert(engine, &mut moved, &from, &at).map_err(|error| error.or_at(span).about(&at)));
-                }
-                moves.origins.insert(at, from);
+            if at == from {
+                continue;
+            }
+            let has_moved = moved.move_instance(&from, &at);
+            if !has_moved {
+                continue;
+            }
+            if let Some(&rule) = used.first()
+                && from.block() != at.block()
+            {
+                self.departures.insert(Departure { from: from.block(), rule, to: at.block() });
+            }
+            if let Some(&rule) = used.last()
+                && let Err(error) = convert::convert(engine, moved, &from, &at)
+            {
+                diagnostics.push(error.or_at(&self.rules.all[rule].block.span).about(&at));
+            }
+            self.origins.insert(at, from);
+        }
+    }
+
+    fn blocked(&self, from: &InstanceAddr, hop: &Hop) -> Diagnostic {
+        Diagnostic::warning("move-blocked", "Unresolved resource instance address changes")
+            .detail(format!(
+                "{from} could not move to {}, because the state already has an object there. It is planned as an orphan.",
+                hop.to
+            ))
+            .or_at(hop.rule.map(|rule| &self.rules.all[rule].block.span))
+            .help(
+                "If that object must not be destroyed, sort the two out with `terrane state mv` or `terrane state rm` \
+                 before applying.",
+            )
+    }
+
+    /// Moves instances that change places with each other, which no `moved` block can express. Each must lead to an
+    /// address that is free, or that another of them leaves.
+    fn shift(&mut self, state: &mut State, shifts: &[Move]) {
+        let mut under_way = Vec::new();
+        for (number, shift) in (1..).zip(shifts) {
+            // No configuration and no state file has a negative index.
+            let aside = InstanceAddr { key: InstanceKey::Int(-number), ..shift.from.clone() };
+            if state.move_instance(&shift.from, &aside) {
+                let origin = self.origins.remove(&shift.from).unwrap_or_else(|| shift.from.clone());
+                under_way.push((origin, Move { from: aside, to: shift.to.clone() }));
             }
         }
-        diagnostics.extend(blocked.into_iter().map(|(from, to, rule)| {
-            Diagnostic::warning("move-blocked", "Unresolved resource instance address changes")
-                .detail(format!("{from} could not move to {to}, because the state already has an object there. It is planned as an orphan."))
-                .or_at(rule.map(|rule| &moves.rules.all[rule].block.span))
-                .help("If that object must not be destroyed, sort the two out with `terrane state mv` or `terrane state rm` before applying.")
-        }));
-        (moved, moves)
+        for (origin, Move { from, to }) in under_way {
+            let has_moved = state.move_instance(&from, &to);
+            if has_moved && origin != to {
+                self.origins.insert(to, origin);
+            }
+        }
     }
 
     pub fn origin(&self, addr: &InstanceAddr) -> Option<&InstanceAddr> {
@@ -127,97 +161,23 @@ impl<'c> Moves<'c> {
     }
 
     pub fn waiting_for(&self, block: &BlockAddr) -> Option<Deferral> {
-        let (from, rule) = self.waiting.get(block)?;
+        let Departure { from, rule, .. } = self.waiting.get(block)?;
         let cause = Cause::Move { from: from.to_string(), at: (&self.rules.all[*rule].block.span).into() };
         Some(Deferral { cause, source: from.to_string(), withholds: true })
     }
 
     /// The moves that were made out of a block that may turn out to declare those instances still.
-    pub fn that_must_wait(&self, planner: &Planner<'_, '_>) -> Vec<Waiting> {
-        let graph = planner.walk.graph;
+    pub fn that_must_wait(&self, walk: &Walk<'_>, blocks: &Blocks) -> Vec<Departure> {
         let has_unknown_keys = |block: &BlockAddr| {
-            let Some((node, plan)) =
-                graph.blocks.get(block).and_then(|&node| Some((node, planner.blocks[node].get()?)))
-            else {
-                return false;
-            };
-            let frames = planner.walk.frames(graph.nodes[node].module);
-            plan.deferred.is_some()
-                && (plan.keys.iter().any(Keys::is_unknown) || frames.is_some_and(|frames| !frames.are_known()))
+            let Some(resource) = walk.graph.block(block) else { return false };
+            let Some(plan) = blocks.get(resource.node) else { return false };
+            let has_known_modules = walk.frames(resource.module).is_none_or(|frames| frames.are_known());
+            plan.deferred.is_some() && !(plan.keys.are_known() && has_known_modules)
         };
-        self.departures.iter().filter(|(from, ..)| has_unknown_keys(from)).cloned().collect()
+        self.departures.iter().filter(|departure| has_unknown_keys(&departure.from)).cloned().collect()
     }
 
-    pub fn check_sources(&self, planner: &Planner<'_, '_>) -> Diagnostics {
-        self.rules.all.iter().filter_map(|rule| rule.still_declared(planner)).collect()
+    pub fn check_sources(&self, walk: &Walk<'_>, blocks: &Blocks) -> Diagnostics {
+        self.rules.all.iter().filter_map(|rule| rule.still_declared(walk, blocks)).collect()
     }
-}
-
-/// Has the new provider convert an instance whose type or provider has changed.
-fn convert(engine: &Engine, state: &mut State, from: &InstanceAddr, to: &InstanceAddr) -> Result<(), Diagnostic> {
-    let (Some(old), Some(instance)) = (state.provider(to), state.instance(to).cloned()) else { return Ok(()) };
-    let (block, type_name) = (to.block(), &to.resource.type_name);
-    let configured =
-        engine.config.resource(&block).map(|config| engine.config.provider_for(&block.module, config).addr);
-    if from.resource.type_name == *type_name
-        && configured.as_ref().is_none_or(|new| new.source.same_provider(&old.config.source))
-    {
-        return Ok(());
-    }
-    let config =
-        configured.unwrap_or_else(|| engine.config.provider_for_type(&block.module, &block.resource, None).addr);
-    let catalog = engine.providers.schema(&config.source)?;
-    let schema = catalog.resource(to.resource.mode, type_name)?;
-    if !catalog.capabilities.move_state {
-        return Err(Diagnostic::error("move-unsupported", "Unsupported `moved` across resource types")
-            .detail(format!(
-                "The provider {} cannot turn a {} into a {type_name}.",
-                config.source.short(),
-                from.resource.type_name
-            ))
-            .help(
-                "Forget the old resource with a `removed` block, and bring the object back with an `import` block.",
-            ));
-    }
-    let provider = engine.providers.shared(&config.source)?;
-    let new = ProviderInstance { config, key: old.key.clone() };
-    for (deposed, object) in instance.objects() {
-        let request = MoveRequest {
-            source_provider: &old.config.source,
-            source_type: &from.resource.type_name,
-            source_version: object.schema_version,
-            source_state: crate::walk::stored_form(object),
-            source_private: &object.private,
-            source_identity: object.identity.as_ref().map(|json| (object.identity_schema_version, json.as_str())),
-            target_type: type_name,
-        };
-        let converted = provider.move_state(request).into_result()?;
-        let encode = |value, ty| RawJson::encode(value, ty).ok();
-        let attributes =
-            encode(&converted.value, schema.block.ty()).filter(|_| !converted.value.is_null()).ok_or_else(|| {
-                Diagnostic::error("provider-fault", "Provider produced invalid object")
-                    .detail(format!(
-                        "The provider {} gave no whole object for the move of {from}.",
-                        new.config.source.short()
-                    ))
-                    .help("This is a bug in the provider. Use a `removed` block and an `import` block instead.")
-            })?;
-        let is_made_up = engine.stand_ins.as_ref().is_some_and(|it| it.has_made(&object.private));
-        let identity = converted.identity.as_ref().zip(schema.identity.as_ref());
-        let object = Object {
-            schema_version: schema.version,
-            attributes: Some(attributes),
-            attributes_flat: Default::default(),
-            private: if is_made_up { object.private.clone() } else { converted.private.clone() },
-            identity: identity.and_then(|(value, schema)| encode(value, schema.block.ty())),
-            identity_schema_version: schema.identity.as_ref().map_or(0, |schema| schema.version),
-            ..(**object).clone()
-        };
-        state.set_object(
-            &terrane_base::addr::ObjectAddr { instance: to.clone(), deposed: deposed.cloned() },
-            object,
-            &new,
-        );
-    }
-    Ok(())
 }

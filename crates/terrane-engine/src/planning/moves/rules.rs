@@ -1,5 +1,6 @@
 //! `moved` blocks as rules that are looked up by address, so that many blocks cost no more than a few.
 
+use index_vec::{IndexVec, define_index_type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{
     BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ModuleStep, ResourceAddr, Target,
@@ -8,10 +9,20 @@ use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Config, Moved, Repetition};
 
 use crate::dag::Dag;
-use crate::planning::Planner;
+use crate::planning::blocks::Blocks;
+use crate::walk::Walk;
 
-/// One end of a rule, within the module that declares it. The flag says that it stands for a single instance.
-type End = (ModulePath, Target, bool);
+define_index_type! { pub(super) struct RuleId = u32; }
+
+/// One end of a rule.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct End {
+    declared_in: ModulePath,
+    /// Within that module.
+    target: Target,
+    /// Whether it stands for a single instance.
+    is_single: bool,
+}
 
 pub(super) struct Rule<'c> {
     pub block: &'c Moved,
@@ -21,8 +32,8 @@ pub(super) struct Rule<'c> {
 
 #[derive(Default)]
 pub(super) struct Rules<'c> {
-    pub all: Vec<Rule<'c>>,
-    by_source: FxHashMap<End, usize>,
+    pub all: IndexVec<RuleId, Rule<'c>>,
+    by_source: FxHashMap<End, RuleId>,
     /// What some rule names, and for which no move is implied.
     named_blocks: FxHashSet<BlockAddr>,
     named_modules: FxHashSet<ModulePath>,
@@ -30,7 +41,7 @@ pub(super) struct Rules<'c> {
 
 pub(super) struct Hop {
     /// Nothing for an implied move.
-    pub rule: Option<usize>,
+    pub rule: Option<RuleId>,
     pub to: InstanceAddr,
     /// What must be empty, in the peers, for the move to be made.
     pub claims: Target,
@@ -64,48 +75,38 @@ impl<'c> Rules<'c> {
         for (path, block) in
             config.modules().iter().flat_map(|(path, module)| module.moved.iter().map(move |block| (path, block)))
         {
-            let single = is_keyed(&block.from.value) || is_keyed(&block.to.value);
-            let [from, to] = [&block.from.value, &block.to.value].map(|target| {
-                let module = path.calls().iter().chain(target.module().path().calls()).cloned().collect();
-                match target.resource() {
-                    Some(resource) => rules.named_blocks.insert(BlockAddr { module, resource: resource.clone() }),
-                    None => rules.named_modules.insert(module),
-                };
-                match target {
-                    Target::Resource(addr) if single => {
-                        (path.clone(), Target::Instance(addr.instance(InstanceKey::None)), single)
-                    }
-                    _ => (path.clone(), target.clone(), single),
-                }
-            });
+            let from = rules.name_end(path, block, &block.from.value);
+            let to = rules.name_end(path, block, &block.to.value);
             let error = |summary, detail: String| {
                 Diagnostic::error("invalid-move", summary)
                     .detail(detail)
                     .at(&block.span)
                     .help("Remove or correct one `moved` block.")
             };
-            let index = rules.all.len();
+            let index = rules.all.next_idx();
             let same_source =
                 rules.all.get(*rules.by_source.entry(from.clone()).or_insert(index)).filter(|other| other.to != to);
             let same_target =
                 rules.all.get(*by_target.entry(to.clone()).or_insert(index)).filter(|other| other.from != from);
             if from == to {
-                diagnostics.push(error("Redundant move statement", format!("This moves {} to where it is.", from.1)));
+                diagnostics
+                    .push(error("Redundant move statement", format!("This moves {} to where it is.", from.target)));
             } else if let Some(other) = same_source {
-                let detail = format!("{} cannot move both to {} and to {}.", from.1, other.to.1, to.1);
+                let detail = format!("{} cannot move both to {} and to {}.", from.target, other.to.target, to.target);
                 diagnostics.push(error("Ambiguous move statements", detail).label(&other.block.span, "the other move"));
             } else if let Some(other) = same_target {
-                let detail = format!("{} and {} cannot both move to {}.", other.from.1, from.1, to.1);
+                let detail = format!("{} and {} cannot both move to {}.", other.from.target, from.target, to.target);
                 diagnostics.push(error("Ambiguous move statements", detail).label(&other.block.span, "the other move"));
             }
             rules.all.push(Rule { block, from, to });
         }
         let chains =
-            rules.all.iter().enumerate().filter_map(|(index, rule)| Some((index, *rules.by_source.get(&rule.to)?)));
-        for cycle in Dag::new(rules.all.len(), chains.filter(|(first, then)| first != then)).shortest_cycles() {
+            rules.all.iter_enumerated().filter_map(|(index, rule)| Some((index, *rules.by_source.get(&rule.to)?)));
+        let chains: Vec<_> = chains.filter(|(first, then)| first != then).collect();
+        for cycle in Dag::new(rules.all.len(), chains.into_iter()).shortest_cycles() {
             let cycle = || cycle.iter().map(|&index| &rules.all[index]);
             let lines: String = cycle()
-                .map(|rule| format!("\n  {} moves to {} ({})", rule.from.1, rule.to.1, rule.block.span))
+                .map(|rule| format!("\n  {} moves to {} ({})", rule.from.target, rule.to.target, rule.block.span))
                 .collect();
             let error = Diagnostic::error("invalid-move", "Cyclic dependency in move statements")
                 .detail(format!("These moves lead back to where they start:{lines}"))
@@ -115,16 +116,33 @@ impl<'c> Rules<'c> {
         rules
     }
 
+    fn name_end(&mut self, declared_in: &ModulePath, block: &Moved, target: &Target) -> End {
+        let module = declared_in.calls().iter().chain(target.module().path().calls()).cloned().collect();
+        match target.resource() {
+            Some(resource) => self.named_blocks.insert(BlockAddr { module, resource: resource.clone() }),
+            None => self.named_modules.insert(module),
+        };
+        let is_single = is_keyed(&block.from.value) || is_keyed(&block.to.value);
+        let target = match target {
+            Target::Resource(addr) if is_single => Target::Instance(addr.instance(InstanceKey::None)),
+            _ => target.clone(),
+        };
+        End { declared_in: declared_in.clone(), target, is_single }
+    }
+
     /// The most specific rule, of those not used on it yet, that moves an instance.
-    pub fn next(&self, addr: &InstanceAddr, used: &[usize]) -> Option<Hop> {
+    pub fn next(&self, addr: &InstanceAddr, used: &[RuleId]) -> Option<Hop> {
         if self.all.is_empty() {
             return None;
         }
         let steps = addr.module.steps();
         let find = |depth: usize, target: Target, single: bool| {
             let declaring = steps[..depth].iter().map(|step| step.call.clone()).collect();
-            let rule = *self.by_source.get(&(declaring, target, single)).filter(|rule| !used.contains(rule))?;
-            Some((rule, &self.all[rule].to.1))
+            let rule = *self
+                .by_source
+                .get(&End { declared_in: declaring, target, is_single: single })
+                .filter(|rule| !used.contains(rule))?;
+            Some((rule, &self.all[rule].to.target))
         };
         let of_resource = |single: bool| {
             (0..=steps.len()).rev().find_map(|depth| {
@@ -169,7 +187,7 @@ impl<'c> Rules<'c> {
     }
 
     /// Adding `count` makes the one instance the first, and removing it does the reverse, unless a rule says otherwise.
-    pub fn implied(&self, config: &Config, addr: &InstanceAddr, used: &[usize]) -> Option<Hop> {
+    pub fn implied(&self, config: &Config, addr: &InstanceAddr, used: &[RuleId]) -> Option<Hop> {
         let new_key = |repetition: &Repetition, key: &InstanceKey| match (repetition, key) {
             (Repetition::Count(_), InstanceKey::None) => Some(InstanceKey::Int(0)),
             (Repetition::Single | Repetition::Enabled(_), InstanceKey::Int(0)) => Some(InstanceKey::None),
@@ -183,14 +201,20 @@ impl<'c> Rules<'c> {
         for end in (1..=steps.len()).filter(|end| is_candidate(&steps[end - 1].key)) {
             let path: ModulePath = steps[..end].iter().map(|step| step.call.clone()).collect();
             if let Some(key) = new_key(&config.call(&path)?.repetition, &steps[end - 1].key)
-                .filter(|_| !self.named_modules.contains(&path))
+                && !self.named_modules.contains(&path)
             {
                 let outer = with_last_key(&steps[..end], &key);
                 let to = InstanceAddr { module: joined([outer.steps(), &steps[end..]]), ..addr.clone() };
                 return Some(Hop { rule: None, to, claims: Target::Module(outer) });
             }
         }
-        let block = is_candidate(&addr.key).then(|| addr.block()).filter(|block| !self.named_blocks.contains(block))?;
+        if !is_candidate(&addr.key) {
+            return None;
+        }
+        let block = addr.block();
+        if self.named_blocks.contains(&block) {
+            return None;
+        }
         let to = InstanceAddr { key: new_key(&config.resource(&block)?.repetition, &addr.key)?, ..addr.clone() };
         Some(Hop { rule: None, claims: Target::Instance(to.clone()), to })
     }
@@ -198,9 +222,9 @@ impl<'c> Rules<'c> {
 
 impl Rule<'_> {
     /// An error if the configuration still declares what the rule moves away.
-    pub fn still_declared(&self, planner: &Planner<'_, '_>) -> Option<Diagnostic> {
-        let (walk, graph) = (planner.walk, planner.walk.graph);
-        let (path, from, single) = &self.from;
+    pub fn still_declared(&self, walk: &Walk<'_>, blocks: &Blocks) -> Option<Diagnostic> {
+        let graph = walk.graph;
+        let End { declared_in: path, target: from, is_single: single } = &self.from;
         let frames = |path: &ModulePath| walk.frames(*graph.module_ids.get(path)?);
         let declaration = frames(path)?.all.iter().filter(|frame| frame.pattern.is_none()).find_map(|frame| {
             let module = joined([frame.addr.steps(), from.module().steps()]);
@@ -211,15 +235,20 @@ impl Rule<'_> {
             };
             frames(&module.path())?.find(&module)?;
             let addr = ResourceAddr { module, resource: resource.clone() };
-            let node = *graph.blocks.get(&addr.block())?;
-            if let Target::Instance(instance) = from {
-                planner.position(node, &planner.blocks[node].get()?.keys, &addr.instance(instance.key.clone()))?;
+            let resource = graph.block(&addr.block())?;
+            if let Target::Instance(instance) = from
+                && !blocks.get(resource.node)?.keys.declares(walk, resource, &addr.instance(instance.key.clone()))
+            {
+                return None;
             }
-            graph.resource(node)?.config.map(|block| &block.span)
+            resource.config.map(|block| &block.span)
         })?;
         Some(
             Diagnostic::error("move-source-declared", "Moved object still exists")
-                .detail(format!("This moves {from} to {}, but the configuration still declares {from}.", self.to.1))
+                .detail(format!(
+                    "This moves {from} to {}, but the configuration still declares {from}.",
+                    self.to.target
+                ))
                 .at(&self.block.span)
                 .label(declaration, "still declared here")
                 .help("Rename or remove the old block, or remove the `moved` block."),

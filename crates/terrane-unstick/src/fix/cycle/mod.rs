@@ -11,10 +11,11 @@ mod resources;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use terrane_analysis::{Lookup, Obstacle, Searched};
 use terrane_base::addr::{BlockAddr, InstanceAddr, Resource};
 use terrane_base::{Diagnostic, Diagnostics, Span};
 use terrane_config::Config;
-use terrane_engine::{Effort, Engine, Lookup, Obstacle, Searched};
+use terrane_engine::{Effort, Engine};
 
 use self::inline::{Direction, Group};
 use self::resources::{Keying, Writer};
@@ -143,9 +144,9 @@ fn extract_rules(
     let is_sought = is_added.clone();
     let effort = move |addr: &InstanceAddr| if is_sought(&addr.block()) { Effort::Unique } else { Effort::Skip };
     // An inline rule would have been brought in line with its block too.
-    let searched = engine.search(bench.state, &bench.options, true, effort);
+    let searched = terrane_analysis::search(&engine, bench.state, &bench.options, true, effort);
 
-    if searched.planned.plan.errored {
+    if searched.planned.plan.has_failed() {
         let loops = loops(&engine);
         if !loops.is_empty() {
             return Err(other_loops(loops));

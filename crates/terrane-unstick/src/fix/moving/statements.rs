@@ -30,7 +30,7 @@ pub(super) fn fewest(config: &Config, plan: &Plan, moves: &[Move]) -> Vec<Statem
     for whole in moves.iter().flat_map(|it| wholes(&it.to)) {
         *arriving.entry(whole).or_default() += 1;
     }
-    let instances: HashSet<_> = plan.modules.iter().collect();
+    let instances: HashSet<_> = plan.evaluated.modules.iter().collect();
     let choices: Vec<_> = moves.iter().map(|it| wider(config, &instances, it)).collect();
     let mut votes = BTreeMap::<&Statement, usize>::new();
     for statement in choices.iter().flatten() {

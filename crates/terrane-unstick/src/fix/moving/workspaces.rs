@@ -35,7 +35,7 @@ pub(super) fn check(
     };
     let is_concerned = |addr: &InstanceAddr| sources.contains(&addr.block()) || is_rekeyed(addr);
     if let Some(error) = with.diagnostics.iter().find(|it| it.is_error()) {
-        let is_harmless = without.plan.errored && !state.instances().any(|(addr, _)| is_concerned(&addr));
+        let is_harmless = without.plan.has_failed() && !state.instances().any(|(addr, _)| is_concerned(&addr));
         let reason =
             format!("Every workspace sees `moved` blocks, and a plan of {name:?} fails with them: {}.", error.summary);
         return if is_harmless { Ok(()) } else { Err(harm(reason)) };

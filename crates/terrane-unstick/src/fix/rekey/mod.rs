@@ -13,9 +13,10 @@ use std::collections::HashMap;
 
 pub use for_each::for_each;
 pub use keys::keys;
+use terrane_analysis::{ModuleView, ObjectChooser};
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance};
 use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile};
-use terrane_engine::{Action, Casting, Change, Engine, Plan, Vantage};
+use terrane_engine::{Action, Change, Engine, Plan};
 use terrane_syntax::parse_expression;
 use terrane_value::Value;
 
@@ -30,18 +31,24 @@ use crate::rewrite::Edits;
 type KeyMap = HashMap<Slot, Name>;
 
 /// Every instance of the subject's module, with the objects as they are now.
-struct ModuleScopes<'p, 'w, 'a>(Vec<(&'p ModuleInstance, Vantage<'w, 'a>)>);
+struct ModuleScopes<'a>(Vec<(&'a ModuleInstance, ModuleView<'a>)>);
 
-impl ModuleScopes<'_, '_, '_> {
+impl ModuleScopes<'_> {
     fn visit<T>(
         bench: &Workbench<'_>,
         subject: &Subject<'_>,
-        work: impl FnOnce(&ModuleScopes<'_, '_, '_>) -> Result<T, Diagnostics>,
+        work: impl FnOnce(&ModuleScopes<'_>) -> Result<T, Diagnostics>,
     ) -> Result<T, Diagnostics> {
-        bench.engine.rehearse(bench.sound_baseline()?, &bench.options.variables, &mut StoredObjects, |all| {
-            let own = all.iter().filter(|it| subject.paths.contains(it.path()));
-            work(&ModuleScopes(own.filter_map(|it| Some((it.instance()?, *it))).collect()))
-        })?
+        terrane_analysis::rehearse(
+            bench.engine,
+            bench.sound_baseline()?,
+            &bench.options.variables,
+            &mut StoredObjects,
+            |all| {
+                let own = all.iter().filter(|it| subject.paths.contains(it.path()));
+                work(&ModuleScopes(own.filter_map(|it| Some((it.instance()?, *it))).collect()))
+            },
+        )?
     }
 
     /// The value of an expression in each instance of the module where it has one.
@@ -53,7 +60,7 @@ impl ModuleScopes<'_, '_, '_> {
 
 struct StoredObjects;
 
-impl Casting<'_> for StoredObjects {
+impl ObjectChooser<'_> for StoredObjects {
     fn object(&self, change: &Change) -> Option<Value> {
         let is_stored = change.addr.instance.resource.is_managed() && !change.before.is_null();
         Some(if is_stored { &change.before } else { &change.after }.clone())

@@ -20,7 +20,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleStep};
 use terrane_base::{Diagnostic, Diagnostics};
 use terrane_config::{Config, Repetition, ResourceBlock};
-use terrane_engine::{Action, Change, Engine, Plan, PlanOptions, Planned, given_name};
+use terrane_engine::{Action, Change, Draft, Engine, Move, Plan, PlanOptions, Planned, given_name};
 use terrane_state::State;
 
 use self::generated::UniformPlan;
@@ -98,7 +98,7 @@ impl Shifts {
                 break;
             }
             self.add(&plan.prior_state, moves);
-            let shifts = self.origins.iter().map(|(to, from)| (from.clone(), to.clone())).collect();
+            let shifts = self.origins.iter().map(|(to, from)| Move { from: from.clone(), to: to.clone() }).collect();
             latest = Some(engine.plan(state, &PlanOptions { shifts, ..options.clone() }));
         }
         latest
@@ -173,12 +173,12 @@ impl Shifts {
         self.origins.extend(arrivals.into_iter().filter(|(at, origin)| at != origin));
     }
 
-    fn is_proved(&self, first: &Plan, shifted: &Plan) -> bool {
+    fn is_proved(&self, first: &Draft, shifted: &Draft) -> bool {
         // A plan that failed keeps nothing, so no other can be worse.
-        if first.errored {
+        if first.has_failed() {
             return true;
         }
-        if shifted.errored {
+        if shifted.has_failed() {
             return false;
         }
         let was_destroyed = |addr: &InstanceAddr| first.change(&addr.current()).is_some_and(|it| it.action.destroys());

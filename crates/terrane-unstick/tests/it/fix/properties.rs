@@ -187,7 +187,7 @@ fn outcome(seed: u64, are_distinct: bool) -> Outcome {
     }
     // A block that moves a whole module may take along more than was listed.
     let fixed = Engine { config: Arc::new(proposal.rewrite.load(&edited.config).unwrap()), ..edited };
-    let changes = plan(&fixed, proposal.state.as_ref().unwrap_or(&state), &options).changes;
+    let changes = plan(&fixed, proposal.state.as_ref().unwrap_or(&state), &options).changes.clone();
     for change in changes.iter().filter(|it| it.action == Action::NoOp && proposal.state.is_none()) {
         let stored = change.moved_from.as_ref().unwrap_or(&change.addr.instance);
         assert_eq!(truth[&stored.to_string()], change.addr.to_string(), "{story}");

@@ -45,7 +45,7 @@ fn finding_what_is_remade_asks_no_provider() {
     cloud.take_calls();
     plan(&edited, &state, &options);
     let calls_of_a_plan = cloud.take_calls().len();
-    let hazards = harm::plan(&edited, &state, &options).plan.hazards;
+    let hazards = harm::plan(&edited, &state, &options).plan.hazards.to_vec();
     assert_eq!((hazards.len(), cloud.take_calls().len()), (400, calls_of_a_plan));
 }
 
@@ -56,7 +56,7 @@ fn the_hazard_sees_through_null_arguments_and_chains() {
     let text = |name| chain(name, 3).replace("{}", "{ size = null }");
     let state = apply(&engine(&text("old"), &cloud), &State::default(), &options);
     let edited = engine(&text("new"), &cloud);
-    let hazards = harm::plan(&edited, &state, &options).plan.hazards;
+    let hazards = harm::plan(&edited, &state, &options).plan.hazards.to_vec();
     // The first has no argument to tell it by.
     assert_eq!(hazards.len(), 2);
     for (n, hazard) in (1..).zip(hazards) {

@@ -62,7 +62,9 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
         }
     };
     if !flags.plan {
-        return engine.inspect_state(&state, &options.variables, converse)?;
+        let mut errors = Diagnostics::new();
+        let conversation = engine.inspect_state(&state, &options.variables, &mut errors, converse);
+        return conversation.map_err(|_| errors)?;
     }
     engine.inspect_plan(&state, &options, |evaluation, Planned { diagnostics, .. }| match evaluation {
         Some(evaluation) => Ok(converse(evaluation, diagnostics)),
@@ -124,8 +126,8 @@ fn evaluate(values: &RootScope<'_>, text: &str) -> Result<(Value, Diagnostics), 
     let expr = terrane_syntax::parse_expression(&SourceFile::new(terrane_eval::CONSOLE_INPUT, format!("{text}\n")))?;
     let mut diagnostics = Diagnostics::new();
     match values.evaluate(&expr, &mut diagnostics) {
-        Some(value) if !diagnostics.has_errors() => Ok((value, diagnostics)),
-        _ => Err(diagnostics),
+        Ok(value) => Ok((value, diagnostics)),
+        Err(_) => Err(diagnostics),
     }
 }
 

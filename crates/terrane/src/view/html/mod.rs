@@ -8,9 +8,10 @@ use std::collections::HashMap;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+use terrane_analysis::Chain;
 use terrane_base::Diagnostic;
 use terrane_base::addr::BlockAddr;
-use terrane_engine::{Action, Cause, Chain, Change, Deferred, Owner, Plan};
+use terrane_engine::{Action, Cause, Change, Deferred, Draft, Owner};
 use terrane_provider::Providers;
 
 use super::diagnostics::DiagnosticStyle;
@@ -56,7 +57,7 @@ struct Entry {
 
 /// `chains` has, for each deferred block, the way to its first cause, if it has one of its own.
 pub fn page(
-    plan: &Plan,
+    plan: &Draft,
     diagnostics: &[Diagnostic],
     dependencies: &Dependencies,
     chains: &[Chain],
@@ -82,10 +83,10 @@ pub fn page(
     let mut outputs = String::new();
     plan::outputs(&mut outputs, plan, COLOR);
     let mut warnings = Vec::new();
-    if plan.errored {
+    if plan.has_failed() {
         warnings.push("Planning failed. This is only the part that was planned, and it cannot be applied.");
     }
-    if !plan.targets.is_empty() || !plan.excludes.is_empty() {
+    if !plan.request.targets.is_empty() || !plan.request.excludes.is_empty() {
         warnings.push("-target or -exclude limits this plan to a part of the configuration.");
     }
     if plan.round.earlier > 0 {
@@ -93,7 +94,7 @@ pub fn page(
     }
     let page = Page {
         summary: if plan.has_changes() { format!("Plan: {}", plan::summary(plan)) } else { "No changes.".to_owned() },
-        timestamp: plan.timestamp.clone(),
+        timestamp: plan.request.timestamp.clone(),
         hazards: hazards::paragraphs(plan, Palette::default()),
         diagnostics: super::diagnostics::render(
             diagnostics,

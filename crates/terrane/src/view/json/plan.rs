@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance, ProviderConfigAddr};
 use terrane_base::{Diagnostic, Name, TERRAFORM_VERSION};
 use terrane_config::Config;
-use terrane_engine::{Action, Cause, Change, Deferred, OutputChange, Owner, Plan, Reason};
+use terrane_engine::{Action, Change, Deferred, DeferredInstance, Draft, OutputChange, Plan, Reason};
 use terrane_provider::Providers;
 use terrane_state::Output;
 use terrane_value::{Path, PathStep, Type, Value};
@@ -66,7 +66,7 @@ struct ResourceChange {
     deposed: Option<Name>,
     change: ValueChange,
     #[serde(skip_serializing_if = "Option::is_none")]
-    action_reason: Option<Reason>,
+    action_reason: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -98,7 +98,7 @@ struct DeferredChange {
     resource_change: ResourceChange,
 }
 
-pub fn plan(plan: &Plan, config: &Config, providers: &dyn Providers) -> Result<PlanDocument, Diagnostic> {
+pub fn plan(plan: &Draft, config: &Config, providers: &dyn Providers) -> Result<PlanDocument, Diagnostic> {
     let entry = |change: &Change| {
         let mut entry = ResourceChange::new(change);
         entry.change.before_identity = identity(&change.before_identity);
@@ -125,6 +125,7 @@ pub fn plan(plan: &Plan, config: &Config, providers: &dyn Providers) -> Result<P
         hazards: plan.hazards.iter().map(|hazard| hazards::to_json(hazard, plan)).collect(),
         warnings: Vec::new(),
         variables: plan
+            .request
             .variables
             .iter()
             .map(|(name, value)| (name.clone(), json!({"value": Known(value.clone())})))
@@ -140,12 +141,12 @@ pub fn plan(plan: &Plan, config: &Config, providers: &dyn Providers) -> Result<P
             .collect(),
         prior_state: prior_state(plan, providers)?,
         configuration: configuration::document(config, providers)?,
-        relevant_attributes: plan.relevant_attributes.iter().map(relevant).collect(),
+        relevant_attributes: plan.evaluated.relevant_attributes.iter().map(relevant).collect(),
         checks: checks::results(&plan.checks),
-        timestamp: plan.timestamp.clone(),
-        applyable: plan.has_changes() && !plan.errored,
+        timestamp: plan.request.timestamp.clone(),
+        applyable: plan.has_changes() && !plan.has_failed(),
         complete: plan.is_complete(),
-        errored: plan.errored,
+        errored: plan.has_failed(),
     })
 }
 
@@ -187,15 +188,13 @@ fn planned_values(plan: &Plan, providers: &dyn Providers) -> Result<Values, Diag
 }
 
 fn deferred_changes<'a>(block: &'a Deferred, plan: &Plan) -> impl Iterator<Item = DeferredChange> + use<'a> {
-    let reason = match &block.cause {
-        Cause::Unknown { owner: Owner::Resource | Owner::Module(_), .. } => "instance_count_unknown",
-        Cause::Unknown { owner: Owner::Import, .. } => "resource_config_unknown",
-        Cause::Unknown { owner: Owner::Provider(_), .. } | Cause::Provider { .. } => "provider_config_unknown",
-        Cause::Upstream { .. } | Cause::Move { .. } | Cause::Sharing { .. } => "deferred_prereq",
-    };
+    let reason = block.cause.json_reason();
     let explanation = deferred::reasons(block, plan).join(" ");
-    let unexpanded = if block.instances.is_empty() { Some((deferred::name(block), Value::dynamic())) } else { None };
-    block.instances.iter().cloned().chain(unexpanded).map(move |(address, after)| {
+    let mut instances = block.instances.clone();
+    if instances.is_empty() {
+        instances.push(DeferredInstance { address: deferred::name(block), arguments: Value::dynamic() });
+    }
+    instances.into_iter().map(move |DeferredInstance { address, arguments: after }| {
         let resource = &block.block.resource;
         let suffix = format!(".{resource}");
         let module_address = address.rfind(&suffix).map_or("", |end| &address[..end]).to_owned();
@@ -230,7 +229,7 @@ impl PlanDocument {
             entry.change.actions = &["open"];
             entry
         };
-        self.resource_changes.splice(..0, plan.opened.iter().map(entry));
+        self.resource_changes.splice(..0, plan.evaluated.opened.iter().map(entry));
     }
 }
 
@@ -248,7 +247,7 @@ impl ResourceChange {
                 importing: importing(change),
                 ..ValueChange::new(change.action, &change.before, &change.after)
             },
-            action_reason: change.reason,
+            action_reason: change.reason.map(Reason::as_str),
         }
     }
 }

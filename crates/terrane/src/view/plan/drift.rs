@@ -19,7 +19,7 @@ pub fn write(out: &mut String, plan: &Plan, providers: &dyn Providers, palette: 
     }
     let note = palette.paint(Ink::BoldCyan, "Note:");
     put!(out, "\n{note} {}\n{entries}\n", palette.paint(Ink::Bold, "Objects have changed outside of terrane"));
-    out.push_str(match plan.mode {
+    out.push_str(match plan.request.mode {
         Mode::RefreshOnly => {
             "Applying this refresh-only plan saves these changes to the state, and undoes none of them.\n"
         }
@@ -30,18 +30,18 @@ pub fn write(out: &mut String, plan: &Plan, providers: &dyn Providers, palette: 
 
 /// The drift that JSON lists. A move alone is among an ordinary plan's changes, so it is not repeated here.
 pub fn reported(plan: &Plan) -> impl Iterator<Item = &Change> {
-    plan.drift.iter().filter(|drift| drift.action != Action::NoOp || plan.mode == Mode::RefreshOnly)
+    plan.drift.iter().filter(|drift| drift.action != Action::NoOp || plan.request.mode == Mode::RefreshOnly)
 }
 
 pub fn entries(plan: &Plan, providers: &dyn Providers, palette: Palette) -> String {
     let mut out = String::new();
-    let everything = plan.mode == Mode::RefreshOnly;
+    let everything = plan.request.mode == Mode::RefreshOnly;
     // Drift that leads to no change is not worth an ordinary plan's space.
     if plan.drift.is_empty() || !(everything || plan.has_changes()) {
         return out;
     }
     let mut relevant: HashMap<&InstanceAddr, Vec<&Path>> = HashMap::new();
-    plan.relevant_attributes.iter().for_each(|(addr, path)| relevant.entry(addr).or_default().push(path));
+    plan.evaluated.relevant_attributes.iter().for_each(|(addr, path)| relevant.entry(addr).or_default().push(path));
     for drift in &plan.drift {
         let addr = &drift.addr.instance;
         // A reference to a whole resource has no key, and stands for each of its instances.

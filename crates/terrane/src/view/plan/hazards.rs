@@ -30,7 +30,7 @@ fn paragraph(plan: &Plan, hazards: &[Hazard], palette: Palette) -> String {
     if hazards.len() > SHOWN {
         put!(out, "\n  ... and {} more, which `terrane show -json` lists.\n", hazards.len() - SHOWN);
     }
-    let unaccepted: Vec<_> = hazards.iter().filter(|hazard| !hazard.is_covered_by(&plan.accepted)).collect();
+    let unaccepted: Vec<_> = hazards.iter().filter(|hazard| !plan.hazards.is_accepted(hazard)).collect();
     match unaccepted[..] {
         [] => out.push_str("  This has been accepted with -accept.\n"),
         [only] => indent(&mut out, &format!("If it is meant, answer yes when asked, or give {}", only.flag())),
@@ -49,7 +49,7 @@ pub fn write(out: &mut String, plan: &Plan, palette: Palette) {
 
 /// The line that ends a plan, since its beginning may have scrolled away.
 pub fn reminder(out: &mut String, plan: &Plan, palette: Palette) {
-    let count = plan.unaccepted_hazards().count();
+    let count = plan.hazards.unaccepted().count();
     if count > 0 {
         let text = format!("This plan has {}, shown at its top.", plural(count, "hazard"));
         put!(out, "\n{} An unattended apply will stop.\n", palette.paint(Ink::BoldRed, text));
@@ -59,7 +59,7 @@ pub fn reminder(out: &mut String, plan: &Plan, palette: Palette) {
 /// The hazards again, for the person who is about to accept them.
 pub fn before_question(plan: &Plan, palette: Palette) -> String {
     let mut out = String::new();
-    if plan.unaccepted_hazards().next().is_some() {
+    if plan.hazards.unaccepted().next().is_some() {
         write(&mut out, plan, palette);
     }
     out
@@ -67,12 +67,12 @@ pub fn before_question(plan: &Plan, palette: Palette) -> String {
 
 pub fn to_json(hazard: &Hazard, plan: &Plan) -> Json {
     json!({
-        "code": hazard.code,
+        "code": hazard.code.as_str(),
         "address": hazard.address,
         "summary": hazard.code.summary(),
         "explanation": SECRETS.hide(&hazard.explanation),
         "ways_out": hazard.ways_out.iter().map(|way| SECRETS.hide(way)).collect::<Vec<_>>(),
-        "place": hazard.at,
-        "accepted": hazard.is_covered_by(&plan.accepted),
+        "place": hazard.at.as_ref().map(|at| json!({"file": at.file, "line": at.line})),
+        "accepted": plan.hazards.is_accepted(hazard),
     })
 }

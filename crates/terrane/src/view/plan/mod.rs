@@ -7,7 +7,7 @@ pub mod hazards;
 pub mod recap;
 
 use terrane_base::map_runs;
-use terrane_engine::{Action, Change, Mode, Plan};
+use terrane_engine::{Action, Change, Draft, Mode, Plan};
 use terrane_provider::Providers;
 
 use super::diff::Printer;
@@ -18,7 +18,7 @@ const LONG: usize = 50;
 /// The fewest changes that are laid out on a thread of their own.
 const WORTH_A_THREAD: usize = 200;
 
-pub fn render(plan: &Plan, providers: &dyn Providers, palette: Palette) -> String {
+pub fn render(plan: &Draft, providers: &dyn Providers, palette: Palette) -> String {
     let mut out = String::new();
     hazards::write(&mut out, plan, palette);
     if plan.round.earlier > 0 {
@@ -34,7 +34,7 @@ pub fn render(plan: &Plan, providers: &dyn Providers, palette: Palette) -> Strin
     let changes: Vec<&Change> = shown(plan).collect();
     let has_actions = !changes.is_empty() || !plan.deferred.is_empty();
     let has_outputs = plan.outputs.values().any(|output| output.action != Action::NoOp);
-    if drifted && (has_actions || has_outputs || plan.mode != Mode::RefreshOnly) {
+    if drifted && (has_actions || has_outputs || plan.request.mode != Mode::RefreshOnly) {
         put!(out, "\n{}\n", palette.paint(Ink::Grey, rule()));
     }
     if has_actions {
@@ -104,7 +104,7 @@ pub fn counts(counts: &[Count]) -> String {
     shown.map(|Count { number, words, .. }| format!("{number} {words}")).collect::<Vec<_>>().join(", ") + "."
 }
 
-fn actions(out: &mut String, plan: &Plan, changes: &[&Change], providers: &dyn Providers, palette: Palette) {
+fn actions(out: &mut String, plan: &Draft, changes: &[&Change], providers: &dyn Providers, palette: Palette) {
     let legend = [
         (Action::Create, "create"),
         (Action::Update, "update in-place"),
@@ -119,7 +119,7 @@ fn actions(out: &mut String, plan: &Plan, changes: &[&Change], providers: &dyn P
         out.push_str("\nResource actions are indicated with the following symbols:\n");
     }
     used.for_each(|(action, meaning)| put!(out, "{} {meaning}\n", change::symbol(*action, palette)));
-    out.push_str(if plan.errored {
+    out.push_str(if plan.has_failed() {
         "\nterrane planned the following actions, but then encountered a problem:\n"
     } else {
         "\nterrane will perform the following actions:\n"
@@ -155,8 +155,8 @@ pub fn outputs(out: &mut String, plan: &Plan, palette: Palette) {
     }
 }
 
-fn no_actions(out: &mut String, plan: &Plan, has_outputs: bool, drifted: bool, palette: Palette) {
-    if plan.errored {
+fn no_actions(out: &mut String, plan: &Draft, has_outputs: bool, drifted: bool, palette: Palette) {
+    if plan.has_failed() {
         return put!(
             out,
             "\n{} No plan was made, because of the errors below.\n",
@@ -167,7 +167,7 @@ fn no_actions(out: &mut String, plan: &Plan, has_outputs: bool, drifted: bool, p
         return out
             .push_str("\nApplying this plan saves these output values to the state, and changes no infrastructure.\n");
     }
-    let verdict = match plan.mode {
+    let verdict = match plan.request.mode {
         Mode::RefreshOnly if drifted => return,
         Mode::RefreshOnly => "Your infrastructure still matches the configuration.",
         Mode::Destroy => "No objects need to be destroyed.",

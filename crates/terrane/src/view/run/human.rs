@@ -6,7 +6,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use terrane_base::addr::ObjectAddr;
 use terrane_base::{Diagnostic, plural};
-use terrane_engine::{Activity, Ending, Event, Events, Phase, Plan, Run};
+use terrane_engine::{Activity, Draft, Ending, Event, Events, Phase, Run};
 use terrane_provider::Providers;
 use terrane_state::State;
 
@@ -140,12 +140,12 @@ impl RunView for Terminal {
         view::diagnostics(&self.ui, diagnostics);
     }
 
-    fn plan(&self, plan: &Plan, providers: &dyn Providers) {
+    fn plan(&self, plan: &Draft, providers: &dyn Providers) {
         self.saved_plan(plan, providers);
         self.print(&plan::render(plan, providers, self.palette));
     }
 
-    fn saved_plan(&self, plan: &Plan, _: &dyn Providers) {
+    fn saved_plan(&self, plan: &Draft, _: &dyn Providers) {
         let (tally, mut screen) = (plan.tally(), self.screen.lock());
         (screen.planned, screen.ended) = (tally.added + tally.changed + tally.destroyed, 0);
     }

@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 use terrane_base::addr::{InstanceAddr, ObjectAddr};
 use terrane_base::{Diagnostic, TERRAFORM_VERSION, VERSION};
-use terrane_engine::{Action, Change, Event, Events, Plan, Reason, Run, Tally};
+use terrane_engine::deferral::StoredCause;
+use terrane_engine::{Action, Change, Draft, Event, Events, Reason, Run, Tally};
 use terrane_eval::SECRETS;
 use terrane_provider::Providers;
 use terrane_state::State;
@@ -94,7 +95,7 @@ impl RunView for Stream {
         }
     }
 
-    fn plan(&self, plan: &Plan, _: &dyn Providers) {
+    fn plan(&self, plan: &Draft, _: &dyn Providers) {
         let mut out = hazard_lines(plan);
         for drift in drift::reported(plan) {
             let text = format!("{}: Drift detected ({})", drift.addr.instance, action(drift));
@@ -103,10 +104,10 @@ impl RunView for Stream {
         out.extend(shown(plan).map(planned_change));
         for block in &plan.deferred {
             let (name, reason) = (deferred::name(block), deferred::reasons(block, plan).join(" "));
-            let fields = json!({"deferred": {"addr": name, "cause": block.cause}});
+            let fields = json!({"deferred": {"addr": name, "cause": StoredCause::from(block.cause.clone())}});
             out += &line("deferred_change", &format!("{name}: Deferred, since {reason}"), fields);
         }
-        if !plan.errored {
+        if !plan.has_failed() {
             let mut changes = counts(plan.tally(), "plan");
             if !plan.deferred.is_empty() {
                 changes["deferred"] = json!(plan.deferred.len());
@@ -126,7 +127,7 @@ impl RunView for Stream {
         self.ui.print(out);
     }
 
-    fn saved_plan(&self, plan: &Plan, _: &dyn Providers) {
+    fn saved_plan(&self, plan: &Draft, _: &dyn Providers) {
         let actions = shown(plan).filter(|change| change.action != Action::NoOp);
         self.ui.print(hazard_lines(plan) + &actions.map(planned_change).collect::<String>());
     }
@@ -215,7 +216,7 @@ fn resource(addr: &InstanceAddr) -> Json {
     })
 }
 
-fn hazard_lines(plan: &Plan) -> String {
+fn hazard_lines(plan: &Draft) -> String {
     let lines = plan.hazards.iter().map(|hazard| {
         let text = format!("{}: Hazard [{}]: {}", hazard.address, hazard.code, hazard.explanation);
         line("hazard", &text, json!({"@level": "warn", "hazard": hazards::to_json(hazard, plan)}))
@@ -246,7 +247,7 @@ fn change(change: &Change) -> Json {
             Reason::ReplaceBecauseCannotUpdate => json!("cannot_update"),
             Reason::ReplaceByRequest => json!("requested"),
             Reason::ReplaceByTriggers => json!("replace_triggered_by"),
-            other => json!(other),
+            other => json!(other.as_str()),
         };
     }
     entry

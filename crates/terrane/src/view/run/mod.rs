@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use terrane_base::Diagnostic;
-use terrane_engine::{Ending, Engine, Events, Plan, Run, Tally};
+use terrane_engine::{Draft, Ending, Engine, Events, Run, Tally};
 use terrane_provider::Providers;
 use terrane_state::State;
 
@@ -26,10 +26,10 @@ pub trait RunView: Events {
     fn diagnostics(&self, diagnostics: &[Diagnostic]);
 
     /// A plan that was just made.
-    fn plan(&self, plan: &Plan, providers: &dyn Providers);
+    fn plan(&self, plan: &Draft, providers: &dyn Providers);
 
     /// A plan that was reviewed earlier and is about to be applied.
-    fn saved_plan(&self, plan: &Plan, providers: &dyn Providers);
+    fn saved_plan(&self, plan: &Draft, providers: &dyn Providers);
 
     /// How to apply a plan, given the file that it was saved to, if any.
     fn next_step(&self, saved_to: Option<&str>);

@@ -36,12 +36,7 @@ pub(super) struct Sequence {
 }
 
 /// Best first. `block` is the text of the block.
-pub(super) fn keyings(
-    module: &Module,
-    counted: &Counted<'_>,
-    scopes: &ModuleScopes<'_, '_, '_>,
-    block: &str,
-) -> Vec<Keying> {
+pub(super) fn keyings(module: &Module, counted: &Counted<'_>, scopes: &ModuleScopes<'_>, block: &str) -> Vec<Keying> {
     let list = bare(counted.list);
     let list = names::call(list, &["keys", "values"]).and_then(<[_]>::first).map_or(list, bare);
     let text = list.span().text();

@@ -75,7 +75,7 @@ fn choose(
     bench: &Workbench<'_>,
     subject: &Subject<'_>,
     counted: &Counted<'_>,
-    scopes: &ModuleScopes<'_, '_, '_>,
+    scopes: &ModuleScopes<'_>,
 ) -> Result<(Keying, KeyMap), Diagnostics> {
     let refusal = |summary, reason: &str, help| declined(summary, reason).at(counted.list.span()).help(help);
     let by_hand = "Write the `for_each` by hand with keys of your choice, and then run:\n  terrane fix moves";

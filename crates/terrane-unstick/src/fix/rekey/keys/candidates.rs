@@ -41,12 +41,7 @@ pub(super) enum Source {
 }
 
 /// Best first. `block` is the text of the block.
-pub(super) fn candidates(
-    module: &Module,
-    expr: &Expr,
-    scopes: &ModuleScopes<'_, '_, '_>,
-    block: &str,
-) -> Vec<Candidate> {
+pub(super) fn candidates(module: &Module, expr: &Expr, scopes: &ModuleScopes<'_>, block: &str) -> Vec<Candidate> {
     let inner = unwrapped(module, expr);
     let item = fresh_name("item", inner.span().text());
     let text = match inner.kind() {
@@ -136,7 +131,7 @@ struct Loop<'e> {
 }
 
 impl Loop<'_> {
-    fn candidates(&self, scopes: &ModuleScopes<'_, '_, '_>, block: &str) -> Vec<Candidate> {
+    fn candidates(&self, scopes: &ModuleScopes<'_>, block: &str) -> Vec<Candidate> {
         let For { key_name, value_name, collection, .. } = self.each;
         let collection = match names::call(collection, &["values"]) {
             Some([map]) if key_name.is_none() => map,

@@ -96,12 +96,7 @@ fn check_upstream(bench: &Workbench<'_>, subject: &Subject<'_>, collection: &str
 }
 
 /// Maps that have the elements of a collection of text as their values, under other keys.
-pub(super) fn keyed_values(
-    module: &Module,
-    expr: &Expr,
-    scopes: &ModuleScopes<'_, '_, '_>,
-    block: &str,
-) -> Vec<String> {
+pub(super) fn keyed_values(module: &Module, expr: &Expr, scopes: &ModuleScopes<'_>, block: &str) -> Vec<String> {
     let all = candidates(module, expr, scopes, block).into_iter();
     all.filter(|it| it.old_key == "each.value" && !matches!(it.source, Source::Position))
         .map(|it| it.for_each)
@@ -129,7 +124,7 @@ fn choose(
     bench: &Workbench<'_>,
     subjects: &[Subject<'_>],
     expr: &Expr,
-    scopes: &ModuleScopes<'_, '_, '_>,
+    scopes: &ModuleScopes<'_>,
 ) -> Result<Choice, Diagnostics> {
     let subject = &subjects[0];
     let mut clash = None;
@@ -155,7 +150,7 @@ fn choose(
 }
 
 /// An instance whose old key is not known has no object yet.
-fn key_map(scopes: &ModuleScopes<'_, '_, '_>, candidate: &Candidate, for_each: &Expr) -> Result<KeyMap, String> {
+fn key_map(scopes: &ModuleScopes<'_>, candidate: &Candidate, for_each: &Expr) -> Result<KeyMap, String> {
     let mut keys = KeyMap::new();
     let text = |value: &Value| convert(value, &Type::String).ok()?.as_name().cloned();
     let pairs_by_module = scopes.values(&candidate.pairs);

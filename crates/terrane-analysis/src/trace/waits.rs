@@ -1,0 +1,255 @@
+//! Why something waits: for keys that are not known, for a later round, or to be read during the apply.
+
+use terrane_base::Span;
+use terrane_base::addr::InstanceKey;
+use terrane_config::{Import, ImportId};
+use terrane_syntax::Expr;
+
+use super::arguments::arguments;
+use super::focus::{Step, pick};
+use super::values::Instance;
+use super::{Hop, HopKind, Interest, Site, Tracer, Visit, quietly};
+use terrane_engine::decode::decode_body;
+use terrane_engine::graph::{Edge, Kind, Link, NodeId, Repeating};
+use terrane_engine::walk::{Each, FIRST_FRAME, FrameId};
+use terrane_engine::{Action, Cause};
+
+/// How many of the changes that delay a read are explained.
+const MOST_DELAYS: usize = 5;
+
+impl<'a> Tracer<'a> {
+    /// Follows the `count`, `for_each` or `enabled` of a node, in one instance of the module that it is written in.
+    pub(super) fn keys(&mut self, node: NodeId, frame: FrameId, interest: &Interest) {
+        let Some(Repeating { module, repetition }) = self.walk.graph.repeating(node) else { return };
+        let Some((keyword, expr)) = repetition.keyword().zip(repetition.expr()) else { return };
+        let subject = format!("the {keyword} of {}", self.walk.graph.name(node));
+        self.follow(&subject, &self.site(module, frame), expr, shape_of(keyword), interest);
+    }
+
+    /// Follows the first argument that leaves a node's instances unknown, or the one at `only`.
+    pub(super) fn unknown_arguments(&mut self, node: NodeId, only: Option<&Span>) {
+        let graph = self.walk.graph;
+        let own = self.site(graph.nodes[node].module, FIRST_FRAME);
+        let candidates: Vec<(&str, &Expr, Site<'a>)> = match (&graph.nodes[node].kind, graph.repeating(node)) {
+            (_, Some(Repeating { module, repetition })) => self
+                .walk
+                .each_frame(module)
+                .filter_map(|(frame, _)| Some((repetition.keyword()?, repetition.expr()?, self.site(module, frame))))
+                .collect(),
+            (Kind::Provider(provider), _) => {
+                provider.config.iter().flat_map(|it| &it.for_each).map(|expr| ("for_each", expr, own.clone())).collect()
+            }
+            (Kind::Import(import), _) => self.import_arguments(import, &own),
+            _ => Vec::new(),
+        };
+        for (keyword, expr, site) in
+            candidates.into_iter().filter(|(_, expr, _)| only.is_none_or(|span| span == expr.span()))
+        {
+            let focus = shape_of(keyword);
+            let origins =
+                quietly(self.at(&site), expr).and_then(|value| pick(&value, focus)).map(|part| part.origins());
+            if let Some(origins) = origins.filter(|origins| !origins.is_empty()) {
+                return self.follow(
+                    &format_args!("the {keyword} of {}", graph.name(node)),
+                    &site,
+                    expr,
+                    focus,
+                    &Interest::Unknown(origins),
+                );
+            }
+        }
+    }
+
+    fn import_arguments(&self, import: &'a Import, site: &Site<'a>) -> Vec<(&'static str, &'a Expr, Site<'a>)> {
+        let id = match &import.id {
+            ImportId::Id(expr) => ("id", expr),
+            ImportId::Identity(expr) => ("identity", expr),
+        };
+        let mut found: Vec<_> = import.for_each.iter().map(|expr| ("for_each", expr, site.clone())).collect();
+        let sites = match import.for_each.as_ref().map(|expr| quietly(self.at(site), expr)) {
+            None => vec![site.clone()],
+            Some(all) => {
+                let elements = all.iter().flat_map(|all| all.children().iter().enumerate().map(move |it| (all, it)));
+                let each = |(all, (position, element)): (_, (_, &terrane_value::Value))| {
+                    Each::Entry(terrane_eval::element_key(all, position), Some(element.clone()))
+                };
+                elements.map(|element| Site { each: each(element), ..site.clone() }).collect()
+            }
+        };
+        for site in sites {
+            found.extend(
+                import
+                    .to
+                    .keys()
+                    .map(|key| ("key", key))
+                    .chain([id])
+                    .map(|(keyword, expr)| (keyword, expr, site.clone())),
+            );
+        }
+        found
+    }
+
+    pub(super) fn deferred(&mut self, node: NodeId) {
+        let graph = self.walk.graph;
+        let span = graph.resource(node).and_then(|resource| resource.span());
+        if self.seen.insert(Visit::Deferral(node)) {
+            self.hop(Hop::new(HopKind::Action, graph.name(node), "is deferred to a later round", span), |this| {
+                this.deferral(node)
+            });
+        }
+    }
+
+    /// A node's own cause if it has one, and otherwise the edge that leads towards one.
+    fn deferral(&mut self, node: NodeId) {
+        let (walk, graph) = (self.walk, self.walk.graph);
+        let resource = graph.resource(node);
+        let helpers =
+            resource.into_iter().flat_map(|resource| resource.imports.iter().copied().chain([resource.provider]));
+        if std::iter::once(node).chain(helpers).any(|node| self.adds(|this| this.unknown_arguments(node, None))) {
+            return;
+        }
+        let deferred = || graph.nodes[node].edges.iter().filter(|edge| walk.deferral(edge.to).is_some());
+        match (
+            deferred().min_by_key(|edge| edge.link != Link::Containment),
+            walk.deferral(node).map(|it| &it.cause),
+            resource,
+        ) {
+            (Some(edge), ..) => self.waits_for(node, edge),
+            (_, Some(Cause::Provider { error, .. }), Some(resource)) => self.failed_provider(resource.provider, error),
+            (_, Some(Cause::Unknown { .. } | Cause::Upstream { .. }), _) => {}
+            (_, Some(cause), _) => {
+                let awaited = graph.resources().find(|it| Some(&*it.addr.to_string()) == cause.awaited_block());
+                self.hop(Hop::new(HopKind::Dependency, graph.name(node), cause.statement(), None), |this| {
+                    if let Some(awaited) = awaited {
+                        this.deferred(awaited.node);
+                    }
+                });
+            }
+            _ => {}
+        }
+    }
+
+    fn waits_for(&mut self, node: NodeId, edge: &Edge) {
+        let graph = self.walk.graph;
+        let onward = |this: &mut Self| {
+            if graph.resource(edge.to).is_some() { this.deferred(edge.to) } else { this.deferral(edge.to) }
+        };
+        if edge.link == Link::Containment {
+            return onward(self);
+        }
+        let statement = format!("{} {}", graph.verb(node, edge), graph.name(edge.to));
+        let kind = if edge.link == Link::Reference { HopKind::Reference } else { HopKind::Dependency };
+        self.hop(Hop::new(kind, graph.name(node), statement, edge.span.as_ref()), onward);
+    }
+
+    fn failed_provider(&mut self, node: NodeId, error: &str) {
+        let graph = self.walk.graph;
+        let Some((provider, block)) = graph.provider(node).and_then(|provider| Some((provider, provider.config?)))
+        else {
+            return;
+        };
+        let (name, site) = (graph.name(node), self.site(graph.nodes[node].module, FIRST_FRAME));
+        let config =
+            decode_body(&block.body, &provider.schema.provider, &self.at(&site), &mut terrane_base::Diagnostics::new());
+        let interest = Interest::Unknown(config.origins());
+        let statement =
+            format!("fails while its arguments are not known: {}", error.lines().next().unwrap_or_default());
+        self.hop(Hop::new(HopKind::Dependency, &name, statement, Some(&block.span)), |this| {
+            for argument in arguments(&block.body, &provider.schema.provider, &[]) {
+                let slice = this.slice(&site, &argument.expr, &argument.bound, &argument.focus, &interest);
+                this.uses(&format_args!("an argument of {name}"), &site, slice.uses, &interest);
+            }
+        });
+    }
+
+    /// Why a data source is not read during the plan.
+    pub(super) fn delay(&mut self, it: &Instance<'a>) {
+        if !self.seen.insert(Visit::Delay(it.node)) {
+            return;
+        }
+        let (walk, graph, config) = (self.walk, self.walk.graph, self.config(it));
+        if !config.origins().is_empty() {
+            for (step, argument) in config.steps().filter(|(_, argument)| !argument.origins().is_empty()) {
+                let interest = Interest::Unknown(argument.origins());
+                self.follow_arguments(&format_args!("{}{step}", it.addr), it, &[Step::from(&step)], &interest);
+            }
+            return;
+        }
+        let pending =
+            graph.delaying(it.node).into_iter().filter(|&other| walk.delays(other, it.site.module, &it.addr.module));
+        let mut explained = Vec::new();
+        for other in pending {
+            let name = graph.name(other);
+            let hop = match self.delaying_edge(it.node, other) {
+                Some((holder, edge)) => {
+                    let behind = if edge.to == other { String::new() } else { format!(", which waits for {name}") };
+                    let statement = format!("{} {}{behind}", graph.verb(holder, edge), graph.name(edge.to));
+                    Hop::new(HopKind::Dependency, graph.name(holder), statement, edge.span.as_ref())
+                }
+                None => {
+                    let statement = format!("has conditions, so it waits for all that it depends on, such as {name}");
+                    Hop::new(HopKind::Dependency, &it.addr, statement, it.block.lifecycle.span.as_ref())
+                }
+            };
+            if explained.len() < MOST_DELAYS && !explained.contains(&hop.span) {
+                explained.push(hop.span.clone());
+                self.hop(hop, |this| this.pending(other));
+            }
+        }
+    }
+
+    /// The edge by which `other` delays a data source, and whose edge it is: its own, or that of a module call.
+    fn delaying_edge(&self, node: NodeId, other: NodeId) -> Option<(NodeId, &'a Edge)> {
+        let graph = self.walk.graph;
+        let modules = graph.outwards(graph.nodes[node].module);
+        let holders = std::iter::once(node).chain(modules.map(|module| module.entry));
+        let mut edges = holders.flat_map(|holder| graph.nodes[holder].edges.iter().map(move |edge| (holder, edge)));
+        edges.find(|(holder, edge)| match edge.link {
+            Link::DependsOn if graph.resource(edge.to).is_none() => graph.upstream(edge.to).any(|node| node == other),
+            Link::DependsOn => edge.to == other,
+            _ => edge.to == other && *holder == node,
+        })
+    }
+
+    fn pending(&mut self, node: NodeId) {
+        let Some(resource) = self.walk.graph.resource(node) else { return };
+        let changes = self.plan().into_iter().flat_map(|plan| &plan.changes);
+        match changes
+            .into_iter()
+            .find(|change| change.action != Action::NoOp && change.addr.instance.block() == resource.addr)
+        {
+            Some(change) => self.planned_change(&change.addr),
+            None => self.leaf(Hop::new(
+                HopKind::Action,
+                &resource.addr,
+                "has a change that must be applied first",
+                resource.span(),
+            )),
+        }
+    }
+
+    /// Follows the keys of the outermost module call or block that lacks, or has gained, an instance.
+    pub(super) fn membership(&mut self, node: NodeId, frame: FrameId, key: &InstanceKey) {
+        let Some((keyword, expr)) =
+            self.walk.graph.repeating(node).and_then(|it| it.repetition.keyword().zip(it.repetition.expr()))
+        else {
+            return;
+        };
+        let subject = format!("the {keyword} of {}", self.walk.graph.name(node));
+        let statement = if key.is_none() {
+            "decides whether it exists".to_owned()
+        } else {
+            format!("decides whether {key} exists")
+        };
+        self.hop(Hop::new(HopKind::Argument, subject, statement, Some(expr.span())), |this| {
+            if !this.adds(|this| this.keys(node, frame, &Interest::Changed)) {
+                this.keys(node, frame, &Interest::Given);
+            }
+        });
+    }
+}
+
+/// Of a `for_each`, only the keys have to be known.
+fn shape_of(keyword: &str) -> &'static [Step] {
+    if keyword == "for_each" { &[Step::Shape] } else { &[] }
+}

@@ -1,0 +1,50 @@
+//! What a plan was asked for, as far as its apply and its later rounds need to know.
+
+use std::collections::BTreeMap;
+
+use terrane_base::Name;
+use terrane_base::addr::Target;
+use terrane_value::Value;
+
+use crate::{Input, Inputs};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub mode: Mode,
+    /// Whether it is applied in the order of Terraform and OpenTofu.
+    pub classic: bool,
+    /// When its run began, in RFC 3339 form: the result of `plantimestamp()`.
+    pub timestamp: String,
+    /// The root variables as they were given or defaulted, without marks. Ephemeral ones are left out.
+    pub variables: BTreeMap<Name, Value>,
+    /// The ephemeral variables that were given, which the apply must be given again.
+    pub ephemeral_variables: Vec<Name>,
+    pub targets: Vec<Target>,
+    pub excludes: Vec<Target>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Normal,
+    Destroy,
+    RefreshOnly,
+}
+
+impl Request {
+    /// Whether `-target` or `-exclude` was given.
+    pub fn is_narrowed(&self) -> bool {
+        !self.targets.is_empty() || !self.excludes.is_empty()
+    }
+
+    /// The variables that the plan was made with, and the ephemeral ones from `given`. A plan holds no marks, so a
+    /// value that a test gives with some comes from there too.
+    pub fn inputs(&self, given: &Inputs) -> Inputs {
+        let stored = self
+            .variables
+            .iter()
+            .filter(|(name, _)| !given.get(*name).is_some_and(|input| input.value.has_marks()))
+            .map(|(name, value)| (name.clone(), Input { value: value.clone(), span: None }));
+        given.clone().into_iter().chain(stored).collect()
+    }
+}

@@ -1,0 +1,78 @@
+//! An instance of a data source: reading it now, or leaving the read for the apply.
+
+use terrane_base::Failed;
+use terrane_state::ProviderInstance;
+use terrane_value::Value;
+
+use super::refresh::store;
+use super::{Job, repeat};
+use crate::planning::blocks::{Outcome, Update};
+use crate::walk::stored::{self, DestroyOrder};
+use crate::walk::{Client, Prior, Subject, configured_instance, validate};
+use crate::{Action, Change, Reason};
+
+pub(super) fn plan(job: Job<'_, '_>, outcome: &mut Outcome) -> Result<(), Failed> {
+    let Job { planner, subject, delaying, .. } = job;
+    subject.check_preconditions()?;
+    let config = subject.config()?;
+    let instance = configured_instance(subject)?;
+    let module = &subject.addr.instance.module;
+    let is_delayed = delaying.iter().any(|&node| planner.walk.delays(node, subject.scope.module, module));
+    if !config.has_unknown() && !is_delayed {
+        return read_now(subject, instance, &config, outcome);
+    }
+    if !is_delayed && let Some(value) = repeat::earlier_read(planner.continuation, subject) {
+        outcome.value = Some(value);
+        return Ok(());
+    }
+    // With no apply that would read it, the stored result has to do.
+    if !planner.task.purpose.is_normal_plan() {
+        outcome.value = stored::own_value(subject)?;
+        return Ok(());
+    }
+
+    let client = Client::new(subject, instance)?;
+    validate(subject, &*client.provider, &config.unmarked_deep())?;
+    for observer in planner.walk.observers() {
+        observer.read_delayed(subject, &config);
+    }
+    let reason =
+        if config.has_unknown() { Reason::ReadBecauseConfigUnknown } else { Reason::ReadBecauseDependencyPending };
+    let planned = subject.unread(&config);
+    if planner.stored.state.object(subject.addr).is_some() {
+        outcome.update = Some(Box::new(Update::Remove(subject.addr.clone())));
+    }
+    outcome.change = Some(read_in_apply(subject, client.instance, reason, planned.clone()));
+    subject.check_postconditions(outcome.value.insert(planned))
+}
+
+fn read_now(
+    subject: &Subject<'_>,
+    instance: ProviderInstance,
+    config: &Value,
+    outcome: &mut Outcome,
+) -> Result<(), Failed> {
+    // The data source of a `check` block is read again at the end of the apply.
+    let is_read_again = subject.resource.is_scoped() && subject.walk.purpose().is_normal_plan();
+    let again = |after| Some(read_in_apply(subject, instance.clone(), Reason::ReadBecauseCheckNested, after));
+    let value = match Client::new(subject, instance.clone()).and_then(|client| client.read_data(config)) {
+        Ok(value) => value,
+        Err(failed) => {
+            subject.excuse_if_scoped(failed)?;
+            if is_read_again {
+                outcome.change = again(subject.unread(config));
+            }
+            return Ok(());
+        }
+    };
+    store(subject, &instance, &Prior::new(value.clone()), DestroyOrder::default(), outcome)?;
+    if is_read_again {
+        outcome.change = again(value.clone());
+    }
+    subject.check_postconditions(outcome.value.insert(value))
+}
+
+fn read_in_apply(subject: &Subject<'_>, provider: ProviderInstance, reason: Reason, after: Value) -> Box<Change> {
+    let read = Change::new(subject.addr.clone(), provider, Action::Read, subject.schema().null_value(), after);
+    Box::new(Change { reason: Some(reason), ..read })
+}

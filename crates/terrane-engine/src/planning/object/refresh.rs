@@ -1,0 +1,68 @@
+//! Bringing a stored object up to date, and noting how the state before the apply is to hold it.
+
+use std::sync::Arc;
+
+use terrane_base::Failed;
+use terrane_provider::rules;
+use terrane_state::{Object, ProviderInstance};
+
+use crate::planning::blocks::{Outcome, Update};
+use crate::planning::planner::Planner;
+use crate::walk::stored::{self, DestroyOrder};
+use crate::walk::{Client, Prior, Purpose, Subject};
+use crate::{Action, Change};
+
+/// The object as it is now, with any drift noted.
+pub(in crate::planning) fn refreshed(
+    planner: &Planner<'_>,
+    client: &Client<'_>,
+    object: &Object,
+    outcome: &mut Outcome,
+) -> Result<Prior, Failed> {
+    let addr = client.subject.addr;
+    let before = stored::upgrade(client.subject, &*client.provider, object)?;
+    let is_read = planner.task.options.refresh && !before.value.is_null();
+    let now = if is_read { client.refresh(&before)? } else { before.clone() };
+    let action = if now.value.is_null() {
+        Action::Delete
+    } else if rules::same(&now.value.unmarked_deep(), &before.value.unmarked_deep()) {
+        Action::NoOp
+    } else {
+        Action::Update
+    };
+    let moved_from = planner.moves.origin(&addr.instance).cloned();
+    // A refresh-only plan has no changes, so it shows a move as drift.
+    let shows_move = moved_from.is_some() && planner.task.purpose == Purpose::Refresh;
+    if (action != Action::NoOp || shows_move) && addr.deposed.is_none() {
+        outcome.drift = Some(Box::new(Change {
+            moved_from,
+            before_identity: before.identity,
+            after_identity: now.identity.clone(),
+            ..Change::new(addr.clone(), client.instance.clone(), action, before.value, now.value.clone())
+        }));
+    }
+    Ok(now)
+}
+
+/// Notes how the object is to be stored before the apply, if that differs from how it is.
+pub(super) fn store(
+    subject: &Subject<'_>,
+    provider: &ProviderInstance,
+    prior: &Prior,
+    order: DestroyOrder,
+    outcome: &mut Outcome,
+) -> Result<(), Failed> {
+    let state = subject.walk.start.state;
+    let addr = subject.addr;
+    let old = state.object(addr);
+    if prior.value.is_null() {
+        outcome.update = old.map(|_| Box::new(Update::Remove(addr.clone())));
+        return Ok(());
+    }
+    let object = stored::encode(subject, prior, order)?;
+    if old.is_none_or(|old| **old != object) || state.provider(&addr.instance).as_ref() != Some(provider) {
+        let update = Update::Set { addr: addr.clone(), object: Arc::new(object), provider: provider.clone() };
+        outcome.update = Some(Box::new(update));
+    }
+    Ok(())
+}

@@ -1,0 +1,172 @@
+//! What a plan does with each address. The walk's purpose, `-target`, `-exclude` and earlier rounds all meet here, in
+//! [`Coverage::treatment`], and nowhere else decides whether an instance is planned.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashSet;
+use terrane_base::addr::{InstanceAddr, ObjectAddr, ResourceMode};
+use terrane_state::State;
+
+use super::Task;
+use super::continuation::Continuation;
+use crate::graph::{Graph, NodeId, NodeSet, ResourceNode, Selection, instances_to_destroy};
+use crate::walk::Purpose;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Treatment {
+    /// It stays as it is stored, and no provider is configured for it.
+    Keep,
+    /// The stored object is read again, or an object is imported, and no change is planned.
+    Refresh,
+    /// It is refreshed or imported, and then its provider is asked for a change.
+    Plan,
+    /// A stored object that no instance claims is read again, and stays.
+    RefreshOrphan,
+    /// It is refreshed, and then destroyed or forgotten.
+    Remove,
+    /// An import leads to an address that is not declared.
+    ImportUndeclared,
+    /// A data source is read, now or in the apply.
+    Read,
+    /// The same, unless the state has its result.
+    ReadUnlessStored,
+    /// A data source's result leaves the state.
+    Discard,
+    /// An ephemeral resource is opened.
+    Open,
+}
+
+/// How an address comes to be looked at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    /// It is among the instances of its block.
+    Declared,
+    /// Only the state or an import has it. Deposed objects are always so.
+    Undeclared,
+}
+
+/// Which nodes and instances a walk deals with.
+pub(super) struct Coverage<'a> {
+    task: Task<'a>,
+    /// After the moves.
+    state: &'a State,
+    continuation: &'a Continuation<'a>,
+    pub selection: Selection,
+    /// For a destroy, the instances that it takes.
+    destroyed: FxHashSet<InstanceAddr>,
+    /// For a targeted destroy, the targets and what they depend on. As in the peers, those that stay are refreshed.
+    refreshed_beside: Option<Selection>,
+    /// The nodes whose expressions are evaluated. A destroy needs only those that its providers wait for.
+    evaluated: NodeSet,
+    /// The providers that some block will certainly call.
+    called: NodeSet,
+    /// The blocks that an earlier round of this command settled, and that are planned all the same.
+    reopened: IndexVec<NodeId, AtomicBool>,
+}
+
+impl<'a> Coverage<'a> {
+    pub fn new(graph: &Graph<'_>, task: Task<'a>, state: &'a State, continuation: &'a Continuation<'a>) -> Self {
+        let (targets, excludes) = (&task.options.targets, &task.options.excludes);
+        let is_destroy = task.purpose == Purpose::PlanDestroy;
+        let mut destroyed = FxHashSet::default();
+        let mut refreshed_beside = None;
+        let selection = if is_destroy {
+            destroyed = instances_to_destroy(graph, state, targets, excludes);
+            if task.options.refresh && !targets.is_empty() {
+                refreshed_beside = Some(Selection::new(graph, targets, &[]));
+            }
+            Selection::for_destroy(graph, targets, excludes, destroyed.iter().filter(|it| it.resource.is_managed()))
+        } else {
+            Selection::new(graph, targets, excludes)
+        };
+        let selected = || graph.resources().filter(|resource| selection.has_node(resource.node));
+        let evaluated = if is_destroy {
+            let is_refreshed = |node: &NodeId| refreshed_beside.as_ref().is_some_and(|it| it.has_node(*node));
+            graph.with_ancestors(selected().map(|it| it.provider).chain(graph.nodes.indices().filter(is_refreshed)))
+        } else {
+            index_vec![true; graph.nodes.len()]
+        };
+        let mut called = graph.per_node::<bool>();
+        if task.purpose.makes_plan() {
+            for resource in selected().filter(|resource| !continuation.is_settled(&resource.addr)) {
+                called[resource.provider] = true;
+            }
+        }
+        let reopened = graph.per_node();
+        Self { task, state, continuation, selection, destroyed, refreshed_beside, evaluated, called, reopened }
+    }
+
+    pub fn treatment(&self, resource: &ResourceNode<'_>, addr: &ObjectAddr, standing: Standing) -> Treatment {
+        let purpose = self.task.purpose;
+        if purpose == Purpose::Look {
+            return Treatment::Keep;
+        }
+        let instance = &addr.instance;
+        let is_stored = self.state.object(addr).is_some();
+        let is_selected = self.selection.has_instance(resource.node, instance);
+        let is_skipped = self.skips(resource);
+        let only_if = |condition: bool, treatment| if condition { treatment } else { Treatment::Keep };
+
+        if standing == Standing::Undeclared {
+            let is_due = is_selected && (!is_skipped || self.continuation.was_held(addr));
+            return match purpose {
+                _ if !is_stored => only_if(is_selected, Treatment::ImportUndeclared),
+                Purpose::Plan { .. } | Purpose::Refresh if !resource.is_managed() => {
+                    only_if(is_due, Treatment::Discard)
+                }
+                Purpose::Plan { .. } => only_if(is_due, Treatment::Remove),
+                Purpose::Refresh => only_if(is_due, Treatment::RefreshOrphan),
+                _ => only_if(resource.is_managed() && self.destroys(instance), Treatment::Remove),
+            };
+        }
+        match (resource.mode(), purpose) {
+            (ResourceMode::Ephemeral, _) => Treatment::Open,
+            (ResourceMode::Data, Purpose::PlanDestroy) if !self.task.options.refresh => Treatment::ReadUnlessStored,
+            (ResourceMode::Data, _) if is_skipped => only_if(is_selected, Treatment::ReadUnlessStored),
+            (ResourceMode::Data, _) => only_if(is_selected, Treatment::Read),
+            (_, Purpose::Plan { .. }) => only_if(is_selected && !is_skipped, Treatment::Plan),
+            (_, Purpose::Refresh) => only_if(is_selected && is_stored, Treatment::Refresh),
+            (_, Purpose::PlanDestroy) if self.destroys(instance) => only_if(is_stored, Treatment::Remove),
+            (_, Purpose::PlanDestroy) => {
+                let is_beside = |it: &Selection| it.has_node(resource.node) && it.has_instance(resource.node, instance);
+                only_if(is_stored && self.refreshed_beside.as_ref().is_some_and(is_beside), Treatment::Refresh)
+            }
+            _ => only_if(self.task.import.is_some_and(|request| request.addr == *instance), Treatment::Refresh),
+        }
+    }
+
+    /// Whether a destroy takes the instance.
+    pub fn destroys(&self, addr: &InstanceAddr) -> bool {
+        self.destroyed.contains(addr)
+    }
+
+    pub fn refreshes_beside_destroy(&self) -> bool {
+        self.refreshed_beside.is_some()
+    }
+
+    pub fn has_node(&self, node: NodeId) -> bool {
+        self.selection.has_node(node) || self.refreshed_beside.as_ref().is_some_and(|it| it.has_node(node))
+    }
+
+    pub fn evaluates(&self, node: NodeId) -> bool {
+        self.evaluated[node]
+    }
+
+    pub fn calls(&self, provider: NodeId) -> bool {
+        self.called[provider]
+    }
+
+    /// Whether an earlier round of this command has dealt with the block, and this one leaves it as it is stored.
+    pub fn skips(&self, resource: &ResourceNode<'_>) -> bool {
+        self.continuation.is_settled(&resource.addr) && !self.is_reopened(resource.node)
+    }
+
+    pub fn reopen(&self, node: NodeId) {
+        self.reopened[node].store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_reopened(&self, node: NodeId) -> bool {
+        self.reopened[node].load(Ordering::Relaxed)
+    }
+}

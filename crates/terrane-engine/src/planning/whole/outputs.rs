@@ -1,0 +1,82 @@
+//! The changes to root outputs, and the values of other outputs that the apply must keep.
+
+use terrane_state::Output;
+use terrane_value::{Marks, Type, Value};
+
+use crate::graph::{Kind, ROOT};
+use crate::planning::treatment::Coverage;
+use crate::walk::{FIRST_FRAME, Purpose, Walk};
+use crate::{Action, OutputChange, Plan};
+
+pub(super) fn keep_module_outputs(walk: &Walk<'_>, plan: &mut Plan) {
+    for (node, block) in walk.graph.nodes.iter_enumerated() {
+        let Kind::Output(output) = block.kind else { continue };
+        if block.module == ROOT || output.ephemeral || walk.deferral(node).is_some() {
+            continue;
+        }
+        for (id, frame) in walk.each_frame(block.module) {
+            if let Some(value) = walk.value(node, id)
+                && value.is_wholly_known()
+            {
+                plan.evaluated.module_outputs.insert((frame.addr.clone(), output.name.clone()), value.clone());
+            }
+        }
+    }
+}
+
+pub(super) fn plan_root_outputs(walk: &Walk<'_>, coverage: &Coverage<'_>, plan: &mut Plan) {
+    if !plan.request.is_narrowed() {
+        plan_removals(walk, plan);
+    }
+    let is_destroy = walk.purpose() == Purpose::PlanDestroy;
+    if is_destroy && !coverage.refreshes_beside_destroy() {
+        return;
+    }
+    for (name, node) in walk.graph.root_outputs() {
+        let Some(value) = walk.value(node, FIRST_FRAME) else { continue };
+        let old = walk.start.state.outputs.get(name);
+        let is_withheld = walk.deferral(node).is_some_and(|deferral| deferral.withholds);
+        // With no apply to come, an unknown value would never be worked out.
+        if is_withheld || (value.has_unknown() && !walk.purpose().is_normal_plan()) {
+            if !is_destroy && let Some(old) = old {
+                plan.outputs.insert(name.clone(), change(Some(old), old.value.clone(), old.sensitive));
+            }
+            continue;
+        }
+        let value = value.unmarked_deep();
+        let sensitive = walk.engine.config.root().outputs[name].sensitive;
+        if value.is_null() {
+            plan.prior_state.outputs.remove(name);
+        } else if value.is_wholly_known() {
+            plan.prior_state.outputs.insert(name.clone(), Output::new(value.clone(), sensitive));
+        }
+        if !is_destroy {
+            plan.outputs.insert(name.clone(), change(old, value, sensitive));
+        }
+    }
+}
+
+fn plan_removals(walk: &Walk<'_>, plan: &mut Plan) {
+    for (name, old) in &walk.start.state.outputs {
+        if walk.purpose() != Purpose::PlanDestroy && walk.engine.config.root().outputs.contains_key(name) {
+            continue;
+        }
+        let to_null = change(Some(old), Value::null(Type::Dynamic), old.sensitive);
+        plan.outputs.insert(name.clone(), OutputChange { action: Action::Delete, ..to_null });
+        if walk.purpose() == Purpose::Refresh {
+            plan.prior_state.outputs.remove(name);
+        }
+    }
+}
+
+fn change(old: Option<&Output>, value: Value, sensitive: bool) -> OutputChange {
+    let action = match old {
+        None if value.is_null() => Action::NoOp,
+        None => Action::Create,
+        Some(old) if old.sensitive == sensitive && terrane_provider::rules::same(&old.value, &value) => Action::NoOp,
+        Some(_) => Action::Update,
+    };
+    let marks = if sensitive || old.is_some_and(|old| old.sensitive) { Marks::SENSITIVE } else { Marks::NONE };
+    let before = old.map_or_else(|| Value::null(Type::Dynamic), |old| old.value.clone());
+    OutputChange { action, before: before.with_marks(marks), after: value.with_marks(marks), sensitive }
+}

@@ -1,0 +1,126 @@
+//! Destroys that cannot be held, although deferred objects still depend on what they take.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use terrane_base::Diagnostic;
+use terrane_base::addr::{BlockAddr, ModuleInstance, ObjectAddr};
+
+use super::holds::{Dependents, Needs, goes_first};
+use crate::planning::planner::Planner;
+use crate::{Action, Cause, Change, Guards, Owner, Plan};
+
+pub(super) fn refuse_early_destroys(planner: &Planner<'_>, plan: &Plan, dependents: &Dependents) {
+    let early: BTreeSet<_> =
+        plan.changes.iter().filter(|it| goes_first(it)).map(|it| it.addr.instance.block()).collect();
+    for (block, users) in early.iter().filter_map(|block| Some((block, dependents.get(block)?))) {
+        let error = Diagnostic::error("risky-replacement", "Deferred object cannot be destroyed first")
+            .detail(format!("-replace would destroy {block} while other deferred objects still depend on it."))
+            .help(format!("To destroy those first too, add:\n {}", replace_flags(planner, users)));
+        planner.walk.note(error.about(block));
+    }
+}
+
+/// A deferred object that has `prevent_destroy` could turn out to need replacing once what it stands on is gone.
+pub(super) fn refuse_destroys_beneath_guards(planner: &Planner<'_>, plan: &Plan, needs: &Needs<'_>) {
+    if planner.task.options.guards == Guards::Ignore {
+        return;
+    }
+    let graph = planner.walk.graph;
+    let mut destroyed = BTreeMap::<BlockAddr, BTreeMap<&ModuleInstance, &Change>>::new();
+    for change in plan.changes.iter().filter(|it| it.destroys_now() && it.addr.instance.resource.is_managed()) {
+        destroyed.entry(change.addr.instance.block()).or_default().insert(&change.addr.instance.module, change);
+    }
+    for deferred in &plan.deferred {
+        let node = graph.blocks[&deferred.block];
+        let block = graph.resource(node).and_then(|resource| resource.config);
+        let Some(guard) = block.and_then(|block| block.lifecycle.prevent_destroy.as_ref()) else { continue };
+        let beneath = |addr: &ObjectAddr| {
+            needs.of(addr).chain(graph.dependencies(node).iter()).find_map(|needed| {
+                let changes = destroyed.get(needed)?;
+                // The instances of one module are independent of each other.
+                if needed.module == deferred.block.module {
+                    return changes.get(&addr.instance.module).copied();
+                }
+                changes.values().next().copied()
+            })
+        };
+        let mut objects = planner.stored.objects_of(node).filter(|(addr, _)| addr.deposed.is_none());
+        let Some((change, guarded)) = objects.find_map(|(addr, _)| Some((beneath(&addr)?, addr))) else { continue };
+        let needed = &change.addr.instance;
+        let error = Diagnostic::error("prevent-destroy", "Instance cannot be destroyed")
+            .detail(format!(
+                "{guarded} has `prevent_destroy` and depends on {needed}, which the plan would destroy. It is \
+                     deferred, so only a later round could tell whether it would have to be replaced too."
+            ))
+            .label(guard, "set here")
+            .help(format!("Undo the change, or add `create_before_destroy = true` to {}.", needed.block()))
+            .help(format!(
+                "If {guarded} can outlast it, apply that change alone first:\n  terrane apply -target='{needed}'"
+            ));
+        planner.walk.note(error.or_at(block.map(|block| &block.span)).about(&guarded));
+    }
+}
+
+/// The flags that name every stored instance of the blocks.
+fn replace_flags(planner: &Planner<'_>, blocks: &BTreeSet<BlockAddr>) -> String {
+    let resources = blocks.iter().filter_map(|block| planner.walk.graph.block(block));
+    resources
+        .flat_map(|resource| planner.stored.resources_of(resource.node))
+        .map(|addr| format!(" -replace='{addr}'"))
+        .collect()
+}
+
+/// A destroy-then-create replacement cannot wait, and its destroy may fail on the objects that still use it.
+pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependents: &Dependents, needs: &Needs<'_>) {
+    let mut replaced = BTreeMap::<BlockAddr, Vec<&Change>>::new();
+    let mut destroyed_for = Dependents::new();
+    for change in plan.changes.iter().filter(|change| change.action == Action::DeleteThenCreate) {
+        needs.note(&change.addr, &mut destroyed_for);
+        replaced.entry(change.addr.instance.block()).or_default().push(change);
+    }
+    let list = |blocks: &BTreeSet<BlockAddr>| blocks.iter().map(BlockAddr::to_string).collect::<Vec<_>>().join(", ");
+    for (block, changes) in &replaced {
+        let Some(users) = dependents.get(block) else { continue };
+        let risk = format!(
+            "{block} is to be destroyed and made again, while objects of {} still depend on it and wait for a \
+                 later round. The destroy may fail because of them.",
+            list(users)
+        );
+        let unaccepted: Vec<_> =
+            changes.iter().filter(|change| !planner.replacements.is_requested(&change.addr.instance)).collect();
+        let accepting: String = unaccepted.iter().map(|it| format!(" -replace='{}'", it.addr.instance)).collect();
+        let dependents_first = format!(
+            "To destroy those objects first, and make them again in a later round, add:\n {}",
+            replace_flags(planner, users)
+        );
+        let lost_for_it = if unaccepted.is_empty() { None } else { destroyed_for.get(block) };
+        let diagnostic = match lost_for_it {
+            None => Diagnostic::warning("risky-replacement", "Replacement under deferred objects")
+                .detail(risk)
+                .help(dependents_first),
+            Some(others) => Diagnostic::error("risky-replacement", "Replacement may be blocked by deferred objects")
+                .detail(format!(
+                    "{risk} {} would be destroyed first for its sake, and would then stay destroyed.",
+                    list(others)
+                ))
+                .help(format!("Add `create_before_destroy = true` to {block}, so that the old object goes last."))
+                .help(rekeying(plan))
+                .help(dependents_first)
+                .help(format!("To accept the risk, add:\n {accepting}")),
+        };
+        let span = planner.walk.graph.block(block).and_then(|resource| resource.span());
+        planner.walk.note(diagnostic.or_at(span).about(block));
+    }
+}
+
+/// The advice to re-key the blocks and module calls whose own keys are not known.
+fn rekeying(plan: &Plan) -> String {
+    let owners = plan.deferred.iter().filter_map(|it| match &it.cause {
+        Cause::Unknown { owner: Owner::Resource, .. } => Some(it.block.to_string()),
+        Cause::Unknown { owner: Owner::Module(call), .. } => Some(call.clone()),
+        _ => None,
+    });
+    let commands: BTreeSet<_> = owners.map(|addr| format!("\n  terrane fix keys {addr}")).collect();
+    let end = if commands.is_empty() { "." } else { ":" };
+    format!("Or make the keys of the deferred blocks known at plan time{end}{}", String::from_iter(commands))
+}
