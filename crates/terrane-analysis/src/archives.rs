@@ -9,7 +9,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 use terrane_base::addr::{InstanceAddr, ProviderSource, ResourceMode};
-use terrane_base::{Diagnostic, Diagnostics, RootDir};
+use terrane_base::{Code, Diagnostic, Diagnostics, RootDir};
 use terrane_provider::{Answer, rules};
 use terrane_value::{Value, json};
 
@@ -46,7 +46,7 @@ pub fn restore_archives(engine: &Engine, plan: &Plan) -> Result<(), Diagnostics>
             Ok(()) => "Built again here, it has other contents.".to_owned(),
             Err(error) => format!("It cannot be built again here: {}: {}", error.summary, error.detail),
         };
-        let error = Diagnostic::error("archive-differs", "Archive is not the one that was planned")
+        let error = Diagnostic::error(Code::ArchiveDiffers, "Archive is not the one that was planned")
             .detail(format!("{user} needs {}, which was built where the plan was made. {cause}", archive.path))
             .or_at(engine.config.resource(&archive.addr.block()).map(|block| &block.span))
             .about(&archive.addr)

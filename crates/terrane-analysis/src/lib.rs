@@ -23,7 +23,6 @@ use terrane_provider::Providers;
 pub use archives::restore_archives;
 pub use existing::{Found, ImportKey, Lookup, Obstacle, Searched, search};
 pub use module_view::ModuleView;
-pub use recurrence::COMING_BACK;
 pub use rehearsal::{ObjectChooser, Undecided, rehearse};
 pub use split::{Crossing, Split, StateGroup, split};
 pub use survey::{KeysFault, KeysProblem, Survey, survey};

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 pub type StoreResult<T, E = StoreError> = Result<T, E>;
 
@@ -74,16 +74,20 @@ impl From<Diagnostic> for StoreError {
 impl From<StoreError> for Diagnostic {
     fn from(error: StoreError) -> Self {
         match error {
-            StoreError::Denied(cause) => cause.explain(Self::error("store-denied", "The state store refused access")),
+            StoreError::Denied(cause) => {
+                cause.explain(Self::error(Code::StoreDenied, "The state store refused access"))
+            }
             StoreError::FileDenied(cause) => {
-                cause.explain(Self::error("store-denied", "No permission for a state file"))
+                cause.explain(Self::error(Code::StoreDenied, "No permission for a state file"))
             }
             StoreError::Unreachable(cause) => {
-                cause.explain(Self::error("store-unreachable", "The state store cannot be reached"))
+                cause.explain(Self::error(Code::StoreUnreachable, "The state store cannot be reached"))
             }
-            StoreError::Conflict { place } => Self::error("state-conflict", "The state was changed by another run")
+            StoreError::Conflict { place } => Self::error(Code::StateConflict, "The state was changed by another run")
                 .detail(format!("{place} is no longer the state that this run read, so it was not overwritten.")),
-            StoreError::Failed(cause) => cause.explain(Self::error("store-error", "The state store reported an error")),
+            StoreError::Failed(cause) => {
+                cause.explain(Self::error(Code::StoreError, "The state store reported an error"))
+            }
             StoreError::Other(error) => error,
         }
     }
@@ -94,7 +98,7 @@ pub(crate) fn io_error(action: &str, path: &Path, error: &io::Error) -> StoreErr
     let detail = format!("terrane could not {action} {}: {error}.", path.display());
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
-            Diagnostic::error("disk-full", "The disk is full")
+            Diagnostic::error(Code::DiskFull, "The disk is full")
                 .detail(format!("{detail} What was stored before is intact."))
                 .help("Free some space, then run the command again.")
                 .into()
@@ -102,7 +106,7 @@ pub(crate) fn io_error(action: &str, path: &Path, error: &io::Error) -> StoreErr
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
             StoreError::FileDenied(Cause::new(detail)).help("Check who owns the file and its directory.")
         }
-        _ => Diagnostic::error("state-io", "A state file cannot be used").detail(detail).into(),
+        _ => Diagnostic::error(Code::StateIo, "A state file cannot be used").detail(detail).into(),
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::{LockInfo, Result, Store};
 
@@ -93,7 +93,7 @@ impl HeldLock {
     }
 
     fn lost(&self, cause: &str) -> Diagnostic {
-        Diagnostic::error("lock-lost", "The state lock was lost").detail(format!(
+        Diagnostic::error(Code::LockLost, "The state lock was lost").detail(format!(
             "This run no longer holds the lock on {}, so it starts nothing new. {cause}",
             self.heart.store.place()
         ))
@@ -112,7 +112,7 @@ impl HeldLock {
                 Some(_) => "The next terrane run takes it over once its lease has passed. To remove it sooner:",
                 None => "If it is still there when the store is back:",
             };
-            Diagnostic::error("unlock", "Error releasing the state lock")
+            Diagnostic::error(Code::Unlock, "Error releasing the state lock")
                 .detail(error.into_detail())
                 .help(format!("{next}\n  terrane force-unlock {id}"))
         })

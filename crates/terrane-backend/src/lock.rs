@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
-use terrane_base::{Diagnostic, TERRAFORM_VERSION};
+use terrane_base::{Code, Diagnostic, TERRAFORM_VERSION};
 
 use crate::{Locking, Result, Workspace};
 
@@ -236,7 +236,7 @@ impl Workspace {
 
     /// Removes the lock with this ID. One whose heart still beats goes only with `break_live`.
     pub fn force_unlock(&self, id: &str, break_live: bool) -> Result<()> {
-        let failed = |detail: String| Diagnostic::error("force-unlock", "Failed to unlock state").detail(detail);
+        let failed = |detail: String| Diagnostic::error(Code::ForceUnlock, "Failed to unlock state").detail(detail);
         let place = self.store.place();
         let holder = match (self.store.locking(), self.holder()?) {
             (_, Some(holder)) => holder,
@@ -275,7 +275,7 @@ impl Workspace {
                 None => return Ok(()),
             }
         }
-        Err(Diagnostic::error("interrupted", "Error acquiring the state lock").detail("The wait was interrupted."))
+        Err(Diagnostic::error(Code::Interrupted, "Error acquiring the state lock").detail("The wait was interrupted."))
     }
 
     fn held(&self, holder: &Holder, liveness: Liveness) -> Diagnostic {
@@ -293,7 +293,7 @@ impl Workspace {
             }
         };
         let (who, place, age) = (holder.who(), self.store.place(), age.unwrap_or_default());
-        let error = Diagnostic::error("state-locked", "Error acquiring the state lock")
+        let error = Diagnostic::error(Code::StateLocked, "Error acquiring the state lock")
             .detail(format!("{who} holds the lock on {place}{age}. {status}\n\n{}", table(&holder.info)).trim_end())
             .help("To wait for it, add -lock-timeout=10m.");
         match (liveness, holder.info.id.as_str()) {
@@ -326,7 +326,7 @@ fn table(info: &LockInfo) -> String {
 
 fn taken_over(holder: &Holder) -> Diagnostic {
     let seconds = holder.info.lease.map(Lease::duration).unwrap_or_default().as_secs_f64();
-    Diagnostic::warning("lock-taken-over", "Took over the lock of a run that has died").detail(format!(
+    Diagnostic::warning(Code::LockTakenOver, "Took over the lock of a run that has died").detail(format!(
         "The heartbeat of {} (lock {}) had stopped for its whole lease of {seconds} s.",
         holder.who(),
         holder.info.id

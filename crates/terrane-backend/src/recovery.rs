@@ -11,7 +11,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use terrane_base::{Diagnostic, plural, quote};
+use terrane_base::{Code, Diagnostic, plural, quote};
 use terrane_state::State;
 use terrane_state::file::ReadError;
 use terrane_state::journal::{self, Ending, Journal, Leftovers, Settled, Stray};
@@ -213,7 +213,7 @@ impl Workspace {
         for file in files {
             let place = self.place_of(file);
             if journal.add(&file.bytes, &place, &self.encryption)? == Ending::Torn {
-                torn.push(Diagnostic::warning("journal-torn", "The journal's last record is torn").detail(format!(
+                torn.push(Diagnostic::warning(Code::JournalTorn, "The journal's last record is torn").detail(format!(
                     "The run that wrote {place} died in the middle of a record. The records before it are sound and \
                      are used. An operation whose outcome it held is in doubt."
                 )));
@@ -272,7 +272,7 @@ pub(crate) fn is_rescue_name(name: &str) -> bool {
 }
 
 fn recovered_notice(objects: usize) -> Diagnostic {
-    Diagnostic::warning("journal-replayed", "Recovered the work of a run that did not finish").detail(format!(
+    Diagnostic::warning(Code::JournalReplayed, "Recovered the work of a run that did not finish").detail(format!(
         "Its journal held the results for {}, which the state now includes.",
         plural(objects, "object")
     ))
@@ -292,7 +292,7 @@ fn offer_imports(strays: &[Stray], state: &State, place: &str) -> Diagnostic {
             }
         }
     };
-    Diagnostic::warning("journal-not-replayed", "A journal was not replayed")
+    Diagnostic::warning(Code::JournalNotReplayed, "A journal was not replayed")
         .detail(format!(
             "{place} holds the work of a run that did not finish, but the state has been written since. That run made, \
              or may have made, {} that the state does not track and cannot safely take in. Each is now in doubt.",

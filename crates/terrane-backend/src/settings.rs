@@ -1,7 +1,7 @@
 //! A backend's arguments, checked against the table of its kind.
 
 use serde_json::{Map, Value as Json};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::{Backend, Result};
 
@@ -38,7 +38,7 @@ impl Settings {
             return Ok(());
         }
         let Some((_, argument)) = arguments.iter().find(|(known, _)| *known == name) else {
-            return Err(Diagnostic::error("backend-argument", "Unsupported argument")
+            return Err(Diagnostic::error(Code::BackendArgument, "Unsupported argument")
                 .detail(format!("An argument named {name:?} is not expected here."))
                 .suggest(name, arguments.iter().map(|(known, _)| known)));
         };
@@ -70,7 +70,7 @@ impl Settings {
     pub fn required(&self, name: &str, variables: &[&str]) -> Result<String> {
         self.text_or_env(name, variables).ok_or_else(|| {
             let or_env = variables.first().map(|variable| format!(", or set {variable}")).unwrap_or_default();
-            Diagnostic::error("backend-argument", "Missing required argument")
+            Diagnostic::error(Code::BackendArgument, "Missing required argument")
                 .detail(format!("The argument {name:?} is required."))
                 .help(format!("Add it to the block, or give it to init with -backend-config={name}=VALUE{or_env}."))
         })
@@ -103,7 +103,8 @@ impl Settings {
 
     /// The error for an argument whose value cannot be used. `rule` completes a sentence that starts with its name.
     pub fn invalid(name: &str, rule: &str) -> Diagnostic {
-        Diagnostic::error("backend-argument", "Invalid argument value").detail(format!("The argument {name:?} {rule}."))
+        Diagnostic::error(Code::BackendArgument, "Invalid argument value")
+            .detail(format!("The argument {name:?} {rule}."))
     }
 }
 
@@ -143,7 +144,7 @@ impl Argument {
             }
             Self::Refused(_) if *value == Json::Bool(false) => return Ok(value.clone()),
             Self::Refused(instead) => {
-                return Err(Diagnostic::error("backend-argument", "Unsupported argument")
+                return Err(Diagnostic::error(Code::BackendArgument, "Unsupported argument")
                     .detail(format!("terrane does not support the argument {name:?}."))
                     .help(instead));
             }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use crate::Span;
+use crate::{Code, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
@@ -19,8 +19,7 @@ pub struct Diagnostic(Box<DiagnosticData>);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DiagnosticData {
     pub severity: Severity,
-    /// A stable kebab-case name for this kind of fault.
-    pub code: &'static str,
+    pub code: Code,
     /// A short fixed title; the peers' own where they have the same fault, since people search for it.
     pub summary: String,
     /// The cause, in whole sentences.
@@ -43,7 +42,7 @@ pub struct Label {
 }
 
 impl Diagnostic {
-    pub fn new(severity: Severity, code: &'static str, summary: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, code: Code, summary: impl Into<String>) -> Self {
         Self(Box::new(DiagnosticData {
             severity,
             code,
@@ -57,11 +56,11 @@ impl Diagnostic {
         }))
     }
 
-    pub fn error(code: &'static str, summary: impl Into<String>) -> Self {
+    pub fn error(code: Code, summary: impl Into<String>) -> Self {
         Self::new(Severity::Error, code, summary)
     }
 
-    pub fn warning(code: &'static str, summary: impl Into<String>) -> Self {
+    pub fn warning(code: Code, summary: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, summary)
     }
 

@@ -1,12 +1,14 @@
 //! Source files, spans, diagnostics and addresses. Internal to terrane, with no stable API.
 
 pub mod addr;
+mod code;
 mod diagnostic;
 mod root_dir;
 mod source;
 mod text;
 mod threads;
 
+pub use code::Code;
 pub use diagnostic::{Diagnostic, DiagnosticData, Diagnostics, Failed, Label, Severity};
 pub use root_dir::RootDir;
 pub use source::{Position, SourceFile, Span};

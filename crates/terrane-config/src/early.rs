@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics, Name, RootDir, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, RootDir, Span};
 use terrane_eval::{FunctionContext, Scope, evaluate};
 use terrane_syntax::{Expr, ExprKind, Step};
 use terrane_value::{Marks, Type, Value};
@@ -84,7 +84,7 @@ impl<'a> StaticScope<'a> {
             );
         };
         let error =
-            Diagnostic::error("invalid-module-source", summary).detail(format!("A module's `{argument}` {detail}."));
+            Diagnostic::error(Code::InvalidModuleSource, summary).detail(format!("A module's `{argument}` {detail}."));
         Err(error.at(expr.span()).help("Use literal text, or plain variables and local values.").into())
     }
 
@@ -107,7 +107,7 @@ impl<'a> StaticScope<'a> {
             None => None,
         };
         if let Some((summary, fault)) = fault {
-            let error = Diagnostic::error("early-cycle", summary).detail(format!("{root}.{name} {fault}."));
+            let error = Diagnostic::error(Code::EarlyCycle, summary).detail(format!("{root}.{name} {fault}."));
             return Err(error.at(span).help("Write one of the values on the way directly.").into());
         }
         self.known.borrow_mut().insert(key.clone(), None);
@@ -129,7 +129,7 @@ impl<'a> StaticScope<'a> {
         };
         let value = match (given.filter(|value| variable.nullable || !value.is_null()), &variable.default, call) {
             (Some(value), ..) => variable.constraint.convert(&value).map_err(|error| {
-                Diagnostic::error("invalid-variable", "Invalid value for input variable")
+                Diagnostic::error(Code::InvalidVariable, "Invalid value for input variable")
                     .detail(format!("The value given for var.{name} does not fit its type: {}.", error.message))
                     .at(&variable.span)
                     .help(format!("Give a value of type {}.", variable.constraint.ty))
@@ -137,7 +137,7 @@ impl<'a> StaticScope<'a> {
             (None, Some(default), _) => default.value.clone(),
             (None, None, Some((_, call))) => return Err(call.missing_argument(variable).into()),
             (None, None, None) => {
-                return Err(Diagnostic::error("missing-variable", "No value for required variable")
+                return Err(Diagnostic::error(Code::MissingVariable, "No value for required variable")
                     .detail(format!("var.{name} has no default, and it is needed to load the configuration."))
                     .at(&variable.span)
                     .help(format!("Set it with -var, -var-file or TF_VAR_{name}."))
@@ -164,7 +164,7 @@ impl Scope for StaticScope<'_> {
         let span = &steps.first().map_or(span.clone(), |step| span.to(&step.span));
         let Some(name) = steps.first().and_then(step_name) else { return Err(not_static(span).into()) };
         let undeclared = |what: &str| {
-            Diagnostic::error("undeclared-reference", format!("Reference to undeclared {what}"))
+            Diagnostic::error(Code::UndeclaredReference, format!("Reference to undeclared {what}"))
                 .detail(format!("This module declares no {what} named \"{name}\"."))
                 .at(span)
         };
@@ -198,7 +198,7 @@ impl Scope for StaticScope<'_> {
 }
 
 pub(crate) fn not_static(reference: &Span) -> Diagnostic {
-    Diagnostic::error("not-early", "Dynamic value in static context")
+    Diagnostic::error(Code::NotEarly, "Dynamic value in static context")
         .detail(format!("`{}` is needed before planning starts, when it has no value yet.", reference.text()))
         .at(reference)
         .help("Use only variables, local values made from them, `path` and `terraform.workspace`.")

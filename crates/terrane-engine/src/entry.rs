@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_base::addr::BlockAddr;
-use terrane_base::{Diagnostic, Diagnostics, Failed, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Span};
 use terrane_state::{Recorder, State};
 
 use crate::graph::{Graph, looped_references, nearest_resources};
@@ -66,12 +66,12 @@ impl Engine {
     fn check_import(&self, state: &State, ImportRequest { addr, .. }: &ImportRequest) -> Result<(), Diagnostic> {
         let (resource, block) = (&addr.resource, addr.block());
         if !resource.is_managed() {
-            return Err(Diagnostic::error("invalid-import", "Invalid import address")
+            return Err(Diagnostic::error(Code::InvalidImport, "Invalid import address")
                 .detail(format!("{addr} is not a managed resource, and only those can be imported.")));
         }
         let Some(config) = self.config.resource(&block) else {
             let declared = self.config.resources().map(|(path, block)| format!("{}{}", path.prefix(), block.addr));
-            return Err(Diagnostic::error("import-target-missing", "Configuration for import target does not exist")
+            return Err(Diagnostic::error(Code::ImportTargetMissing, "Configuration for import target does not exist")
                 .detail(format!("The configuration does not declare {block}."))
                 .suggest(&block.to_string(), declared)
                 .help(format!(
@@ -81,7 +81,7 @@ impl Engine {
         };
         match state.current(addr) {
             None => Ok(()),
-            Some(_) => Err(Diagnostic::error("already-managed", "Resource already managed")
+            Some(_) => Err(Diagnostic::error(Code::AlreadyManaged, "Resource already managed")
                 .detail(format!("The state already has an object at {addr}."))
                 .at(&config.span)
                 .help(format!("To put another in its place, forget that one first:\n  terrane state rm '{addr}'"))),

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use terrane_base::addr::ObjectAddr;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_state::{Recorder, State};
 
 use crate::walk::Memory;
@@ -180,7 +180,7 @@ fn reasons_not_to_end_after(plan: &Plan) -> Vec<Diagnostic> {
         let (Some(early), Some(late)) = (value.given_to.first(), value.awaited_by.first()) else { continue };
         let place = value.at.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
         errors.push(
-            Diagnostic::error("shared-value", "A value would differ between its users")
+            Diagnostic::error(Code::SharedValue, "A value would differ between its users")
                 .detail(format!(
                     "{name}{place} is new in each command. {early} takes it in this round and {late} in a later one, \
                      and they cannot wait together, since the later round needs this one. Nothing was changed."
@@ -193,7 +193,7 @@ fn reasons_not_to_end_after(plan: &Plan) -> Vec<Diagnostic> {
     {
         let block = &deferred.block;
         errors.push(
-            Diagnostic::error("no-progress", "No round can make progress")
+            Diagnostic::error(Code::NoProgress, "No round can make progress")
                 .detail(format!(
                     "This is round {} in a row to leave {block} deferred, because what it waits for changes with \
                      every plan. Nothing was changed.",

@@ -220,7 +220,7 @@ impl<W: Work> Pool<'_, W> {
 mod tests {
     use std::sync::Barrier;
 
-    use terrane_base::{Diagnostic, Diagnostics};
+    use terrane_base::{Code, Diagnostic, Diagnostics};
 
     use super::*;
     use crate::dag::Position;
@@ -245,7 +245,11 @@ mod tests {
 
         fn finish(&self, node: &usize) -> Result<(), Failed> {
             self.finished.lock().push(*node);
-            if *node == 1 { Err(Diagnostics::new().fail(Diagnostic::error("interrupted", "Stopped"))) } else { Ok(()) }
+            if *node == 1 {
+                Err(Diagnostics::new().fail(Diagnostic::error(Code::Interrupted, "Stopped")))
+            } else {
+                Ok(())
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Validation: the walk with every variable unknown, in which a resource's schema answers for it.
 
 use terrane_base::addr::{InstanceKey, ResourceMode};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{IgnoreChanges, Import, ImportId, Repetition, ResourceBlock};
 use terrane_value::{Marks, Origins, PathStep, Type, Value};
 
@@ -79,12 +79,12 @@ fn check_ignored(subject: &Subject<'_>, block: &ResourceBlock) {
         if let Err(error) = follow(subject.schema().ty(), &path.value) {
             subject.note(error.at(&path.span));
         } else if let Some(key) = dotted_key(subject.schema().ty(), &path.value) {
-            let warning = Diagnostic::warning("ineffective-ignore", "Ineffective ignore_changes element")
+            let warning = Diagnostic::warning(Code::IneffectiveIgnore, "Ineffective ignore_changes element")
                 .detail("A map's key that is written with a dot is not ignored, here as in Terraform and OpenTofu.")
                 .help(format!("Write [\"{key}\"] in the place of .{key}"));
             subject.note(warning.at(&path.span));
         } else if subject.schema().attribute_at(&path.value).is_some_and(|attribute| !attribute.is_configurable()) {
-            let warning = Diagnostic::warning("redundant-ignore", "Redundant ignore_changes element")
+            let warning = Diagnostic::warning(Code::RedundantIgnore, "Redundant ignore_changes element")
                 .detail(format!("Only the provider sets `{}`, so there is no configured value to ignore.", path.value))
                 .help("Remove it from `ignore_changes`.");
             subject.note(warning.at(&path.span));
@@ -97,13 +97,13 @@ fn follow(ty: &Type, path: &[PathStep]) -> Result<(), Diagnostic> {
     match (ty, step) {
         (Type::Object(object), PathStep::Attribute(name) | PathStep::Key(name)) => match object.get(name) {
             Some(ty) => follow(ty, rest),
-            None => Err(Diagnostic::error("unsupported-attribute", "Unsupported attribute")
+            None => Err(Diagnostic::error(Code::UnsupportedAttribute, "Unsupported attribute")
                 .detail(format!("There is no argument or nested block named \"{name}\" to ignore."))
                 .suggest(name, object.attributes().keys())),
         },
         (Type::Map(element), _) | (Type::List(element), PathStep::Index(_) | PathStep::Key(_)) => follow(element, rest),
         (Type::Dynamic | Type::Tuple(_), _) => Ok(()),
-        _ => Err(Diagnostic::error("invalid-traversal", "Invalid index")
+        _ => Err(Diagnostic::error(Code::InvalidTraversal, "Invalid index")
             .detail(format!("`{step}` leads nowhere in a {}.", ty.friendly_name()))
             .help("Ignore the argument or block as a whole.")),
     }

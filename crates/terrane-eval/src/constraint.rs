@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_syntax::{Expr, ObjectItem};
 use terrane_value::{Defaults, PathError, Type, Value, convert};
 
@@ -112,7 +112,7 @@ impl TypeConstraint {
             return Err(diagnostics);
         }
         convert(&value, &self.ty).map_err(|error| {
-            Diagnostic::error("invalid-default", "Invalid default value for optional attribute")
+            Diagnostic::error(Code::InvalidDefault, "Invalid default value for optional attribute")
                 .detail(format!("The default does not fit the attribute's type: {error}."))
                 .at(expr.span())
                 .help("Change the default or the type.")
@@ -148,5 +148,5 @@ fn misuse(expr: &Expr, word: Option<&str>) -> Diagnostic {
 }
 
 fn invalid(expr: &Expr, detail: &str) -> Diagnostic {
-    Diagnostic::error("invalid-type", "Invalid type specification").detail(detail).at(expr.span())
+    Diagnostic::error(Code::InvalidType, "Invalid type specification").detail(detail).at(expr.span())
 }

@@ -1,6 +1,6 @@
 //! Rendering the template of `templatefile` or `templatestring`, which sees its own variables and nothing else.
 
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_syntax::{Expr, Step};
 use terrane_value::Value;
 
@@ -45,7 +45,7 @@ impl Scope for TemplateScope<'_> {
         self.variables.get(root).map(|value| (value.clone().with_marks(marks), 0)).ok_or_else(|| {
             // The keys of a marked map may be secrets.
             let names = if marks.is_empty() { self.variables.as_entries().unwrap_or_default().keys() } else { &[] };
-            Diagnostic::error("missing-template-variable", "Invalid function argument")
+            Diagnostic::error(Code::MissingTemplateVariable, "Invalid function argument")
                 .detail(format!("The template uses \"{root}\", which is not among the variables given to it."))
                 .at(span)
                 .suggest(root, names)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_syntax::Step;
 use terrane_value::Value;
 
@@ -18,7 +18,7 @@ pub trait Scope {
 
     /// Calls `provider::PROVIDER::FUNCTION`. The arguments are as evaluated: unconverted, perhaps marked or unknown.
     fn call_provider(&self, provider: &str, function: &str, _: Vec<Value>, _: &Span) -> Result<Value, CallError> {
-        let error = Diagnostic::error("provider-function-not-allowed", "Provider function not allowed")
+        let error = Diagnostic::error(Code::ProviderFunctionNotAllowed, "Provider function not allowed")
             .detail(format!("This is evaluated before providers start, so it cannot call {provider}'s \"{function}\"."))
             .help("Use built-in functions only, or move the call to where a resource or output uses it.");
         Err(CallError::Diagnostics(error.into()))
@@ -105,7 +105,7 @@ impl Scope for ConstantScope {
             [] => "If this is meant as text, put it in double quotes.".to_owned(),
             _ => format!("Write the value itself, or compute it in a `locals` block, where `{root}` can be used."),
         };
-        Err(Diagnostic::error("not-constant", "Variables not allowed")
+        Err(Diagnostic::error(Code::NotConstant, "Variables not allowed")
             .detail("This value must be a constant, so it cannot refer to anything.")
             .at(span)
             .help(help)

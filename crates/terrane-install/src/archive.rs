@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_os::files::{self, Access};
 
 const MAX_ENTRIES: usize = 200_000;
@@ -65,7 +65,7 @@ pub(crate) fn unpack(archive: &Path, format: Format, dir: &Path) -> Result<(), D
         output.make_links()
     };
     unpack().map_err(|error| {
-        Diagnostic::error("bad-archive", "Failed to unpack an archive")
+        Diagnostic::error(Code::BadArchive, "Failed to unpack an archive")
             .detail(format!("The archive cannot be unpacked: {error}."))
             .help("Nothing from it was installed. If the fault is in the archive, tell whoever publishes it.")
     })

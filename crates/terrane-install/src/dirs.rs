@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use tempfile::TempDir;
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 use terrane_os::files::{self, Access};
 
 use crate::Environment;
@@ -56,7 +56,7 @@ pub(crate) fn env_path(name: &str) -> Option<PathBuf> {
 /// Turns a failure of the file system into a diagnostic: `.map_err(failed("read", path))`.
 pub(crate) fn failed<E: Display>(verb: &str, path: &Path) -> impl FnOnce(E) -> Diagnostic {
     move |error| {
-        Diagnostic::error("file-access", format!("Failed to {verb} a file"))
+        Diagnostic::error(Code::FileAccess, format!("Failed to {verb} a file"))
             .detail(format!("terrane cannot {verb} {}: {error}.", path.display()))
     }
 }

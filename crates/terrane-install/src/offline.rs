@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::path::Path;
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::modules::source::{Package, RegistryModule};
 use crate::providers::origin::Origin;
@@ -46,7 +46,7 @@ impl<'a> Remote<'a> {
 }
 
 fn refused<T>() -> Result<T, Diagnostic> {
-    Err(Diagnostic::error("built-offline", "This build cannot download")
+    Err(Diagnostic::error(Code::BuiltOffline, "This build cannot download")
         .detail("This terrane was built without the `remote` feature, so it installs only from directories and git.")
         .help("Use a `filesystem_mirror` or -plugin-dir, or a build with the default features."))
 }

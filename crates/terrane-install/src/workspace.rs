@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use terrane_base::addr::{OPENTOFU_REGISTRY, ProviderSource, TERRAFORM_REGISTRY};
-use terrane_base::{Diagnostic, Diagnostics, Name, RootDir};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, RootDir};
 use terrane_config::{Config, Disk, Inputs, Loader, Module, Suite};
 
 use crate::modules::Manifest;
@@ -107,7 +107,7 @@ impl Workspace {
 
 fn registry_host(text: &str) -> Result<Name, Diagnostic> {
     ProviderSource::parse("a/b", &text.to_lowercase()).map(|source| source.host).map_err(|_| {
-        Diagnostic::error("invalid-registry", "Invalid registry host")
+        Diagnostic::error(Code::InvalidRegistry, "Invalid registry host")
             .detail(format!("TERRANE_REGISTRY is {text:?}, which is not a host name."))
             .help(format!("Give only the host, as in TERRANE_REGISTRY={TERRAFORM_REGISTRY}."))
     })

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Config, Suite};
 use terrane_engine::{Engine, Inputs, Mode, Peer, PlanOptions};
 use terrane_provider::Providers;
@@ -71,7 +71,7 @@ impl Project {
     pub fn plan_options(&mut self, options: PlanOptions) -> Result<PlanOptions, Diagnostics> {
         // In the wrong directory, a plan from no files would be one to destroy everything.
         if self.config.root().files.is_empty() && options.mode == Mode::Normal {
-            return Err(Diagnostic::error("no-configuration", "No configuration files")
+            return Err(Diagnostic::error(Code::NoConfiguration, "No configuration files")
                 .detail("This directory has no .tf or .tofu file, so a plan would destroy all that its state holds.")
                 .help("Change to the right directory, or use -chdir. To destroy everything, run:\n  terrane destroy")
                 .into());

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::planfile::{PlanContext, SavedPlan, SavedWarning};
 use terrane_engine::{Engine, Inputs, PlanOptions, Planned};
 use terrane_state::State;
@@ -27,7 +27,7 @@ impl SavedPlanFile {
     pub fn read(settings: Settings, path: &str) -> Result<Self, Diagnostics> {
         let file = settings.dir.join(path);
         let bytes = fs::read(&file).map_err(|error| {
-            let unreadable = Diagnostic::error("plan-unreadable", format!("Failed to load {path:?} as a plan file"))
+            let unreadable = Diagnostic::error(Code::PlanUnreadable, format!("Failed to load {path:?} as a plan file"))
                 .detail(format!("{error}."));
             if file.is_dir() { unreadable.help("To work in another directory, use -chdir.") } else { unreadable }
         })?;
@@ -46,11 +46,11 @@ impl SavedPlanFile {
     /// The backend that the plan was made with, if its workspace is the selected one.
     pub fn backend(&self, options: &StateOptions) -> Result<Backend, Diagnostics> {
         let description: Description = serde_json::from_value(self.saved.context.backend.clone()).map_err(|_| {
-            Diagnostic::error("plan-unreadable", "Invalid saved plan").detail("It does not say where its state is.")
+            Diagnostic::error(Code::PlanUnreadable, "Invalid saved plan").detail("It does not say where its state is.")
         })?;
         let (planned, selected) = (&description.workspace, &self.project.workspace);
         if planned != selected {
-            return Err(Diagnostic::error("plan-other-workspace", "Saved plan is for another workspace")
+            return Err(Diagnostic::error(Code::PlanOtherWorkspace, "Saved plan is for another workspace")
                 .detail(format!("It was made in {planned:?}, and {selected:?} is selected."))
                 .help(format!("To apply it, first run:\n  terrane workspace select {planned}"))
                 .into());
@@ -77,7 +77,7 @@ impl SavedPlanFile {
     ) -> Result<(), Diagnostic> {
         let file = engine.root_dir.join(path);
         let failed = |cause: &dyn std::fmt::Display| {
-            Diagnostic::error("plan-unwritable", "Failed to write plan file").detail(format!("{path}: {cause}."))
+            Diagnostic::error(Code::PlanUnwritable, "Failed to write plan file").detail(format!("{path}: {cause}."))
         };
         let holds_no_plan = || fs::read(&file).is_ok_and(|bytes| !SavedPlan::is_plan(&bytes));
         if path.ends_with(".tfstate") || (is_state_or_configuration(path) && holds_no_plan()) {
@@ -101,7 +101,7 @@ impl SavedPlanFile {
             return fs::write(&file, bytes).map_err(|error| failed(&error));
         }
         terrane_backend::write_private(&fs::canonicalize(&file).unwrap_or(file), &bytes).map_err(|error| {
-            Diagnostic::error("plan-unwritable", "Failed to write plan file")
+            Diagnostic::error(Code::PlanUnwritable, "Failed to write plan file")
                 .detail(error.detail.clone())
                 .help("Check that the directory exists, can be written to and has room.")
         })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use terrane_base::addr::{ProviderSource, ResourceMode};
-use terrane_base::{Diagnostic, Name};
+use terrane_base::{Code, Diagnostic, Name};
 use terrane_value::{Path, Value};
 
 use crate::{ProviderSchema, Reply};
@@ -210,13 +210,13 @@ impl FunctionError {
 }
 
 pub(crate) fn not_installed(source: &ProviderSource) -> Diagnostic {
-    Diagnostic::error("provider-missing", "Missing required provider")
+    Diagnostic::error(Code::ProviderMissing, "Missing required provider")
         .detail(format!("The provider {source} is needed, but it is not installed in this directory."))
         .help("Install it:\n  terrane init")
 }
 
 pub(crate) fn no_identity(type_name: &str) -> Diagnostic {
-    Diagnostic::error("import-identity", "Cannot import by identity")
+    Diagnostic::error(Code::ImportIdentity, "Cannot import by identity")
         .detail(format!("Objects of {type_name} have no identity."))
         .help("Give the import block an `id` in place of `identity`.")
 }

@@ -1,6 +1,6 @@
 //! What a provider call returns: a value, diagnostics, or both.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_value::Path;
 
 /// If there is no value, there is an error. Only an apply gives both.
@@ -47,7 +47,7 @@ impl<T> Reply<T> {
     pub fn into_result(self) -> Result<T, Diagnostic> {
         match (self.diagnostics.into_iter().find(|found| found.diagnostic.is_error()), self.value) {
             (Some(error), _) => Err(error.diagnostic),
-            (None, value) => value.ok_or_else(|| Diagnostic::error("provider-reply", "Provider gave no answer")),
+            (None, value) => value.ok_or_else(|| Diagnostic::error(Code::ProviderReply, "Provider gave no answer")),
         }
     }
 }

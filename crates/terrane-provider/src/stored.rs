@@ -1,6 +1,6 @@
 //! Reading objects from a state, as every kind of provider must.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_value::{PathError, Type, Value, json};
 
 use crate::rules::drop_undeclared;
@@ -10,7 +10,7 @@ pub(crate) fn refuse_newer(type_name: &str, stored: u64, current: u64) -> Result
     if stored <= current {
         return Ok(());
     }
-    Err(Diagnostic::error("state-newer-than-provider", "Resource instance managed by newer provider version")
+    Err(Diagnostic::error(Code::StateNewerThanProvider, "Resource instance managed by newer provider version")
         .detail(format!(
             "This {type_name} was stored at schema version {stored}, and the installed provider knows only up to {current}."
         ))
@@ -31,7 +31,7 @@ pub(crate) fn fault(error: &PathError) -> String {
 }
 
 pub(crate) fn unreadable(type_name: &str, cause: &str) -> Diagnostic {
-    Diagnostic::error("state-object-unreadable", "Failed to decode resource from state")
+    Diagnostic::error(Code::StateObjectUnreadable, "Failed to decode resource from state")
         .detail(format!("The stored {type_name} does not fit its schema: {cause}."))
         .help("Restore an earlier state, or forget the object with `terrane state rm` and import it again.")
 }

@@ -8,10 +8,9 @@ mod ssh;
 #[cfg(test)]
 mod tests;
 
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 use terrane_value::Value;
 
-pub use report::INTERRUPTED;
 use report::Report;
 pub use schema::{KINDS, connection_schema, schema};
 
@@ -26,7 +25,7 @@ pub fn validate(kind: &str, config: &Value) -> Result<(), Diagnostic> {
     if !given.is_empty() && given.iter().filter(|value| value.is_known()).count() <= 1 {
         return Ok(());
     }
-    Err(Diagnostic::error("provisioner-arguments", format!("Invalid {kind} provisioner configuration"))
+    Err(Diagnostic::error(Code::ProvisionerArguments, format!("Invalid {kind} provisioner configuration"))
         .detail(format!("This provisioner takes exactly one of {}, and has {}.", choices.join(", "), given.len()))
         .help("Give one of those arguments. For several steps, write several provisioners."))
 }
@@ -51,7 +50,7 @@ pub fn run(
         return local_exec::run(config, root_dir, &mut report);
     }
     let connection = connection.filter(|connection| !connection.is_null()).ok_or_else(|| {
-        Diagnostic::error("connection-missing", "Missing connection configuration for provisioner")
+        Diagnostic::error(Code::ConnectionMissing, "Missing connection configuration for provisioner")
             .detail(format!("The {kind} provisioner works on another machine, and nothing says which."))
             .help("Add a `connection` block to the provisioner or to its resource.")
     })?;
@@ -72,7 +71,7 @@ pub fn validate_connection(connection: &Value) -> Result<(), Diagnostic> {
     if text(connection, "type").is_none_or(|kind| kind == "ssh") {
         return Ok(());
     }
-    Err(Diagnostic::error("connection-type", "Unsupported connection type")
+    Err(Diagnostic::error(Code::ConnectionType, "Unsupported connection type")
         .detail("terrane connects only over SSH. WinRM is not supported.")
         .help("Use `type = \"ssh\"`. For Windows, enable its OpenSSH server and set `target_platform = \"windows\"`."))
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::process::{Command, ExitStatus, Stdio};
 
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 use terrane_os::process::{SHELL, keep_original_open_file_limit, was_interrupted};
 use terrane_value::{Value, go_quote};
 
@@ -11,7 +11,7 @@ use super::{Report, text, texts};
 
 pub fn run(config: &Value, root_dir: &RootDir, report: &mut Report<'_>) -> Result<(), Diagnostic> {
     let script = text(config, "command").ok_or_else(|| {
-        Diagnostic::error("provisioner-arguments", "Invalid local-exec provisioner command")
+        Diagnostic::error(Code::ProvisionerArguments, "Invalid local-exec provisioner command")
             .detail("The command is null or empty.")
             .help("Give a command, or remove the provisioner.")
     })?;

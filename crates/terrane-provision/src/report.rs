@@ -2,10 +2,7 @@
 
 use std::collections::VecDeque;
 
-use terrane_base::Diagnostic;
-
-/// The code of the one failure that `on_failure = continue` does not excuse.
-pub const INTERRUPTED: &str = "provisioner-interrupted";
+use terrane_base::{Code, Diagnostic};
 
 /// How much of the latest output an error repeats.
 const KEPT_BYTES: usize = 8 << 10;
@@ -61,7 +58,7 @@ impl<'a> Report<'a> {
 
     /// The caller must have put whatever comes from the configuration through [`Self::show`].
     pub fn error(&self, detail: impl Into<String>) -> Diagnostic {
-        Diagnostic::error("provisioner-failed", format!("{} provisioner error", self.kind)).detail(detail)
+        Diagnostic::error(Code::ProvisionerFailed, format!("{} provisioner error", self.kind)).detail(detail)
     }
 
     /// The error for a command that ended badly, with the end of its output.
@@ -74,7 +71,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn interrupted(&self) -> Diagnostic {
-        Diagnostic::error(INTERRUPTED, format!("{} provisioner error", self.kind))
+        Diagnostic::error(Code::ProvisionerInterrupted, format!("{} provisioner error", self.kind))
             .detail("The provisioner was interrupted before it finished.")
             .help("Apply again to run it from its start.")
     }

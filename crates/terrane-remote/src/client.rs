@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use md5::{Digest, Md5};
 use terrane_backend::{Cause, StoreError};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_net::{Attempt, Fault, FaultKind, HeaderMap, InvalidTls, Proxies, RetryPolicy, Tls, retry_after};
 pub use terrane_net::{Request, escape, without_credentials};
 
@@ -128,14 +128,14 @@ fn unreachable(request: &Request<'_>, fault: &Fault) -> StoreError {
 }
 
 pub fn invalid_tls(error: InvalidTls) -> Diagnostic {
-    Diagnostic::error("backend-tls", "Invalid TLS settings")
+    Diagnostic::error(Code::BackendTls, "Invalid TLS settings")
         .detail(format!("The backend's certificates cannot be used: {error}."))
         .help("Give each as PEM text, with a key that has no passphrase.")
 }
 
 /// The error for a listing that has gone on for [`MOST_PAGES`].
 pub fn endless_listing(place: &str) -> Diagnostic {
-    Diagnostic::error("store-reply", "The state store's listing does not end")
+    Diagnostic::error(Code::StoreReply, "The state store's listing does not end")
         .detail(format!("The listing of {place} still goes on after {MOST_PAGES} pages."))
         .help("Check the endpoint, and any proxy or cache in front of it.")
 }
@@ -163,7 +163,7 @@ pub fn md5_base64(bytes: &[u8]) -> String {
 /// A file that a setting names, where `~/` is the home directory.
 pub fn read_file(path: &str) -> Result<Vec<u8>> {
     std::fs::read(home_expanded(path)).map_err(|error| {
-        Diagnostic::error("backend-file", "A file of the backend cannot be read")
+        Diagnostic::error(Code::BackendFile, "A file of the backend cannot be read")
             .detail(format!("{path}: {error}."))
             .into()
     })

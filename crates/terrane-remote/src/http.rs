@@ -9,7 +9,7 @@ use terrane_backend::Argument::{Flag, Number, Text, TextMap};
 use terrane_backend::{
     Backend, BackendKind, DEFAULT_WORKSPACE, Holder, LockInfo, Locking, Settings, SideFiles, Store, StoreError,
 };
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_net::{Checks, Identity, Proxies, RetryPolicy, Tls};
 use url::Url;
 
@@ -171,7 +171,7 @@ impl Backend for Http {
 
     fn store(&self, workspace: &str) -> Result<Arc<dyn Store>> {
         if workspace != DEFAULT_WORKSPACE {
-            return Err(Diagnostic::error("no-workspaces", "Workspaces are not supported by the http backend")
+            return Err(Diagnostic::error(Code::NoWorkspaces, "Workspaces are not supported by the http backend")
                 .detail(format!("Its address holds one state, so there is no place for {workspace:?}."))
                 .help("Give each environment its own address, with -backend-config.")
                 .into());

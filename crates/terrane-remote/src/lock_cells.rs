@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use terrane_backend::{Holder, LockInfo, Locking};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::Result;
 use crate::bucket::{Bucket, Condition, Purpose};
@@ -133,7 +133,7 @@ fn clear(cell: &dyn Cell, id: &str) -> Result<()> {
             return Ok(());
         }
     }
-    Err(Diagnostic::error("lock-not-released", "Error releasing the state lock")
+    Err(Diagnostic::error(Code::LockNotReleased, "Error releasing the state lock")
         .detail(format!("The lock had changed each of the {ATTEMPTS} times that it was to be removed."))
         .help(format!("Once no run holds it:\n  terrane force-unlock {id}"))
         .into())

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use serde_json::Value as Json;
 use terrane_backend::StoreError;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::Result;
 use crate::client::{Client, Request};
@@ -35,7 +35,7 @@ impl<T: Clone> Cached<T> {
 }
 
 pub fn no_credentials(detail: impl Into<String>) -> StoreError {
-    Diagnostic::error("backend-credentials", "No valid credential sources found").detail(detail).into()
+    Diagnostic::error(Code::BackendCredentials, "No valid credential sources found").detail(detail).into()
 }
 
 /// The JSON reply of a service that issues tokens.

@@ -1,14 +1,14 @@
 //! Reading the XML replies of S3, STS and Azure.
 
 use roxmltree::{Document, Node};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::Result;
 
 pub fn parse(body: &[u8]) -> Result<Document<'_>> {
     let document = str::from_utf8(body).ok().and_then(|text| Document::parse(text).ok());
     document.ok_or_else(|| {
-        Diagnostic::error("store-reply", "The state store's reply is unreadable")
+        Diagnostic::error(Code::StoreReply, "The state store's reply is unreadable")
             .detail("It should be XML, and is not.")
             .help("Check that the endpoint is the service's own, and not a login page or a proxy's.")
             .into()

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ObjectAddr, Target};
+use terrane_base::{Code, Diagnostic};
 
 use crate::State;
 
@@ -36,7 +36,7 @@ impl Move {
     /// Checks a move within one state, or from `source` to another.
     pub fn plan(source: &State, destination: &State, from: &Target, to: &Target) -> Result<Self, Diagnostic> {
         let refuse = |side: &str, cause: &str| {
-            Diagnostic::error("state-mv", format!("Invalid {side} address"))
+            Diagnostic::error(Code::StateMv, format!("Invalid {side} address"))
                 .detail(format!("Cannot move {from} to {to}: {cause}."))
         };
         let found = match from {

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics, SourceFile, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, SourceFile, Span};
 
 use crate::{Body, parse_json, parse_native};
 
@@ -17,7 +17,7 @@ pub fn read_source(path: &Path, name: &str) -> Result<Arc<SourceFile>, Diagnosti
     let mut bytes = Vec::new();
     File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).map_err(
         |error| {
-            Diagnostic::error("unreadable-file", "Failed to read file")
+            Diagnostic::error(Code::UnreadableFile, "Failed to read file")
                 .detail(format!("{name} could not be read: {error}."))
                 .help("Check the path and the file's permissions.")
         },
@@ -29,7 +29,7 @@ pub fn read_source(path: &Path, name: &str) -> Result<Arc<SourceFile>, Diagnosti
 /// and a heredoc keeps its own, as it does in the peers, where changing them would change what is deployed.
 pub fn decode_source(name: &str, mut bytes: Vec<u8>) -> Result<Arc<SourceFile>, Diagnostic> {
     if bytes.len() > MAX_FILE_BYTES {
-        return Err(Diagnostic::error("file-too-large", "File too large")
+        return Err(Diagnostic::error(Code::FileTooLarge, "File too large")
             .detail(format!("{name} is larger than the limit of {} MiB.", MAX_FILE_BYTES >> 20))
             .help("Split it into several files."));
     }
@@ -51,7 +51,7 @@ pub fn decode_source(name: &str, mut bytes: Vec<u8>) -> Result<Arc<SourceFile>, 
 
 fn wrong_encoding(name: &str, before: &str, cause: &str) -> Diagnostic {
     let file = SourceFile::new(name, format!("{before}{}", char::REPLACEMENT_CHARACTER));
-    Diagnostic::error("invalid-encoding", "Invalid character encoding")
+    Diagnostic::error(Code::InvalidEncoding, "Invalid character encoding")
         .detail(format!("{name} is not UTF-8. {cause}"))
         .at(&Span::new(&file, before.len()..file.text().len()))
         .help("Save the file again with UTF-8 as its encoding.")

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use terrane_base::{Diagnostic, Name, quote};
+use terrane_base::{Code, Diagnostic, Name, quote};
 
 use crate::{Call, Expr, ExprKind, ObjectItem, Step, StepKind, Traversal};
 
@@ -98,7 +98,7 @@ impl Expr {
     }
 
     fn not_static(&self, wanted: &str) -> Diagnostic {
-        Diagnostic::error("not-static", "Invalid expression")
+        Diagnostic::error(Code::NotStatic, "Invalid expression")
             .detail(format!("This is read before anything is evaluated, so it must be {wanted}."))
             .at(self.span())
     }

@@ -1,6 +1,6 @@
 //! Judging a run's `assert` blocks.
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Condition, TestStep};
 use terrane_eval::references;
 
@@ -32,15 +32,13 @@ pub(crate) fn judge(at: &RootScope<'_>, rule: &Condition, summary: &str, diagnos
         Some(true) => return status,
         Some(false) => {
             let text = FailureText::of(message.as_ref().ok()).shown;
-            Diagnostic::error("test-assertion-failed", summary).detail(text)
+            Diagnostic::error(Code::TestAssertionFailed, summary).detail(text)
         }
-        None => Diagnostic::error(UNKNOWN, "Unknown condition value"),
+        None => Diagnostic::error(Code::UnknownCondition, "Unknown condition value"),
     };
     diagnostics.push(at.with_values(error.at(rule.condition.span()), &rule.condition));
     status
 }
-
-pub(crate) const UNKNOWN: &str = "unknown-condition";
 
 /// Judges every assertion, and gives the worst result.
 pub(crate) fn judge_all(
@@ -52,7 +50,9 @@ pub(crate) fn judge_all(
     let mut worst = Status::Pass;
     for rule in asserts {
         worst = worst.max(judge(at, rule, "Test assertion failed", diagnostics));
-        if let Some(last) = diagnostics.last_mut().filter(|last| last.code == UNKNOWN && last.detail.is_empty()) {
+        if let Some(last) =
+            diagnostics.last_mut().filter(|last| last.code == Code::UnknownCondition && last.detail.is_empty())
+        {
             *last = explained(at, rule, command, last.clone());
         }
     }

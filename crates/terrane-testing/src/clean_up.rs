@@ -11,12 +11,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_config::{TestFile, TestStep};
 use terrane_state::{Output, Recorder, State};
 use terrane_value::{Marks, Value};
 
-use crate::mock::CANNOT_DESTROY;
 use crate::names::RunNames;
 use crate::setup::Setup;
 use crate::states::TestState;
@@ -84,7 +83,7 @@ impl Origin {
         let header =
             state.outputs.get(HEADER).and_then(|output| serde_json::from_str::<Self>(output.value.as_str()?).ok());
         let mut origin = header.filter(|it| it.version == VERSION && !it.runs.is_empty()).ok_or_else(|| {
-            Diagnostic::error("not-a-test-state", "Not the state of a test")
+            Diagnostic::error(Code::NotATestState, "Not the state of a test")
                 .detail("The file was not left by a test of this or an earlier release of terrane.")
                 .help("Give a file that `terrane test` named when its clean-up failed.")
         })?;
@@ -111,7 +110,7 @@ impl Tester<'_> {
         let mut recorder = None;
         for AppliedRun { position, name } in &origin.runs {
             if file.runs.get(*position).is_none_or(|run| run.name != *name) {
-                return Err(Diagnostic::error("test-changed", "The test file has changed")
+                return Err(Diagnostic::error(Code::TestChanged, "The test file has changed")
                     .detail(format!(
                         "The state needs \"{name}\" to be run {} of {}.",
                         position.saturating_add(1),
@@ -152,7 +151,7 @@ impl Session<'_> {
         let mut diagnostics = Diagnostics::new();
         while let Some(setup) = setup_for_destroy(&setups) {
             diagnostics = self.destroy(state, &setup);
-            if diagnostics.iter().all(|error| error.code != CANNOT_DESTROY) {
+            if diagnostics.iter().all(|error| error.code != Code::MockDestroysReal) {
                 break;
             }
             // Another module made real objects in this state, and only its runs have the real provider.

@@ -1,15 +1,11 @@
 //! `expect_failures`: which failed conditions a run wants, and which of those it has seen.
 
 use terrane_base::addr::InstanceAddr;
-use terrane_base::{Diagnostic, Diagnostics, Severity};
+use terrane_base::{Code, Diagnostic, Diagnostics, Severity};
 use terrane_config::{Config, Spanned};
 use terrane_state::{CheckResult, CheckStatus};
 
 use terrane_engine::Rule;
-
-use crate::undecided;
-
-pub(crate) const MISSING: &str = "missing-failure";
 
 pub(crate) struct Expected<'a> {
     config: &'a Config,
@@ -68,7 +64,7 @@ impl<'a> Expected<'a> {
 
     pub fn missing(&self) -> Diagnostics {
         let unseen = self.wanted.iter().filter(|it| !it.is_seen).map(|Failure { address, .. }| {
-            Diagnostic::error(MISSING, "Missing expected failure")
+            Diagnostic::error(Code::MissingFailure, "Missing expected failure")
                 .detail(format!("No condition of {} failed in this run.", address.value))
                 .at(&address.span)
                 .help("Give the run values that break one, or take it out of `expect_failures`.")
@@ -79,7 +75,7 @@ impl<'a> Expected<'a> {
     /// The `check` block whose assertion or own data source the diagnostic reports as failed.
     fn failed_check(&self, found: &Diagnostic, checks: &[CheckResult]) -> Option<String> {
         let address = found.address.as_ref()?;
-        if found.code == Rule::Assertion.code() || found.code == undecided::CODE {
+        if found.code == Rule::Assertion.code() || found.code == Code::CheckUndecided {
             return Some(address.clone());
         }
         let data: InstanceAddr = address.parse().ok()?;

@@ -1,7 +1,7 @@
 //! The values that a mock gives computed attributes: those of its script, and made-up ones for the rest.
 
 use sha2::{Digest, Sha256};
-use terrane_base::{Diagnostic, Label};
+use terrane_base::{Code, Diagnostic, Label};
 use terrane_provider::{Block, Nested, Nesting};
 use terrane_value::{Type, Value, convert};
 
@@ -27,7 +27,7 @@ pub(crate) fn fill(
 ) -> Result<Value, Diagnostic> {
     let given = script.map(|script| script.values.unmarked_deep());
     Filler { seed, what }.object(block, object, given.as_ref(), "").map_err(|Fault { path, reason }| {
-        let mut error = Diagnostic::error("invalid-mock-value", "Failed to compute attribute")
+        let mut error = Diagnostic::error(Code::InvalidMockValue, "Failed to compute attribute")
             .detail(format!(
                 "The mock's value for `{}` does not suit the attribute: {reason}.",
                 path.trim_start_matches('.')

@@ -6,8 +6,8 @@
 
 use std::sync::Arc;
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::{ProviderSource, ResourceMode};
+use terrane_base::{Code, Diagnostic};
 use terrane_config::TestStep;
 use terrane_provider::{
     Answer, Applied, ApplyRequest, FunctionError, ImportTarget, Imported, Lease, MoveRequest, Object, Opened,
@@ -63,10 +63,8 @@ impl MockProvider {
     }
 }
 
-pub(crate) const CANNOT_DESTROY: &str = "mock-destroys-real";
-
 fn cannot_destroy() -> Diagnostic {
-    Diagnostic::error(CANNOT_DESTROY, "A mock cannot destroy a real object")
+    Diagnostic::error(Code::MockDestroysReal, "A mock cannot destroy a real object")
         .detail("An earlier run made this object with a real provider, which this run mocks.")
         .help("Give one of the two runs a `state_key` of its own.")
 }

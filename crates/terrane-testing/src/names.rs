@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_config::Variable;
 use terrane_syntax::{Expr, Step};
 use terrane_value::{Marks, Path, Value};
@@ -127,7 +127,7 @@ impl<'a> RunNames<'a> {
         let marks = in_module.map_or(Marks::NONE, |it| declared_marks(it.sensitive, it.ephemeral));
         value.map(|value| value.with_marks(marks)).ok_or_else(|| {
             let file = self.session.file;
-            Diagnostic::error("undeclared-variable", "Reference to unavailable variable")
+            Diagnostic::error(Code::UndeclaredVariable, "Reference to unavailable variable")
                 .detail(format!("Nothing in this file or outside it gives the variable \"{name}\" a value."))
                 .at(span)
                 .suggest(name, file.variables.keys().chain(file.declarations.keys()).filter(|it| *it != name))
@@ -140,7 +140,7 @@ impl<'a> RunNames<'a> {
         let runs = &self.session.file.runs[..self.position];
         let position = runs.iter().rposition(|run| run.name == *name);
         position.and_then(|position| self.session.outputs.lock().get(&position).cloned()).ok_or_else(|| {
-            Diagnostic::error("unavailable-run", "Reference to unavailable run block")
+            Diagnostic::error(Code::UnavailableRun, "Reference to unavailable run block")
                 .detail(format!("No run named \"{name}\" has given outputs before this one."))
                 .at(span)
                 .suggest(name, runs.iter().map(|run| &run.name).filter(|it| *it != name))
@@ -165,13 +165,13 @@ impl Names for RunNames<'_> {
                 return Some(found.map(|(value, taken)| (with_copied_marks(&value), taken)));
             }
             ("var" | "path" | "terraform" | "tofu", _) => return None,
-            ("run" | "output", None) => Err(Diagnostic::error("invalid-reference", "Invalid reference")
+            ("run" | "output", None) => Err(Diagnostic::error(Code::InvalidReference, "Invalid reference")
                 .detail(format!("`{root}` cannot be used by itself or with a computed name."))
                 .at(&span)
                 .help(format!("Write it as {root}.NAME"))
                 .into()),
             _ if sees_module => return None,
-            _ => Err(Diagnostic::error("invalid-reference", "Invalid reference")
+            _ => Err(Diagnostic::error(Code::InvalidReference, "Invalid reference")
                 .detail("Outside its assertions, a test file can refer only to variables and to earlier runs.")
                 .at(&span)
                 .help("Make the value an output of an earlier run, and use run.NAME.OUTPUT.")
@@ -189,21 +189,21 @@ pub(crate) fn evaluated(at: &RootScope<'_>, expr: &Expr) -> Result<Value, Diagno
 }
 
 pub(crate) fn unknown(span: &Span) -> Diagnostic {
-    Diagnostic::error("unknown-test-value", "Reference to unknown value")
+    Diagnostic::error(Code::UnknownTestValue, "Reference to unknown value")
         .detail("This depends on an output that an earlier run left unknown, as a plan does.")
         .at(span)
         .help("Give that run `command = apply`, or its mocks `override_during = plan`.")
 }
 
 fn endless(name: &str, fault: &str) -> Diagnostic {
-    Diagnostic::error("cycle", "Cycle in the variables of a test file")
+    Diagnostic::error(Code::Cycle, "Cycle in the variables of a test file")
         .detail(format!("The variable \"{name}\" {fault}."))
         .help("Give one of the variables a value that needs none of the others.")
 }
 
 fn output(at: &RootScope<'_>, name: &Name, span: &Span) -> Result<Value, Diagnostic> {
     at.output(name).ok_or_else(|| {
-        Diagnostic::error("undeclared-output", "Reference to undeclared output value")
+        Diagnostic::error(Code::UndeclaredOutput, "Reference to undeclared output value")
             .detail(format!("The module under test declares no output named \"{name}\"."))
             .at(span)
             .suggest(name, at.config().root().outputs.keys())

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{ObjectAddr, ProviderConfigAddr};
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_state::{Object, Record, State};
 
 use crate::mock::is_mocked;
@@ -80,7 +80,7 @@ impl Ownership {
             }
         }
         if !foreign_destroyed.is_empty() {
-            return Diagnostic::error("test-destroys-import", "The test would destroy objects that it did not make")
+            return Diagnostic::error(Code::TestDestroysImport, "The test would destroy objects that it did not make")
                 .detail(format!(
                     "These were imported, and the run would destroy or replace them:{}",
                     list(foreign_destroyed)
@@ -112,14 +112,14 @@ impl Ownership {
         let mut warnings = Diagnostics::new();
         if !foreign.is_empty() {
             warnings.push(
-                Diagnostic::warning("test-imports", "The test imports real objects")
+                Diagnostic::warning(Code::TestImports, "The test imports real objects")
                     .detail(format!("It did not make these, so it will not destroy them:{}", list(foreign)))
                     .help("To keep the test away from them, give each an `override_resource` block."),
             );
         }
         if !lost.is_empty() {
             warnings.push(
-            Diagnostic::warning("test-lost", "Objects of an earlier run were not found")
+            Diagnostic::warning(Code::TestLost, "Objects of an earlier run were not found")
                 .detail(format!(
                     "If this run's provider looks in another account or region, these still exist, and the test will \
                      not destroy them:{}",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_base::addr::{ProviderConfigAddr, ProviderSource};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Config, PassedProvider, ProviderBlock, ProviderName, RequiredProvider, TestProvider, TestRun};
 use terrane_syntax::{Body, Expr, ExprKind};
 
@@ -43,14 +43,14 @@ impl Session<'_> {
         let name = &passed.in_parent.name;
         let span = &passed.in_parent.span;
         let provider = all.get(name).ok_or_else(|| {
-            Diagnostic::error("provider-absent", format!("Missing provider definition for {name}"))
+            Diagnostic::error(Code::ProviderAbsent, format!("Missing provider definition for {name}"))
                 .detail(format!("This file has no `provider` or `mock_provider` block named `{name}`."))
                 .at(span)
                 .suggest(&name.to_string(), all.keys().map(ToString::to_string))
                 .help("Add the block, or correct the name.")
         })?;
         if passed.in_parent.key.is_some() {
-            return Err(Diagnostic::error("unsupported-feature", "Unsupported feature")
+            return Err(Diagnostic::error(Code::UnsupportedFeature, "Unsupported feature")
                 .detail("terrane does not support passing one instance of a provider to a run.")
                 .at(span)
                 .help("Pass the whole configuration, or declare one without `for_each`."));
@@ -58,7 +58,7 @@ impl Session<'_> {
         let wanted = self.addr_of(&passed.in_child.value, config);
         match self.addr_of(name, config) {
             Some(given) if wanted.as_ref().is_none_or(|wanted| wanted.source != given.source) => {
-                Err(Diagnostic::error("provider-type-mismatch", "Provider type mismatch")
+                Err(Diagnostic::error(Code::ProviderTypeMismatch, "Provider type mismatch")
                     .detail(format!(
                         "In the module under test, `{}` is not {}.",
                         passed.in_child.value,
@@ -83,7 +83,7 @@ impl Session<'_> {
             return None;
         }
         Some(
-            Diagnostic::error("unknown-mock", "Unknown provider")
+            Diagnostic::error(Code::UnknownMock, "Unknown provider")
                 .detail(format!("No module under test uses a provider named \"{name}\"."))
                 .at(&block.span)
                 .suggest(name, engine.config.requirements().keys().map(|source| root.local_name(source)))

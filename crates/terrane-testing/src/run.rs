@@ -1,11 +1,11 @@
 //! One run: plan, perhaps apply, then judge.
 
 use rustc_hash::FxHashSet;
-use terrane_base::{Diagnostic, Diagnostics, Failed, Label};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Label};
 use terrane_config::TestStep;
 use terrane_state::{Recorder, State};
 
-use crate::expected::{self, Expected};
+use crate::expected::Expected;
 use crate::names::RunNames;
 use crate::ownership::identity;
 use crate::setup::Setup;
@@ -48,14 +48,14 @@ impl Session<'_> {
         }
         let first = attempt(TestStep::Apply);
         let mut errors = first.diagnostics.iter().filter(|found| found.is_error());
-        let is_undecided =
-            errors.any(|error| [assertions::UNKNOWN, expected::MISSING, undecided::CODE].contains(&error.code));
+        let is_undecided = errors
+            .any(|error| [Code::UnknownCondition, Code::MissingFailure, Code::CheckUndecided].contains(&error.code));
         if run.command == TestStep::Apply || !is_undecided || !file.leaves_mocks_timing_open() {
             return first;
         }
         let mut second = attempt(TestStep::Plan);
         second.diagnostics.push(
-            Diagnostic::warning("mocks-in-plan", "Mock values were given in the plan")
+            Diagnostic::warning(Code::MocksInPlan, "Mock values were given in the plan")
                 .detail("The run cannot be judged without them. OpenTofu gives them there, and Terraform does not.")
                 .at(&run.span)
                 .help("For Terraform, add `mock_resource` or `override_resource` blocks with `override_during = plan`.")
@@ -189,8 +189,10 @@ impl ReadyRun<'_> {
 /// Corrects the advice that was written for a plain `plan` or `apply`.
 fn advise_for_test(found: &mut Diagnostic) {
     match found.code {
-        "missing-variable" => found.help.insert(0, "Set it in a `variables` block of the run or of its file.".into()),
-        "interrupted" => found.help.clear(),
+        Code::MissingVariable => {
+            found.help.insert(0, "Set it in a `variables` block of the run or of its file.".into())
+        }
+        Code::Interrupted => found.help.clear(),
         _ => {}
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terrane_base::addr::ProviderConfigAddr;
-use terrane_base::{Diagnostic, Diagnostics, Failed};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
 use terrane_config::{Config, Mock, MockValues, Override, Repetition, TestProvider, TestRun, TestStep};
 use terrane_eval::references;
 
@@ -105,7 +105,7 @@ fn own_variables(at: &RootScope<'_>, run: &TestRun, diagnostics: &mut Diagnostic
     for (name, written) in &run.variables {
         if !declared.contains_key(name) && !is_asserted(name) {
             diagnostics.push(
-                Diagnostic::warning("undeclared-variable", "Value for undeclared variable")
+                Diagnostic::warning(Code::UndeclaredVariable, "Value for undeclared variable")
                     .detail(format!("The module under test does not declare \"{name}\", and no assertion uses it."))
                     .at(&written.name_span)
                     .suggest(name, declared.keys()),
@@ -166,7 +166,7 @@ impl Reader<'_> {
         let values = self.diagnostics.keep(evaluated(&self.at, expr)).filter(|values| !values.is_null());
         match values {
             Some(values) if values.as_entries().is_none() => self.diagnostics.push(
-                Diagnostic::error("invalid-mock-value", "Invalid mock values")
+                Diagnostic::error(Code::InvalidMockValue, "Invalid mock values")
                     .detail(format!("An object is required here, but this is of type {}.", values.ty().friendly_name()))
                     .at(expr.span())
                     .help("Write it like { id = \"example\" }."),

@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use std::fs::File;
 
 use serde_json::{Map, Value as Json};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_os::files::{self, Access};
 use terrane_provider::plugin::LOG_TARGET;
 use tracing::field::Field;
@@ -52,7 +52,7 @@ impl Log {
                 "trace" | "json" => LevelFilter::TRACE,
                 _ => {
                     warnings.push(
-                        Diagnostic::warning("log-level", "Invalid log level")
+                        Diagnostic::warning(Code::LogLevel, "Invalid log level")
                             .detail(format!("{name} is {value:?}, which is not a level, so everything is logged."))
                             .help("Use trace, debug, info, warn, error, off or json."),
                     );
@@ -68,7 +68,7 @@ impl Log {
         let file = variable("TF_LOG_PATH").and_then(|path| {
             // Providers' logs may hold secrets.
             warnings.keep(files::options(Access::Private).append(true).create(true).open(&path).map_err(|error| {
-                Diagnostic::warning("log-path", "Cannot open the log file")
+                Diagnostic::warning(Code::LogPath, "Cannot open the log file")
                     .detail(format!("TF_LOG_PATH names {path}: {error}. The log goes to standard error instead."))
                     .help("Name a file in a directory that exists and that you may write to.")
             }))

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{OnceLock, mpsc};
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::signals;
 
@@ -77,7 +77,7 @@ impl Ui {
     /// An error if some output was lost, as on a full disk. A reader that stopped reading is no error.
     pub fn lost_output(&self) -> Option<Diagnostic> {
         LOST_OUTPUT.get().map(|cause| {
-            Diagnostic::error("output-lost", "Failed to write the output")
+            Diagnostic::error(Code::OutputLost, "Failed to write the output")
                 .detail(format!("Standard output is incomplete: {cause}."))
         })
     }
@@ -103,7 +103,7 @@ impl Ui {
         read: fn() -> io::Result<String>,
     ) -> Result<String, Diagnostic> {
         let unanswered = |cause: &dyn Display| {
-            Diagnostic::error("no-answer", "No answer was given")
+            Diagnostic::error(Code::NoAnswer, "No answer was given")
                 .detail(format!("terrane asked {question:?}, but {cause}."))
         };
         if !self.input {

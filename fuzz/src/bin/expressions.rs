@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 use libfuzzer_sys::{Corpus, fuzz_target};
-use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, SourceFile, Span};
 use terrane_eval::{FunctionContext, Scope, TypeConstraint, evaluate, functions, references};
 use terrane_fuzz::Decoder::Text;
 use terrane_fuzz::{check_places, dispatch, is_safe_to_evaluate};
@@ -46,7 +46,7 @@ impl Scope for Locals {
         });
         match &**root {
             "local" => Ok((LOCALS.clone(), 0)),
-            _ => Err(Diagnostic::error("undeclared", "No such name").at(span).into()),
+            _ => Err(Diagnostic::error(Code::Undeclared, "No such name").at(span).into()),
         }
     }
 

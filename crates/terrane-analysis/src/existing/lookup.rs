@@ -1,7 +1,7 @@
 //! Looking up one instance: from its arguments to an id or identity, and from that to the object.
 
 use terrane_base::addr::ResourceMode;
-use terrane_base::{Diagnostic, Name};
+use terrane_base::{Code, Diagnostic, Name};
 use terrane_provider::ImportTarget;
 use terrane_value::{Type, Value, convert};
 
@@ -25,9 +25,6 @@ const ABSENCE: [&str; 9] = [
 
 /// Errors of the way to a service, which tell nothing of the object although they may have the same words.
 const UNREACHABLE: [&str; 2] = ["nosuchhost", "credential"];
-
-/// The code of a data source's error among those of a pattern's evaluation.
-const READ_FAILED: &str = "lookup-failed";
 
 pub(super) struct Located {
     pub key: ImportKey,
@@ -73,7 +70,7 @@ impl Seeker<'_> {
                 None if evaluation.has_asked.get() => Err(Lookup::Absent),
                 None => Err(Obstacle::Unnamed(unset()).into()),
             },
-            Err(errors) => Err(match errors.iter().find(|error| error.code == READ_FAILED) {
+            Err(errors) => Err(match errors.iter().find(|error| error.code == Code::LookupFailed) {
                 Some(error) => verdict(error),
                 None if unset().is_empty() => errors.first().map_or(Obstacle::NoPattern, Obstacle::from).into(),
                 None => Obstacle::Unnamed(unset()).into(),
@@ -141,14 +138,14 @@ impl Seeker<'_> {
                 let given = arguments.get(name).or(if &**name == "region" { region.as_ref() } else { None });
                 given.or(empty.get(name)).cloned().unwrap_or_else(|| Value::null(ty.clone()))
             });
-            let config =
-                convert(&config, block.ty()).map_err(|error| Diagnostic::error(READ_FAILED, error.to_string()))?;
+            let config = convert(&config, block.ty())
+                .map_err(|error| Diagnostic::error(Code::LookupFailed, error.to_string()))?;
             self.reads.once(&client.instance, type_name, &config, || {
                 subject
                     .quietly(|| client.answer(client.provider.read_data(type_name, &config, subject.meta().as_ref())))
             })
         };
-        read().map_err(|error| Diagnostic::error(READ_FAILED, &*error.summary).detail(&*error.detail))
+        read().map_err(|error| Diagnostic::error(Code::LookupFailed, &*error.summary).detail(&*error.detail))
     }
 
     /// Gives an id in the place of an identity where that finds the same object, since OpenTofu takes only ids.

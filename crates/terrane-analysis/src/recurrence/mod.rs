@@ -21,7 +21,6 @@ use note::{Note, Suspicion};
 use terrane_engine::parts::{self, are_alike, differ, overlap, part};
 use terrane_engine::walk::{MadeChange, Observer, Subject, Walk};
 use terrane_engine::{Action, Change, Plan, Reason};
-pub use warning::COMING_BACK;
 use warning::{Cause, Recurrences, Values};
 
 /// What one walk finds out about changes that may not last.

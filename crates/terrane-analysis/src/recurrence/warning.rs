@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use terrane_base::addr::InstanceAddr;
-use terrane_base::{Diagnostic, Diagnostics, plural};
+use terrane_base::{Code, Diagnostic, Diagnostics, plural};
 use terrane_value::{Path, Value};
 
 use super::Watched;
@@ -12,9 +12,6 @@ use super::impure::Call;
 use terrane_engine::decode::span_of;
 use terrane_engine::graph::{NodeId, ResourceNode};
 use terrane_engine::walk::Walk;
-
-/// The code of these warnings.
-pub const COMING_BACK: &str = "coming-back";
 
 /// What the configuration asks for and what the object has.
 pub(super) struct Values {
@@ -79,7 +76,7 @@ impl Recurrence {
         let argument = resource.config.and_then(|block| span_of(&block.body, &resource.schema.block, path));
         let word = |text: String| shlex::try_quote(&text).unwrap_or_default().into_owned();
         let ignore = format!("\n  terrane fix ignore {} {}", word(resource.addr.to_string()), word(path.to_string()));
-        let warning = Diagnostic::warning(COMING_BACK, format!("A change keeps coming back: {}", cause.title()));
+        let warning = Diagnostic::warning(Code::ComingBack, format!("A change keeps coming back: {}", cause.title()));
         let mut warning = match cause {
             Cause::Spelling(values) => {
                 let (detail, help) = match values {

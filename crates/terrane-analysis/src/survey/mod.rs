@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use terrane_base::addr::{ProviderSource, ResourceMode};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Import, ImportId, Repetition};
 use terrane_engine::graph::{Caller, Graph, Kind, ModuleId, NodeId, ResourceNode};
 use terrane_engine::walk::{
@@ -27,8 +27,6 @@ use terrane_value::{Origins, Type};
 use crate::revisit::block_value;
 use crate::trace::trace_unknown;
 use crate::{Chain, ModuleView};
-
-const NOT_STARTED: &str = "provider-not-started";
 
 pub struct Survey<'a> {
     pub faults: Vec<KeysFault>,
@@ -60,7 +58,8 @@ pub fn survey<T>(engine: &Engine, variables: &Inputs, inspect: impl FnOnce(Optio
     let mut diagnostics = Diagnostics::new();
     let given = root_inputs(&engine.config, variables, Unset::LeaveUnknown, &mut diagnostics);
     let Ok(graph) = engine.graph(&State::default(), &mut diagnostics) else { return inspect(None, diagnostics) };
-    diagnostics.extend(validate::graph(engine, &graph).into_iter().filter(|found| found.code != NOT_STARTED));
+    diagnostics
+        .extend(validate::graph(engine, &graph).into_iter().filter(|found| found.code != Code::ProviderNotStarted));
     let open = if given.is_empty() { None } else { Some(foresee(engine, &graph, Inputs::new()).0) };
     let (walk, mut faults) = foresee(engine, &graph, given);
     faults.extend(graph.nodes.indices().filter_map(|node| fault_outside_resources(&walk, node)));
@@ -159,9 +158,8 @@ fn examine(walk: &Walk<'_>, node: NodeId, module: ModuleId, repetition: &Repetit
                     origins: origins.clone(),
                     chain: trace_unknown(walk, node, expr.span()),
                 }),
-                _ => found.into_iter().find(|found| found.code == "count-type").map(|error| KeysProblem::WrongType {
-                    ty: scope.value(expr, &mut Diagnostics::new()).ty().clone(),
-                    error,
+                _ => found.into_iter().find(|found| found.code == Code::CountType).map(|error| {
+                    KeysProblem::WrongType { ty: scope.value(expr, &mut Diagnostics::new()).ty().clone(), error }
                 }),
             };
             examined.fault = problem.map(|problem| fault(walk, node, keyword, expr, problem));
@@ -199,7 +197,7 @@ impl Providers for SchemasOnly {
         if source.is_builtin() {
             self.0.start(source)
         } else {
-            Err(Diagnostic::error(NOT_STARTED, "Provider not started"))
+            Err(Diagnostic::error(Code::ProviderNotStarted, "Provider not started"))
         }
     }
 

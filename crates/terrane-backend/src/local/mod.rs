@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use state_file::LockedFile;
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 
 use crate::error::io_error;
 use crate::files::{found, parent, with_suffix};
@@ -181,7 +181,7 @@ impl Store for LocalStore {
     }
 
     fn break_lock(&self, holder: &Holder) -> StoreResult<()> {
-        Err(Diagnostic::error("lock-live", "Failed to unlock state")
+        Err(Diagnostic::error(Code::LockLive, "Failed to unlock state")
             .detail(format!(
                 "A running process of {} holds the lock on {}, and a local lock ends only with its process.",
                 holder.info.who,

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use open::SessionOptions;
 use parking_lot::{Condvar, Mutex};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::{Record, Recorder, State, Ticket};
 use writer::Writer;
 
@@ -118,7 +118,7 @@ impl Session {
             std::thread::spawn(move || done.send(closer.close()));
             result.recv_timeout(ABORT_PATIENCE).unwrap_or_else(|_| {
                 let detail = format!("{} did not answer before terrane was stopped.", shared.workspace.store.place());
-                Err(shared.rescue(Diagnostic::error("store-silent", "The state store is silent").detail(detail)))
+                Err(shared.rescue(Diagnostic::error(Code::StoreSilent, "The state store is silent").detail(detail)))
             })
         }
     }
@@ -139,7 +139,7 @@ impl Recorder for Session {
             let spawned = terrane_base::roomy_thread().spawn(move || shared.run());
             if let Err(error) = spawned {
                 self.0.fail(
-                    Diagnostic::error("journal-thread", "The journal cannot be started").detail(error.to_string()),
+                    Diagnostic::error(Code::JournalThread, "The journal cannot be started").detail(error.to_string()),
                 );
             }
         });
@@ -341,7 +341,7 @@ impl Shared {
             queue.saved < queue.appended
         };
         let stored = if unsaved { self.checkpoint(&mut writer) } else { Ok(()) };
-        self.fail(Diagnostic::error("session-closed", "The state is closed").detail("The run is ending."));
+        self.fail(Diagnostic::error(Code::SessionClosed, "The state is closed").detail("The run is ending."));
         let stored = stored.map(|()| writer.finish()).map_err(|error| self.rescue(error));
         let released =
             self.lock.iter().try_for_each(|lock| self.workspace.awaiting("the lock's release", || lock.release()));
@@ -365,7 +365,7 @@ impl Shared {
         };
         state.serial = state.serial.saturating_add(1);
         state.notes.abandon_in_flight();
-        let error = Diagnostic::error("state-not-stored", "Failed to persist state to backend");
+        let error = Diagnostic::error(Code::StateNotStored, "Failed to persist state to backend");
         let cause = format!("{}. {}", cause.summary, cause.detail);
         match self.workspace.rescue(&state) {
             Ok(path) => error

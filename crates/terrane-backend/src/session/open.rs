@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::State;
 
 use super::writer::Writer;
@@ -145,12 +145,12 @@ impl Workspace {
 }
 
 fn rescue_removed(path: &Path) -> Diagnostic {
-    Diagnostic::warning("rescue-removed", "A rescued state is no longer needed")
+    Diagnostic::warning(Code::RescueRemoved, "A rescued state is no longer needed")
         .detail(format!("The stored state holds all that {} did, so that file was removed.", path.display()))
 }
 
 fn still_held(holder: &Holder) -> Diagnostic {
-    Diagnostic::warning("lock-ignored", "Another run holds the state lock")
+    Diagnostic::warning(Code::LockIgnored, "Another run holds the state lock")
         .detail(format!(
             "{} has it, and has written a journal. If that run is alive, what is called recovered or in doubt here is its work in progress.",
             holder.who()
@@ -160,7 +160,7 @@ fn still_held(holder: &Holder) -> Diagnostic {
 
 fn not_pushed(path: &Path) -> Diagnostic {
     let path = path.display();
-    Diagnostic::error("rescued-state", "An earlier run could not store its state")
+    Diagnostic::error(Code::RescuedState, "An earlier run could not store its state")
         .detail(format!(
             "{path} is newer than the stored state. Going on without it would create its objects a second time."
         ))
@@ -170,7 +170,7 @@ fn not_pushed(path: &Path) -> Diagnostic {
 
 fn diverged(path: &Path) -> Diagnostic {
     let path = path.display();
-    Diagnostic::warning("rescued-state", "An earlier run could not store its state")
+    Diagnostic::warning(Code::RescuedState, "An earlier run could not store its state")
         .detail(format!("It saved {path}, and the stored state has been written since. The file may name objects that the state does not."))
         .help(format!("Compare the two, import what is missing, then delete the file:\n  terrane state diff {path}"))
 }

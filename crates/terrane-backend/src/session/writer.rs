@@ -7,7 +7,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::journal::{self, Position};
 use terrane_state::{Record, State};
 
@@ -111,7 +111,7 @@ impl Writer {
         if self.side_files_use == SideFilesUse::Refused {
             self.side_files_use = SideFilesUse::Abandoned;
             workspace.observer.warn(
-                Diagnostic::warning("journal-local", "The journal is kept on this machine").detail(format!(
+                Diagnostic::warning(Code::JournalLocal, "The journal is kept on this machine").detail(format!(
                     "{} has no place for a journal, or does not permit one, so it is in {}. If this run is killed, its \
                  work is recovered only by a run in this directory.",
                     workspace.store.place(),
@@ -185,7 +185,7 @@ impl Writer {
         self.resealed = true;
         if let Err(error) = self.workspace.awaiting("the history", || self.workspace.reseal_copies(stored)) {
             self.workspace.observer.warn(
-                Diagnostic::warning("copy-not-encrypted", "A copy of the state was not encrypted")
+                Diagnostic::warning(Code::CopyNotEncrypted, "A copy of the state was not encrypted")
                     .detail(error.detail.clone())
                     .help("The next run tries again. To list the copies that are in the clear:\n  terrane doctor"),
             );
@@ -256,7 +256,7 @@ impl Writer {
     /// The state is safe without this step, so its failure is only a warning.
     fn tolerate(&self, result: StoreResult<()>) {
         if let Err(error) = result {
-            let warning = Diagnostic::warning("housekeeping", "The journal or history was not tidied");
+            let warning = Diagnostic::warning(Code::Housekeeping, "The journal or history was not tidied");
             self.workspace
                 .observer
                 .warn(warning.detail(format!("{} The state itself is not affected.", error.into_detail())));

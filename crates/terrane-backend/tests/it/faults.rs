@@ -52,7 +52,7 @@ fn a_holder_that_wakes_after_a_takeover_starts_nothing_and_overwrites_nothing() 
     let (successor, _) = open(&next, &server, LONG).unwrap();
     cut.store(false, Ordering::SeqCst);
     assert_eq!(record(&sleeper, created("a")), Err("lock-lost"));
-    assert_eq!(sleeper.health().unwrap_err().code, "lock-lost");
+    assert_eq!(sleeper.health().unwrap_err().code.as_str(), "lock-lost");
     assert!(sleeper.close().unwrap_err().detail.contains("errored.tfstate"));
     record(&successor, created("b")).unwrap();
     successor.close().unwrap();
@@ -122,7 +122,7 @@ fn work_done_while_the_store_is_gone_is_stored_by_the_next_run_here() {
     cut.store(true, Ordering::SeqCst);
     assert_eq!(record(&session, created("a")), Err("unreachable"));
     assert!(session.health().is_err());
-    assert_eq!(session.close().unwrap_err().code, "state-not-stored");
+    assert_eq!(session.close().unwrap_err().code.as_str(), "state-not-stored");
     assert!(machine.path("errored.tfstate").exists());
     open(&machine, &server, LONG).unwrap();
     assert_eq!(machine.warnings(), ["lock-taken-over", "journal-replayed", "rescue-removed"]);
@@ -141,7 +141,7 @@ fn a_rescued_state_that_no_journal_covers_stops_runs_until_it_is_pushed() {
     session.close().unwrap_err();
     server.lock().denies_writes = false;
     std::fs::remove_dir_all(machine.path("spare")).unwrap();
-    assert_eq!(open(&machine, &server, LONG).err().unwrap().code, "rescued-state");
+    assert_eq!(open(&machine, &server, LONG).err().unwrap().code.as_str(), "rescued-state");
     let workspace = machine.workspace(Connection::to(&server));
     let push = workspace.open(&SessionOptions { overwrites: true, ..apply() }).unwrap();
     push.overwrite(workspace.rescued(&push.state().lineage).remove(0).1).unwrap();
@@ -178,7 +178,7 @@ fn an_immediate_stop_saves_locally_while_the_store_is_silent() {
     record(&session, intent("a")).unwrap();
     let silence = server.lock();
     session.append(created("a"));
-    assert_eq!(session.abort_handle()().unwrap_err().code, "state-not-stored");
+    assert_eq!(session.abort_handle()().unwrap_err().code.as_str(), "state-not-stored");
     let rescued = std::fs::read(machine.path("errored.tfstate")).unwrap();
     assert_eq!(names(&terrane_state::file::decode(&rescued, "").unwrap()), "a");
     drop(silence);

@@ -30,7 +30,7 @@ fn crash(machine: &Machine) {
 fn a_lock_in_a_new_directory_keeps_others_out_and_leaves_nothing() {
     let machine = Machine::new();
     let session = local(&machine).open(&apply()).unwrap();
-    assert_eq!(local(&machine).open(&apply()).err().unwrap().code, "state-locked");
+    assert_eq!(local(&machine).open(&apply()).err().unwrap().code.as_str(), "state-locked");
     assert_eq!(local(&machine).read().unwrap(), None);
     drop(session);
     assert_eq!(fs::read_dir(machine.path("")).unwrap().count(), 0);
@@ -229,7 +229,7 @@ fn a_run_without_the_lock_is_told_that_the_journal_may_be_a_live_one() {
 fn an_empty_file_is_refused_and_left_alone() {
     let machine = Machine::new();
     fs::write(machine.path(STATE), "").unwrap();
-    assert_eq!(local(&machine).read().unwrap_err().code, "state-empty");
-    assert_eq!(local(&machine).open(&apply()).err().unwrap().code, "state-empty");
+    assert_eq!(local(&machine).read().unwrap_err().code.as_str(), "state-empty");
+    assert_eq!(local(&machine).open(&apply()).err().unwrap().code.as_str(), "state-empty");
     assert_eq!(fs::read(machine.path(STATE)).unwrap(), b"");
 }

@@ -58,7 +58,7 @@ impl Machine {
 
     /// The codes of the warnings since the last call.
     fn warnings(&self) -> Vec<&'static str> {
-        self.heard.0.lock().drain(..).map(|warning| warning.code).collect()
+        self.heard.0.lock().drain(..).map(|warning| warning.code.as_str()).collect()
     }
 }
 
@@ -80,7 +80,7 @@ fn created(name: &str) -> Record {
 }
 
 fn record(session: &Session, record: Record) -> Result<(), &'static str> {
-    session.wait(session.append(record)).map_err(|error| error.code)
+    session.wait(session.append(record)).map_err(|error| error.code.as_str())
 }
 
 /// The objects' names, then those in doubt with a question mark.

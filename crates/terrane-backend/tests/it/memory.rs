@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use terrane_backend::{Cause, Entry, Holder, LockInfo, Locking, SideFiles, Store, StoreError, StoreResult};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 #[derive(Default)]
 pub struct Server {
@@ -36,7 +36,7 @@ impl Connection {
 
     fn server(&self) -> StoreResult<MutexGuard<'_, Server>> {
         if self.cut.load(Ordering::SeqCst) {
-            Err(Diagnostic::error("unreachable", "").into())
+            Err(Diagnostic::error(Code::Unreachable, "").into())
         } else {
             Ok(self.server.lock())
         }

@@ -8,7 +8,7 @@ mod serving;
 use std::collections::{HashMap, HashSet};
 
 use terrane_base::addr::{BlockAddr, ModulePath};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_syntax::{Expr, ExprKind};
 
 use crate::early::not_static;
@@ -21,7 +21,7 @@ pub(crate) fn structure(config: &Config, diagnostics: &mut Diagnostics) {
         passing::check(config, path, module, call, diagnostics);
         for import in &module.imports {
             diagnostics.push(
-                Diagnostic::error("invalid-import", "Invalid import configuration")
+                Diagnostic::error(Code::InvalidImport, "Invalid import configuration")
                     .detail("Only the root module can hold import blocks.")
                     .at(&import.span)
                     .help(format!("Move the block there, and start its `to` with {path}.")),
@@ -31,7 +31,7 @@ pub(crate) fn structure(config: &Config, diagnostics: &mut Diagnostics) {
         let cloud = module.cloud.iter().map(|span| ("Cloud", span));
         for (what, span) in backend.chain(cloud).chain(module.encryption.iter().map(|it| ("Encryption", &it.span))) {
             diagnostics.push(
-                Diagnostic::warning("root-only-setting", format!("{what} configuration ignored"))
+                Diagnostic::warning(Code::RootOnlySetting, format!("{what} configuration ignored"))
                     .detail("Only the root module's settings for the state take effect.")
                     .at(span),
             );
@@ -44,7 +44,7 @@ impl Config {
     pub fn check(&self, diagnostics: &mut Diagnostics) {
         for output in self.root().outputs.values().filter(|output| output.ephemeral) {
             diagnostics.push(
-                Diagnostic::error("ephemeral-root-output", "Ephemeral output not allowed")
+                Diagnostic::error(Code::EphemeralRootOutput, "Ephemeral output not allowed")
                     .detail("The root module's outputs are kept in the state, where no ephemeral value may go.")
                     .at(&output.span)
                     .help("Remove the output, or call this module from another."),
@@ -83,7 +83,7 @@ impl Config {
             };
             if let Some(declared) = declared {
                 diagnostics.push(
-                    Diagnostic::error("removed-still-exists", format!("Removed {what} still exists"))
+                    Diagnostic::error(Code::RemovedStillExists, format!("Removed {what} still exists"))
                         .detail(format!(
                             "The block at {} says that {from} was removed, but it is declared here.",
                             removed.span
@@ -107,11 +107,14 @@ impl Config {
                 let keys: Vec<_> = keys.map(|key| key.as_ref().map(|key| key.span().text())).collect();
                 if let Some(first) = seen.insert((addr.clone(), keys), &import.span) {
                     diagnostics.push(
-                        Diagnostic::error("duplicate-import", format!("Duplicate import configuration for \"{addr}\""))
-                            .detail(format!("The block at {first} already imports an object to this address."))
-                            .at(&to.span)
-                            .label(&import.span, "imported again here")
-                            .help("Remove one of the two, or change its `to`."),
+                        Diagnostic::error(
+                            Code::DuplicateImport,
+                            format!("Duplicate import configuration for \"{addr}\""),
+                        )
+                        .detail(format!("The block at {first} already imports an object to this address."))
+                        .at(&to.span)
+                        .label(&import.span, "imported again here")
+                        .help("Remove one of the two, or change its `to`."),
                     );
                 }
             }
@@ -119,7 +122,7 @@ impl Config {
             let own = self.provider_for(&addr.module, block).addr;
             if own != self.provider_for_type(&ModulePath::root(), &to.resource, Some(argument)).addr {
                 diagnostics.push(
-                    Diagnostic::error("invalid-import", "Invalid import provider argument")
+                    Diagnostic::error(Code::InvalidImport, "Invalid import provider argument")
                         .detail(format!("{addr} uses {own}, and its import cannot use another."))
                         .at(&argument.span)
                         .help("Remove `provider` here, or set the same one on the resource."),
@@ -135,7 +138,7 @@ fn arguments(caller: &Module, call: &ModuleCall, child: &Module, diagnostics: &m
             Some(variable) if variable.constant => diagnostics.extend(dynamic_reference(caller, &argument.value)),
             Some(_) => {}
             None => diagnostics.push(
-                Diagnostic::error("unsupported-argument", "Unsupported argument")
+                Diagnostic::error(Code::UnsupportedArgument, "Unsupported argument")
                     .detail(format!("The module in {} has no variable named \"{name}\".", child.dir))
                     .at(&argument.name_span)
                     .suggest(name, child.variables.keys())

@@ -1,7 +1,7 @@
 //! Whether a call passes its module the providers that the module asks for.
 
 use terrane_base::addr::ModulePath;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_syntax::Schema;
 
 use crate::{Config, Module, ModuleCall, PassedProvider, ProviderBlock, ProviderName};
@@ -16,7 +16,7 @@ pub(super) fn check(config: &Config, path: &ModulePath, child: &Module, call: &M
                 && !child.providers.contains_key(&name)
             {
                 out.push(
-                    Diagnostic::error("provider-not-passed", "Missing required provider configuration")
+                    Diagnostic::error(Code::ProviderNotPassed, "Missing required provider configuration")
                         .detail(format!("The module needs a configuration named `{name}`, and this call passes none."))
                         .at(&call.span)
                         .label(&alias.span, "asked for here")
@@ -30,7 +30,7 @@ pub(super) fn check(config: &Config, path: &ModulePath, child: &Module, call: &M
             out.extend(repeated_above(config, path, block));
         } else {
             out.push(
-                Diagnostic::warning("empty-provider-block", "Redundant empty provider block")
+                Diagnostic::warning(Code::EmptyProviderBlock, "Redundant empty provider block")
                     .detail("An empty block is the old way for a module to ask its caller for a provider.")
                     .at(&block.span)
                     .help(
@@ -56,7 +56,7 @@ fn passed_fault(path: &ModulePath, caller: &Module, child: &Module, passed: &Pas
     let block = child.providers.get(name);
     if let Some(own) = block.filter(|block| configures(block)) {
         return Some(
-            Diagnostic::error("provider-overridden", "Cannot override provider configuration")
+            Diagnostic::error(Code::ProviderOverridden, "Cannot override provider configuration")
                 .detail(format!("{path} configures `{name}` itself, at {}.", own.span))
                 .at(span)
                 .help("Remove that block, or this entry."),
@@ -64,7 +64,7 @@ fn passed_fault(path: &ModulePath, caller: &Module, child: &Module, passed: &Pas
     }
     if wanted != given {
         return Some(
-            Diagnostic::error("provider-type-mismatch", "Provider type mismatch")
+            Diagnostic::error(Code::ProviderTypeMismatch, "Provider type mismatch")
                 .detail(format!(
                     "In {path}, `{}` is {wanted}, but `{}` here is {given}.",
                     name.name, passed.in_parent.name
@@ -80,7 +80,7 @@ fn passed_fault(path: &ModulePath, caller: &Module, child: &Module, passed: &Pas
         return None;
     }
     Some(
-        Diagnostic::warning("provider-undeclared", "Reference to undefined provider")
+        Diagnostic::warning(Code::ProviderUndeclared, "Reference to undefined provider")
             .detail(format!("{path} does not declare `{name}`, so it is taken to mean {}.", wanted.short()))
             .at(span)
             .help("Add it to that module's `required_providers`, with any alias in `configuration_aliases`."),
@@ -96,12 +96,15 @@ fn repeated_above(config: &Config, path: &ModulePath, block: &ProviderBlock) -> 
         call.repetition.keyword().zip(call.repetition.expr()).or_else(waits)
     })?;
     Some(
-        Diagnostic::error("provider-in-repeated-module", "Module is incompatible with count, for_each, and depends_on")
-            .detail(format!(
-                "{path} configures a provider of its own, so a call that leads to it cannot have `{argument}`."
-            ))
-            .at(expr.span())
-            .label(&block.span, "configured here")
-            .help("Move the provider block to the root module, and hand it down with `providers`."),
+        Diagnostic::error(
+            Code::ProviderInRepeatedModule,
+            "Module is incompatible with count, for_each, and depends_on",
+        )
+        .detail(format!(
+            "{path} configures a provider of its own, so a call that leads to it cannot have `{argument}`."
+        ))
+        .at(expr.span())
+        .label(&block.span, "configured here")
+        .help("Move the provider block to the root module, and hand it down with `providers`."),
     )
 }

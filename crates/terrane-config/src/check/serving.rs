@@ -1,7 +1,7 @@
 //! Whether each reference to a provider configuration leads to one, and to one instance of it.
 
 use terrane_base::addr::ModulePath;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_syntax::Expr;
 
 use crate::{Config, Module, ProviderName, ProviderRef, Repetition};
@@ -19,7 +19,7 @@ pub(super) fn check(config: &Config, path: &ModulePath, module: &Module, out: &m
             && !crate::free_traversals(own).is_empty()
         {
             out.push(
-                Diagnostic::warning("provider-for-each-shared", "Provider configuration for_each matches resource")
+                Diagnostic::warning(Code::ProviderForEachShared, "Provider configuration for_each matches resource")
                     .detail("Dropping a key would remove the provider instance that is needed to destroy its objects.")
                     .at(own.span())
                     .label(theirs.span(), "the same collection")
@@ -41,7 +41,7 @@ fn absent(config: &Config, path: &ModulePath, module: &Module, reference: &Provi
         return None;
     }
     Some(
-        Diagnostic::error("provider-absent", "Provider configuration not present")
+        Diagnostic::error(Code::ProviderAbsent, "Provider configuration not present")
             .detail(format!("This module has no provider configuration named `{}`.", reference.name))
             .at(&reference.span)
             .suggest(&reference.name.to_string(), module.providers.keys().map(ToString::to_string))
@@ -62,6 +62,6 @@ fn wrong_key(reference: &ProviderRef, for_each: Option<&Expr>) -> Option<Diagnos
         }
         _ => return None,
     };
-    let error = Diagnostic::error("provider-key", "Invalid provider instance reference");
+    let error = Diagnostic::error(Code::ProviderKey, "Invalid provider instance reference");
     Some(error.detail(detail).at(&reference.span).help(format!("Write `{help}`.")))
 }

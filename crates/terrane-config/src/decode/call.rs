@@ -1,6 +1,6 @@
 //! `module` blocks.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_syntax::{Block, Expr, Schema};
 
 use super::Decoder;
@@ -48,10 +48,9 @@ impl Decoder {
             let in_child = self.provider_ref_from(key.as_ref().filter(|key| key.steps.len() < 2), item.key.span());
             let Some((in_child, in_parent)) = in_child.zip(self.provider_ref(&item.value)) else { continue };
             if let Some(first) = passed.iter().find(|first| first.in_child.value == in_child.name) {
-                let error = Diagnostic::error("duplicate-declaration", "Duplicate provider address").detail(format!(
-                    "`{}` is already given a configuration at {}.",
-                    in_child.name, first.in_child.span
-                ));
+                let error = Diagnostic::error(Code::DuplicateDeclaration, "Duplicate provider address").detail(
+                    format!("`{}` is already given a configuration at {}.", in_child.name, first.in_child.span),
+                );
                 self.report(error.at(&in_child.span).help("Remove one of the two entries."));
             }
             passed.push(PassedProvider { in_child: Spanned { value: in_child.name, span: in_child.span }, in_parent });

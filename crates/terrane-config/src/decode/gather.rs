@@ -11,7 +11,7 @@
 
 use std::collections::HashMap;
 
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_syntax::{Block, Body, Content, Schema};
 
 use super::Decoder;
@@ -78,7 +78,7 @@ impl Decoder {
                 let identity = identity(&block);
                 match (&*block.kind, places.get(&identity)) {
                     ("moved" | "removed" | "import" | "check", _) => self.report(
-                        Diagnostic::error("invalid-override", format!("Cannot override '{}' blocks", block.kind))
+                        Diagnostic::error(Code::InvalidOverride, format!("Cannot override '{}' blocks", block.kind))
                             .detail(format!("An override file cannot hold a {} block.", block.kind))
                             .at(&block.header)
                             .help("Move it to an ordinary file."),
@@ -157,7 +157,7 @@ impl Decoder {
         let blocks = fixed.blocks.iter().map(|it| (&it.kind, &it.header));
         for (name, span) in listed.map(|it| (&it.name, &it.name_span)).chain(blocks) {
             self.report(
-                Diagnostic::error("invalid-override", "Unsupported override")
+                Diagnostic::error(Code::InvalidOverride, "Unsupported override")
                     .detail(format!("An override file cannot set `{name}`."))
                     .at(span)
                     .help("Set it in the original block."),
@@ -175,7 +175,7 @@ impl Decoder {
         let given = read(new);
         if let Some(triggers) = given.attribute("replace_triggered_by") {
             self.report(
-                Diagnostic::warning("ineffective-override", "Ineffective override")
+                Diagnostic::warning(Code::IneffectiveOverride, "Ineffective override")
                     .detail(
                         "`replace_triggered_by` has no effect in an override file, here as in Terraform and OpenTofu.",
                     )
@@ -219,7 +219,7 @@ fn base_name(kind: &str) -> &str {
 }
 
 fn nothing_to_override(what: &str) -> Diagnostic {
-    Diagnostic::error("invalid-override", format!("Missing {what} to override"))
+    Diagnostic::error(Code::InvalidOverride, format!("Missing {what} to override"))
         .detail("An override file can only change what an ordinary file of the same module declares.")
         .help("Check the name, or move the declaration to an ordinary file.")
 }

@@ -1,7 +1,7 @@
 //! A resource's `lifecycle` block.
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::{Resource, ResourceMode};
+use terrane_base::{Code, Diagnostic};
 use terrane_syntax::{Block, Content, Expr, ExprKind, Key, Schema, Step, StepKind};
 use terrane_value::{Path, PathStep};
 
@@ -42,7 +42,7 @@ impl Decoder {
         } else {
             for argument in content.attributes.iter().filter(|argument| &*argument.name != "enabled") {
                 self.report(
-                    Diagnostic::error("invalid-lifecycle", format!("Invalid {noun} lifecycle argument"))
+                    Diagnostic::error(Code::InvalidLifecycle, format!("Invalid {noun} lifecycle argument"))
                         .detail(format!(
                             "`{}` has a meaning only for objects that are created and destroyed.",
                             argument.name
@@ -66,7 +66,7 @@ impl Decoder {
     fn ignored_path(&mut self, entry: &Expr) -> Option<Spanned<Path>> {
         if entry.as_string().is_some_and(|text| &**text == "*") {
             self.report(
-                Diagnostic::error("invalid-lifecycle", "Invalid ignore_changes wildcard")
+                Diagnostic::error(Code::InvalidLifecycle, "Invalid ignore_changes wildcard")
                     .detail("Only releases before 0.12 took \"*\".")
                     .at(entry.span())
                     .help("Write `ignore_changes = all`."),
@@ -137,7 +137,7 @@ fn trigger(entry: &Expr) -> Result<ReplaceTrigger, Diagnostic> {
 }
 
 fn invalid_trigger(detail: &str) -> Diagnostic {
-    Diagnostic::error("invalid-trigger", "Invalid replace_triggered_by expression")
+    Diagnostic::error(Code::InvalidTrigger, "Invalid replace_triggered_by expression")
         .detail(detail)
         .help("To replace on any other value, make it the `input` of a terraform_data resource, and name that here.")
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use terrane_base::addr::{Resource, ResourceMode};
-use terrane_base::{Diagnostic, Diagnostics, SourceFile};
+use terrane_base::{Code, Diagnostic, Diagnostics, SourceFile};
 use terrane_syntax::{Block, Body, Content, Schema, parse_file};
 
 use super::Decoder;
@@ -100,7 +100,7 @@ impl Decoder {
         };
         if fitting.trim_matches('`') != &*block.kind {
             self.report(
-                Diagnostic::error("invalid-override", "Invalid override target")
+                Diagnostic::error(Code::InvalidOverride, "Invalid override target")
                     .detail(format!("{} is {what}, which `{}` cannot stand in for.", target.value, block.kind))
                     .at(&target.span)
                     .help(format!("Use {fitting}.")),

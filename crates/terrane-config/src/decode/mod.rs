@@ -16,15 +16,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use terrane_base::addr::ResourceMode;
-use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile, Span, is_identifier};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, SourceFile, Span, is_identifier};
 use terrane_eval::evaluate_constant;
 use terrane_syntax::{Block, BlockLabel, Body, Content, Expr, ExprKind, Schema, Step, parse_expression, parse_file};
 use terrane_value::{Type, Value, convert};
 
 pub(crate) use self::settings::{OTHER_BACKEND, invalid_constraint};
 use crate::{Module, Spanned};
-
-const UNMET_VERSION: &str = "required-version";
 
 /// Parses and decodes a module's files, which are in order of name.
 pub(crate) fn module(dir: &str, registry: &Name, files: Vec<Arc<SourceFile>>, out: &mut Diagnostics) -> Module {
@@ -40,8 +38,10 @@ pub(crate) fn module(dir: &str, registry: &Name, files: Vec<Arc<SourceFile>>, ou
         decoder.check_required_version();
     }
     // A module for a later release may use anything, and its version is then the one fault worth naming.
-    let too_new = decoder.diagnostics.iter().any(|diagnostic| diagnostic.code == UNMET_VERSION);
-    out.extend(decoder.diagnostics.into_iter().filter(|diagnostic| !too_new || diagnostic.code == UNMET_VERSION));
+    let too_new = decoder.diagnostics.iter().any(|diagnostic| diagnostic.code == Code::RequiredVersion);
+    out.extend(
+        decoder.diagnostics.into_iter().filter(|diagnostic| !too_new || diagnostic.code == Code::RequiredVersion),
+    );
     decoder.module
 }
 
@@ -58,7 +58,7 @@ fn parse_files(files: &[Arc<SourceFile>], diagnostics: &mut Diagnostics) -> Vec<
 }
 
 pub(crate) fn unsupported(what: &str, span: &Span, instead: &str) -> Diagnostic {
-    Diagnostic::error("unsupported-feature", "Unsupported feature")
+    Diagnostic::error(Code::UnsupportedFeature, "Unsupported feature")
         .detail(format!("terrane does not support {what}."))
         .at(span)
         .help(instead)
@@ -115,7 +115,7 @@ impl Decoder {
 
     fn duplicate(&mut self, summary: &str, what: &str, again: &Span, first: &Span) {
         self.report(
-            Diagnostic::error("duplicate-declaration", summary)
+            Diagnostic::error(Code::DuplicateDeclaration, summary)
                 .detail(format!("{what} is already declared at {first}."))
                 .at(again)
                 .label(first, "first declared here")
@@ -129,7 +129,7 @@ impl Decoder {
         let first = blocks.next()?;
         for again in blocks {
             self.report(
-                Diagnostic::error("duplicate-block", format!("Duplicate {kind} block"))
+                Diagnostic::error(Code::DuplicateBlock, format!("Duplicate {kind} block"))
                     .detail(format!("There can be only one {kind} block here, and there is one at {}.", first.header))
                     .at(&again.header)
                     .help("Merge the two blocks."),
@@ -141,7 +141,7 @@ impl Decoder {
     fn identifier(&mut self, label: &BlockLabel, what: &str) -> Name {
         if !is_identifier(&label.text) {
             self.report(
-                Diagnostic::error("invalid-name", format!("Invalid {what}"))
+                Diagnostic::error(Code::InvalidName, format!("Invalid {what}"))
                     .detail(format!("{:?} cannot be referred to in an expression.", label.text))
                     .at(&label.span)
                     .help("Start with a letter or underscore, and use only letters, digits, underscores and dashes."),
@@ -183,7 +183,7 @@ impl Decoder {
             return expr.clone();
         };
         self.report(
-            Diagnostic::warning("quoted-reference", format!("Quoted {what} are deprecated"))
+            Diagnostic::warning(Code::QuotedReference, format!("Quoted {what} are deprecated"))
                 .detail("Only releases before 0.12 needed the quotes.")
                 .at(expr.span())
                 .help(format!("Write `{text}`.")),
@@ -207,7 +207,7 @@ impl Decoder {
     fn reserved_blocks(&mut self, content: &Content, kinds: &[&str], within: &str) {
         for block in content.blocks.iter().filter(|block| kinds.contains(&&*block.kind)) {
             self.report(
-                Diagnostic::error("reserved-name", format!("Reserved block type name in {within} block"))
+                Diagnostic::error(Code::ReservedName, format!("Reserved block type name in {within} block"))
                     .detail(format!("The language reserves `{}` blocks here, and they have no meaning.", block.kind))
                     .at(&block.kind_span)
                     .help("Remove the block, or move it to where it belongs."),
@@ -225,7 +225,7 @@ pub(crate) fn converted(expr: &Expr, value: &Value, ty: &Type) -> Result<Option<
 
 /// The error for a setting whose value is null or of the wrong type.
 pub(crate) fn unsuitable(expr: &Expr, wanted: &Type, found: &str) -> Diagnostic {
-    Diagnostic::error("unsuitable-value", "Unsuitable value type")
+    Diagnostic::error(Code::UnsuitableValue, "Unsuitable value type")
         .detail(format!("A {} is required here, but this is {found}.", wanted.friendly_name()))
         .at(expr.span())
         .help(format!("Give a {}.", wanted.friendly_name()))

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use terrane_base::{Diagnostic, Name, Span};
+use terrane_base::{Code, Diagnostic, Name, Span};
 use terrane_syntax::{Block, BlockLabel, Expr, ExprKind, Schema, Traversal};
 
 use super::Decoder;
@@ -24,7 +24,7 @@ impl Decoder {
         self.reserved_blocks(&content, &["lifecycle", "locals"], "provider");
         for argument in ["count", "depends_on", "source"].into_iter().filter_map(|name| content.attribute(name)) {
             self.report(
-                Diagnostic::error("reserved-name", "Reserved argument name in provider block")
+                Diagnostic::error(Code::ReservedName, "Reserved argument name in provider block")
                     .detail(format!("A provider block cannot have `{}`.", argument.name))
                     .at(&argument.name_span)
                     .help("Remove it. A source goes in `required_providers`, and `for_each` repeats a configuration."),
@@ -35,7 +35,7 @@ impl Decoder {
             && let Some(expr) = &for_each
         {
             self.report(
-                Diagnostic::error("provider-for-each", "Alias required when using \"for_each\"")
+                Diagnostic::error(Code::ProviderForEach, "Alias required when using \"for_each\"")
                     .detail("A provider's default configuration has exactly one instance.")
                     .at(expr.span())
                     .help("Add an `alias` to this block."),
@@ -45,7 +45,7 @@ impl Decoder {
         if let Some(version) = &version {
             let summary = "Version constraints inside provider configuration blocks are deprecated";
             self.report(
-                Diagnostic::warning("provider-block-version", summary)
+                Diagnostic::warning(Code::ProviderBlockVersion, summary)
                     .at(&version.span)
                     .help("Move the constraint to the provider's entry in `required_providers`."),
             );
@@ -59,7 +59,7 @@ impl Decoder {
 
     fn duplicate_provider(&mut self, name: &ProviderName, again: &Span, first: &Span) {
         self.report(
-            Diagnostic::error("duplicate-declaration", "Duplicate provider configuration")
+            Diagnostic::error(Code::DuplicateDeclaration, "Duplicate provider configuration")
                 .detail(format!("The provider configuration `{name}` is already declared at {first}."))
                 .at(again)
                 .label(first, "first declared here")
@@ -73,7 +73,7 @@ impl Decoder {
         for required in self.module.required_providers.values() {
             if let Some(other) = declared.insert(&required.source, &required.name) {
                 self.diagnostics.push(
-                    Diagnostic::warning("duplicate-required-provider", "Duplicate required provider")
+                    Diagnostic::warning(Code::DuplicateRequiredProvider, "Duplicate required provider")
                         .detail(format!(
                             "`{other}` and `{}` both stand for {}.",
                             required.name,
@@ -97,7 +97,7 @@ impl Decoder {
         let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() && !c.is_uppercase());
         if !name.split('-').all(is_word) {
             self.report(
-                Diagnostic::error("invalid-name", "Invalid provider local name")
+                Diagnostic::error(Code::InvalidName, "Invalid provider local name")
                     .detail(format!("{name:?} cannot name a provider."))
                     .at(span)
                     .help("Use lower-case letters and digits, with single dashes between them."),
@@ -119,7 +119,7 @@ impl Decoder {
             _ => None,
         });
         let (traversal, alias, key) = self.diagnostics.keep(parts.ok_or_else(|| {
-            Diagnostic::error("invalid-provider-reference", "Invalid provider configuration reference")
+            Diagnostic::error(Code::InvalidProviderReference, "Invalid provider configuration reference")
                 .detail("A provider configuration is named directly, and cannot be computed.")
                 .at(span)
                 .help("Write `NAME`, `NAME.ALIAS` or, for a provider block with `for_each`, `NAME.ALIAS[KEY]`.")

@@ -1,6 +1,6 @@
 //! `provisioner` and `connection` blocks.
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_syntax::{Attribute, Block, Body, Content, Schema};
 
 use super::Decoder;
@@ -37,7 +37,7 @@ impl Decoder {
         let type_name = block.labels[0].text.clone();
         if !TYPES.contains(&&*type_name) {
             self.report(
-                Diagnostic::error("unknown-provisioner", "Unknown provisioner type")
+                Diagnostic::error(Code::UnknownProvisioner, "Unknown provisioner type")
                     .detail(format!("There is no {type_name:?} provisioner."))
                     .at(&block.header)
                     .suggest(&type_name, TYPES)
@@ -61,7 +61,7 @@ impl Decoder {
         let [(usual, default), (other, _)] = choices;
         let Some(expr) = content.expr(name).map(|expr| self.unquoted(expr, "keywords")) else { return default };
         let chosen = choices.iter().find(|(word, _)| expr.as_keyword() == Some(word)).ok_or_else(|| {
-            Diagnostic::error("invalid-keyword", format!("Invalid \"{name}\" keyword"))
+            Diagnostic::error(Code::InvalidKeyword, format!("Invalid \"{name}\" keyword"))
                 .detail(format!("`{name}` takes one of two words, and cannot be computed."))
                 .at(expr.span())
                 .help(format!("Write `{usual}` or `{other}`."))
@@ -83,7 +83,7 @@ impl Decoder {
                 continue;
             }
             self.report(
-                Diagnostic::error("destroy-provisioner-reference", "Invalid reference from destroy provisioner")
+                Diagnostic::error(Code::DestroyProvisionerReference, "Invalid reference from destroy provisioner")
                     .detail(
                         "What runs at destruction can use only `self`, `count.index` and `each.key`, \
                          since anything else may be gone by then.",

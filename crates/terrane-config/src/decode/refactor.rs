@@ -1,7 +1,7 @@
 //! `moved`, `removed` and `import` blocks.
 
 use terrane_base::addr::{Resource, ResourceMode, Target};
-use terrane_base::{Diagnostic, Name};
+use terrane_base::{Code, Diagnostic, Name};
 use terrane_syntax::{Block, Content, Expr, Schema, Step, Traversal};
 
 use super::Decoder;
@@ -26,7 +26,7 @@ impl Decoder {
         let mode = |end: &Spanned<Target>| end.value.resource().map(|resource| resource.mode);
         if mode(&from) != mode(&to) || mode(&from) == Some(ResourceMode::Ephemeral) {
             return self.report(
-                Diagnostic::error("invalid-moved", "Invalid \"moved\" addresses")
+                Diagnostic::error(Code::InvalidMoved, "Invalid \"moved\" addresses")
                     .detail(format!("{} cannot become {}.", from.value, to.value))
                     .at(&block.header)
                     .help("Move a managed resource to a managed resource, or a module to a module."),
@@ -40,7 +40,7 @@ impl Decoder {
         let (connection, provisioners) = self.provisioners(&content);
         let destroy = self.removal_destroys(block, &content);
         let Some(from) = self.target(&content, "from") else { return };
-        let invalid = |summary: &str, detail: &str| Diagnostic::error("invalid-removed", summary).detail(detail);
+        let invalid = |summary: &str, detail: &str| Diagnostic::error(Code::InvalidRemoved, summary).detail(detail);
         let keyed = from.value.module().steps().iter().any(|step| !step.key.is_none());
         if keyed || matches!(from.value, Target::Instance(_)) {
             let error = invalid("Resource instance keys not allowed", "A removed block stands for a whole block.");
@@ -64,7 +64,7 @@ impl Decoder {
         let destroy = lifecycle.and_then(|lifecycle| self.flag(&lifecycle, "destroy"));
         if destroy.is_none() {
             self.report(
-                Diagnostic::warning("removed-without-lifecycle", "Missing lifecycle from the removed block")
+                Diagnostic::warning(Code::RemovedWithoutLifecycle, "Missing lifecycle from the removed block")
                     .detail("The block does not say what becomes of the objects. Terraform destroys them, and OpenTofu leaves them running.")
                     .at(&block.header)
                     .help("Add `lifecycle { destroy = true }` to destroy them, or `false` to leave them running."),
@@ -81,7 +81,7 @@ impl Decoder {
             (None, Some(identity)) => ImportId::Identity(identity.clone()),
             _ => {
                 return self.report(
-                    Diagnostic::error("invalid-import", "Invalid import block")
+                    Diagnostic::error(Code::InvalidImport, "Invalid import block")
                         .detail("An import block names its object by exactly one of `id` and `identity`.")
                         .at(&block.header)
                         .help("The resource type's documentation gives the form of its id."),
@@ -90,7 +90,7 @@ impl Decoder {
         };
         let Some(expr) = content.expr("to") else { return };
         let to = expr.as_reference().and_then(|traversal| import_target(traversal, expr)).ok_or_else(|| {
-            Diagnostic::error("invalid-import", "Invalid import address")
+            Diagnostic::error(Code::InvalidImport, "Invalid import address")
                 .detail("`to` must be the address of a managed resource instance; only its keys can be computed.")
                 .at(expr.span())
                 .help("Write it like `aws_instance.web` or `module.app[each.key].aws_instance.web[0]`, with no quotes.")
@@ -107,7 +107,7 @@ impl Decoder {
     pub(super) fn address(&mut self, expr: &Expr) -> Option<Spanned<Target>> {
         let text = self.diagnostics.keep(expr.static_traversal())?.to_string();
         let value = self.diagnostics.keep(text.parse::<Target>().map_err(|error| {
-            Diagnostic::error("invalid-address", "Invalid address")
+            Diagnostic::error(Code::InvalidAddress, "Invalid address")
                 .detail(format!("{error}."))
                 .at(expr.span())
                 .help("Name a resource or a module call, with no attribute after it.")

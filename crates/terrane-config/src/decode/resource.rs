@@ -1,7 +1,7 @@
 //! `resource`, `data`, `ephemeral` and `check` blocks, and the meta-arguments that they share with module calls.
 
 use terrane_base::addr::{Resource, ResourceMode};
-use terrane_base::{Diagnostic, Name};
+use terrane_base::{Code, Diagnostic, Name};
 use terrane_syntax::{Block, Content, Expr, Schema, Traversal};
 
 use super::Decoder;
@@ -68,7 +68,7 @@ impl Decoder {
         let data = self.single(&content, "data").map(|data| self.resource(data, ResourceMode::Data, Some(&name)));
         if content.blocks_of("assert").next().is_none() {
             self.report(
-                Diagnostic::error("invalid-check", "Zero assert blocks")
+                Diagnostic::error(Code::InvalidCheck, "Zero assert blocks")
                     .detail("This check has nothing to check.")
                     .at(&block.header)
                     .help("Add an `assert` block with a `condition` and an `error_message`."),
@@ -86,7 +86,7 @@ impl Decoder {
         let repeated = data.repetition.keyword().zip(data.repetition.expr().map(Expr::span));
         for (name, span) in repeated.into_iter().chain(data.lifecycle.span.iter().map(|span| ("lifecycle", span))) {
             self.report(
-                Diagnostic::error("invalid-check", format!("Invalid \"{name}\" in a check block"))
+                Diagnostic::error(Code::InvalidCheck, format!("Invalid \"{name}\" in a check block"))
                     .detail(format!("A data source inside a check block cannot have `{name}`."))
                     .at(span)
                     .help("Remove it, or move the data source out of the check block."),
@@ -104,7 +104,7 @@ impl Decoder {
             // The peers point at `for_each` when it meets `count`, and away from `enabled`.
             let blamed = if matches!(second, Repetition::Enabled(_)) { &first } else { &second };
             self.report(
-                Diagnostic::error("conflicting-repetition", format!("Invalid combination of \"{a}\" and \"{b}\""))
+                Diagnostic::error(Code::ConflictingRepetition, format!("Invalid combination of \"{a}\" and \"{b}\""))
                     .detail(format!("`{a}` and `{b}` each decide the block's instances, so it can have only one."))
                     .or_at(blamed.expr().map(Expr::span))
                     .help("Remove one of the two."),
@@ -124,7 +124,7 @@ impl Decoder {
         let whole = object_steps(traversal);
         if traversal.steps.len() > whole {
             self.report(
-                Diagnostic::error("invalid-depends-on", "Invalid depends_on reference")
+                Diagnostic::error(Code::InvalidDependsOn, "Invalid depends_on reference")
                     .detail("`depends_on` takes whole objects, and this is a part of one.")
                     .at(expr.span())
                     .help(format!("Write `{}`.", traversal.span_through(whole).text())),
@@ -142,7 +142,7 @@ impl Decoder {
         let condition = content.expr("condition")?.clone();
         if free_traversals(&condition).is_empty() {
             self.report(
-                Diagnostic::error("invalid-condition", format!("Invalid {} expression", block.kind))
+                Diagnostic::error(Code::InvalidCondition, format!("Invalid {} expression", block.kind))
                     .detail("The condition refers to nothing in the configuration, so it checks nothing.")
                     .at(condition.span())
                     .help("Make it test a variable, a local value or a resource."),

@@ -1,11 +1,11 @@
 //! The `terraform` block.
 
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, Name, OPENTOFU_VERSION, Span, TERRAFORM_VERSION};
+use terrane_base::{Code, Diagnostic, Name, OPENTOFU_VERSION, Span, TERRAFORM_VERSION};
 use terrane_syntax::{Attribute, Block, Expr, Schema};
 
+use super::Decoder;
 use super::gather::FileKind;
-use super::{Decoder, UNMET_VERSION};
 use crate::{Backend, Constraints, Encryption, ProviderMeta, RequiredProvider, Spanned, VersionError};
 
 pub(crate) const OTHER_BACKEND: &str = "Keep the state in a `backend`, such as s3, pg or http.";
@@ -50,7 +50,7 @@ impl Decoder {
         for Spanned { value, span } in &self.module.required_version {
             if !matched.iter().any(|version| value.allows(version)) {
                 self.diagnostics.push(
-                    Diagnostic::error(UNMET_VERSION, "Unsupported Terraform Core version")
+                    Diagnostic::error(Code::RequiredVersion, "Unsupported Terraform Core version")
                         .detail(format!(
                             "terrane matches Terraform {TERRAFORM_VERSION} and OpenTofu {OPENTOFU_VERSION}, \
                              and neither meets this constraint."
@@ -107,7 +107,7 @@ impl Decoder {
         {
             let kind = &block.kind;
             self.report(
-                Diagnostic::error("duplicate-block", format!("Duplicate {} configuration", kind.replace('_', " ")))
+                Diagnostic::error(Code::DuplicateBlock, format!("Duplicate {} configuration", kind.replace('_', " ")))
                     .detail(format!("A module can have only one such {kind} block, and there is one at {first}."))
                     .at(&block.header)
                     .help("Merge the two blocks, or remove one."),
@@ -138,7 +138,7 @@ impl Decoder {
                     }
                 }
                 _ => self.report(
-                    Diagnostic::error("invalid-required-provider", "Invalid required_providers object")
+                    Diagnostic::error(Code::InvalidRequiredProvider, "Invalid required_providers object")
                         .detail("An entry can hold only `source`, `version` and `configuration_aliases`.")
                         .at(item.key.span())
                         .help("To configure the provider, use a `provider` block."),
@@ -151,7 +151,7 @@ impl Decoder {
     fn source(&mut self, expr: &Expr) -> Option<ProviderSource> {
         let text = self.text(expr)?.value;
         let invalid =
-            |summary, detail| Diagnostic::error("invalid-provider-source", summary).detail(detail).at(expr.span());
+            |summary, detail| Diagnostic::error(Code::InvalidProviderSource, summary).detail(detail).at(expr.span());
         let source = ProviderSource::parse(&text, &self.module.registry).map_err(|error| {
             invalid("Invalid provider source string", format!("{error}.")).help("Write it like \"hashicorp/aws\".")
         });
@@ -170,7 +170,7 @@ impl Decoder {
         let reference = self.provider_ref(expr)?;
         if reference.name.name != *provider || reference.key.is_some() {
             self.report(
-                Diagnostic::error("invalid-required-provider", "Invalid configuration_aliases value")
+                Diagnostic::error(Code::InvalidRequiredProvider, "Invalid configuration_aliases value")
                     .detail(format!("Each entry names a configuration of `{provider}`, the provider that it is under."))
                     .at(expr.span())
                     .help(format!("Write it as `{provider}.ALIAS`.")),
@@ -191,7 +191,7 @@ impl Decoder {
 }
 
 pub(crate) fn invalid_constraint(error: &VersionError, span: &Span) -> Diagnostic {
-    Diagnostic::error("invalid-version-constraint", "Invalid version constraint")
+    Diagnostic::error(Code::InvalidVersionConstraint, "Invalid version constraint")
         .detail(format!("{error}."))
         .at(span)
         .help("Separate terms with commas, each a version after one of =, !=, >, >=, <, <= and ~>.")

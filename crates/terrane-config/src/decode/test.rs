@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use terrane_base::addr::{InstanceAddr, Target};
-use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, SourceFile};
 use terrane_syntax::{Attribute, Block, Content, Expr, Schema, parse_file};
 
 use super::Decoder;
@@ -87,7 +87,7 @@ impl Decoder {
             // Terraform refuses this, and OpenTofu does not.
             if let Some(first) = names.insert(&run.name, &run.span) {
                 self.report(
-                    Diagnostic::warning("duplicate-run", "Duplicate \"run\" block names")
+                    Diagnostic::warning(Code::DuplicateRun, "Duplicate \"run\" block names")
                         .detail(format!(
                             "The run at {first} has this name too. From here on, run.{} is this one.",
                             run.name
@@ -167,7 +167,7 @@ impl Decoder {
         };
         if options.refresh_only && (options.skip_refresh || !options.replace.is_empty()) {
             self.report(
-                Diagnostic::error("conflicting-options", "Incompatible plan options")
+                Diagnostic::error(Code::ConflictingOptions, "Incompatible plan options")
                     .detail("`mode = refresh-only` goes with neither `refresh = false` nor `replace`.")
                     .or_at(content.expr(if options.skip_refresh { "refresh" } else { "replace" }).map(Expr::span))
                     .help("Remove one of the two."),
@@ -179,7 +179,7 @@ impl Decoder {
     fn replaceable(&mut self, expr: &Expr) -> Option<InstanceAddr> {
         let addr = self.address(expr)?.value.to_string().parse::<InstanceAddr>().ok();
         self.diagnostics.keep(addr.filter(|addr| addr.resource.is_managed()).ok_or_else(|| {
-            Diagnostic::error("invalid-address", "Invalid replace address")
+            Diagnostic::error(Code::InvalidAddress, "Invalid replace address")
                 .detail("Only an instance of a managed resource can be replaced.")
                 .at(expr.span())
                 .help("Write it like `aws_instance.web` or `module.app.aws_instance.web[0]`.")
@@ -195,7 +195,7 @@ impl Decoder {
         let expr = content.expr(name)?;
         let found = words.into_iter().find(|word| expr.as_keyword() == Some(word));
         self.diagnostics.keep(found.ok_or_else(|| {
-            Diagnostic::error("invalid-keyword", format!("Invalid \"{name}\" keyword"))
+            Diagnostic::error(Code::InvalidKeyword, format!("Invalid \"{name}\" keyword"))
                 .detail(format!("`{name}` takes one of two words."))
                 .at(expr.span())
                 .help(format!("Write {}, with no quotes.", words.join(" or ")))
@@ -213,7 +213,7 @@ fn checkable(expr: &Expr) -> Result<Spanned<String>, Diagnostic> {
             .map(|target| target.to_string()),
     };
     address.map(|value| Spanned { value, span: expr.span().clone() }).ok_or_else(|| {
-        Diagnostic::error("invalid-expected-failure", "Invalid `expect_failures` reference")
+        Diagnostic::error(Code::InvalidExpectedFailure, "Invalid `expect_failures` reference")
             .detail("Only the module's own variables, outputs, checks, resources and data sources can be named here.")
             .at(expr.span())
             .help("Name one of those. To test a child module's conditions, give the run a `module` block.")

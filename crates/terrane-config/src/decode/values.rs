@@ -1,6 +1,6 @@
 //! `variable` and `output` blocks.
 
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Span};
 use terrane_eval::{Reference, TypeConstraint};
 use terrane_syntax::{Block, Content, Expr, ExprKind, Schema};
 use terrane_value::{Type, Value};
@@ -30,7 +30,7 @@ impl Decoder {
         let name = self.identifier(&block.labels[0], "variable name");
         if RESERVED.contains(&&*name) {
             self.report(
-                Diagnostic::error("reserved-name", "Invalid variable name")
+                Diagnostic::error(Code::ReservedName, "Invalid variable name")
                     .detail(format!("`{name}` has a meaning of its own in a module block, so no caller could set it."))
                     .at(&block.labels[0].span)
                     .help("Choose another name."),
@@ -94,7 +94,7 @@ impl Decoder {
         for (quality, has) in [("sensitive", variable.sensitive), ("ephemeral", variable.ephemeral)] {
             if has && variable.constant {
                 self.report(
-                    Diagnostic::error("invalid-const", format!("Const variable cannot be {quality}"))
+                    Diagnostic::error(Code::InvalidConst, format!("Const variable cannot be {quality}"))
                         .detail("A const variable's value can end up in a module's source, which is shown and stored.")
                         .at(&variable.span)
                         .help(format!("Remove `const` or `{quality}`.")),
@@ -106,7 +106,7 @@ impl Decoder {
             let is_own = |it: &Reference| &*it.root == "var" && it.steps.first().and_then(step_name) == Some(name);
             if !used.is_empty() && !used.iter().any(is_own) {
                 self.report(
-                    Diagnostic::error("invalid-condition", "Invalid variable validation condition")
+                    Diagnostic::error(Code::InvalidCondition, "Invalid variable validation condition")
                         .detail(format!(
                             "The condition does not use var.{name}, so it cannot tell a good value from a bad."
                         ))
@@ -137,7 +137,7 @@ impl Decoder {
             },
         };
         let invalid = |detail: String, other_argument: &str| {
-            let error = Diagnostic::error("invalid-default", "Invalid default value for variable").detail(detail);
+            let error = Diagnostic::error(Code::InvalidDefault, "Invalid default value for variable").detail(detail);
             if content.expr("default").is_some() && content.expr(other_argument).is_some() {
                 return error.at(&given.span);
             }
@@ -165,7 +165,7 @@ impl Decoder {
                 let meant =
                     if matches!(&**text, "list" | "map") { format!("{text}(string)") } else { text.to_string() };
                 self.report(
-                    Diagnostic::error("invalid-type", "Invalid quoted type constraints")
+                    Diagnostic::error(Code::InvalidType, "Invalid quoted type constraints")
                         .detail("Only releases before 0.12 took a type in quotes.")
                         .at(expr.span())
                         .help(format!("Write `{meant}`.")),
@@ -184,7 +184,7 @@ impl Decoder {
         let name = self.identifier(&block.labels[0], "output name");
         for misplaced in content.blocks_of("postcondition") {
             self.report(
-                Diagnostic::error("invalid-condition", "Postconditions are not allowed")
+                Diagnostic::error(Code::InvalidCondition, "Postconditions are not allowed")
                     .detail("An output is checked only before its value is worked out.")
                     .at(&misplaced.header)
                     .help("Use a `precondition` block."),

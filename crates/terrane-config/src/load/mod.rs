@@ -11,7 +11,7 @@ pub(crate) use files::is_override;
 pub use files::{Disk, Files, join_path, module_files};
 pub use suite::{Suite, TEST_DIRECTORY};
 use terrane_base::addr::{ModulePath, OPENTOFU_REGISTRY};
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 pub(crate) use tree::version_without_registry;
 pub use tree::{MAX_MODULE_CALLS, MAX_MODULE_DEPTH};
 
@@ -68,7 +68,7 @@ impl ModuleResolver for LocalModules {
 
 impl ModuleRequest {
     pub fn not_installed(&self) -> Diagnostic {
-        Diagnostic::error("module-not-installed", "Module not installed")
+        Diagnostic::error(Code::ModuleNotInstalled, "Module not installed")
             .detail(format!("{} has not been installed in this directory.", self.path))
             .at(&self.span)
             .help("Install it:\n  terrane init")
@@ -94,7 +94,7 @@ impl<'a> Loader<'a> {
             return module.clone();
         }
         let names = diagnostics.keep(self.files.list(dir).map_err(|error| {
-            Diagnostic::error("unreadable-module", "Unreadable module directory")
+            Diagnostic::error(Code::UnreadableModule, "Unreadable module directory")
                 .detail(format!("The directory {dir} cannot be read: {error}."))
                 .help("Check the path, which is relative to the calling module, and run `terrane init` again.")
         }));
@@ -136,7 +136,7 @@ impl Snapshot {
         });
         if !is_whole {
             diagnostics.push(
-                Diagnostic::error("invalid-snapshot", "Invalid configuration in the saved plan")
+                Diagnostic::error(Code::InvalidSnapshot, "Invalid configuration in the saved plan")
                     .detail("The list of modules does not match the module calls in the files.")
                     .help("Make the plan again."),
             );

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use terrane_base::addr::{ModulePath, ProviderSource};
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 
 use super::{Loader, ModuleRequest, ModuleResolver, join_path};
 use crate::{Config, Constraints, Inputs, Mock, Requirement, TestFile, decode};
@@ -76,7 +76,7 @@ impl Loader<'_> {
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
                     if dir != TEST_DIRECTORY {
                         diagnostics.push(
-                            Diagnostic::warning("no-test-directory", "Test directory does not exist")
+                            Diagnostic::warning(Code::NoTestDirectory, "Test directory does not exist")
                                 .detail(format!("There is no directory {dir}."))
                                 .help("Give -test-directory as a path from the root module."),
                         );
@@ -116,7 +116,7 @@ impl Loader<'_> {
 }
 
 fn unreadable(kind: &str, dir: &str, error: &std::io::Error) -> Diagnostic {
-    Diagnostic::error("unreadable-directory", format!("Unreadable {kind} directory"))
+    Diagnostic::error(Code::UnreadableDirectory, format!("Unreadable {kind} directory"))
         .detail(format!("The directory {dir} cannot be read: {error}."))
         .help("Check the path, which is relative to the root module.")
 }
@@ -179,7 +179,7 @@ impl Suite {
                 };
                 if !all.iter().any(is_declared) {
                     diagnostics.push(
-                        Diagnostic::warning("unknown-override", "Invalid override target")
+                        Diagnostic::warning(Code::UnknownOverride, "Invalid override target")
                             .detail(format!("No module under test declares {}.", target.value))
                             .at(&target.span)
                             .help("Correct the address, or remove the block."),

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use terrane_base::addr::ModulePath;
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Span};
 
 use super::{Loader, ModuleRequest, ModuleResolver, is_local_source};
 use crate::decode::invalid_constraint;
@@ -103,7 +103,7 @@ fn request(
     }
     let written = written.map(|text| text.value);
     match repeats(config, caller, call, &request, written.as_ref()) {
-        Some(ancestor) => Err(Diagnostic::error("module-cycle", "Module calls itself")
+        Some(ancestor) => Err(Diagnostic::error(Code::ModuleCycle, "Module calls itself")
             .detail(if ancestor.is_root() {
                 format!("{} is the root module again, so the calls would never end.", request.path)
             } else {
@@ -144,7 +144,7 @@ fn repeats(
 }
 
 pub(crate) fn version_without_registry(source: &Span, version: &Span) -> Diagnostic {
-    Diagnostic::error("version-without-registry", "Invalid registry module source address")
+    Diagnostic::error(Code::VersionWithoutRegistry, "Invalid registry module source address")
         .detail("Only a module from a registry has versions, and this source is a local path.")
         .at(source)
         .label(version, "the version is set here")
@@ -153,7 +153,7 @@ pub(crate) fn version_without_registry(source: &Span, version: &Span) -> Diagnos
 
 fn too_large(caller: &ModulePath, call: &ModuleCall, limit: String) -> Diagnostic {
     let first = caller.calls().first().unwrap_or(&call.name);
-    Diagnostic::error("module-limit", "Too many nested modules")
+    Diagnostic::error(Code::ModuleLimit, "Too many nested modules")
         .detail(format!("The configuration is past a limit: {limit}. It was reached under module.{first}."))
         .at(&call.span)
         .help("Look for a module that calls itself, or repeat a call with `for_each` in place of many blocks.")

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_base::addr::{ProviderSource, Resource};
-use terrane_base::{Diagnostic, Name, SourceFile, Span};
+use terrane_base::{Code, Diagnostic, Name, SourceFile, Span};
 use terrane_syntax::{Attribute, Body, Expr};
 
 use super::{
@@ -101,7 +101,7 @@ pub struct ModuleCall {
 
 impl ModuleCall {
     pub(crate) fn missing_argument(&self, variable: &Variable) -> Diagnostic {
-        Diagnostic::error("missing-argument", "Missing required argument")
+        Diagnostic::error(Code::MissingArgument, "Missing required argument")
             .detail(format!("The module's variable \"{}\" has no default, and is not set here.", variable.name))
             .at(&self.span)
             .help(format!("Add `{} = ...` to this block.", variable.name))

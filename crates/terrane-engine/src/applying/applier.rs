@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use index_vec::IndexVec;
 use terrane_base::addr::ResourceMode;
-use terrane_base::{Diagnostic, Diagnostics, Failed, listing};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, listing};
 use terrane_state::{Output, Record, Recorder};
 use terrane_value::{Marks, Value};
 
@@ -226,7 +226,7 @@ impl<'a> Applier<'a> {
         }
         let names: Vec<_> = undone.iter().filter_map(|step| step.describe(self.walk.graph, self.plan)).collect();
         self.walk.note(
-            Diagnostic::error("apply-incomplete", "The plan was not applied in full")
+            Diagnostic::error(Code::ApplyIncomplete, "The plan was not applied in full")
                 .detail(format!(
                     "A step ended with no result and no reason, so these were not done:{}",
                     listing(&names)
@@ -300,7 +300,7 @@ fn nodes_in_demand(graph: &Graph<'_>, busy: &BTreeSet<NodeId>, active: &NodeSet)
 }
 
 fn changed_keys(addr: &dyn std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("input-changed", "Instances changed since the plan")
+    Diagnostic::error(Code::InputChanged, "Instances changed since the plan")
         .detail(format!(
             "The plan has {addr}, but its `count` or `for_each` no longer gives that key. A file or an ephemeral value \
              that it reads has changed."

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Failed};
+use terrane_base::{Code, Diagnostic, Failed};
 use terrane_config::ProvisionerWhen;
 use terrane_provider::{ApplyRequest, Object, rules};
 use terrane_state::{Action as RemoteAction, Record};
@@ -51,7 +51,7 @@ fn is_overwritten(plan: &Plan, subject: &Subject<'_>, change: &Change, successor
 }
 
 fn overwritten(change: &Change) -> Diagnostic {
-    Diagnostic::error("hazard", HazardCode::SameObject.summary())
+    Diagnostic::error(Code::Hazard, HazardCode::SameObject.summary())
         .detail(format!(
             "The new {} has the same name as the old one, which `create_before_destroy` was to destroy next. That would \
              have taken the new object, so the old one is left in the state as deposed.",

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashSet;
 use terrane_base::addr::InstanceKey;
-use terrane_base::{Diagnostic, Failed, Span};
+use terrane_base::{Code, Diagnostic, Failed, Span};
 use terrane_provider::rules::{self, Finding};
 use terrane_value::{Path, Value};
 
@@ -219,7 +219,7 @@ fn accuse_object(
 
 fn input_changed(subject: &Subject<'_>, differences: &str, culprits: &[Culprit]) -> Diagnostic {
     let provider = subject.walk.engine.provider_title(subject.provider_source());
-    let mut error = Diagnostic::error("input-changed", "Input changed since the plan").detail(format!(
+    let mut error = Diagnostic::error(Code::InputChanged, "Input changed since the plan").detail(format!(
         "{} has an inconsistent final plan, so it was left as it is. The provider {provider} was given other arguments \
          than those that were reviewed:{differences}",
         subject.addr

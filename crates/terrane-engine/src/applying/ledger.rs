@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use terrane_base::addr::{DeposedKey, InstanceKey};
-use terrane_base::{Diagnostic, Failed};
+use terrane_base::{Code, Diagnostic, Failed};
 use terrane_config::ProvisionerWhen;
 use terrane_provider::{Applied, ApplyRequest};
 use terrane_state::{Action as RemoteAction, Fingerprint, Intent, Record, Recorder, Ticket};
@@ -104,7 +104,7 @@ pub(super) fn call_apply(client: &Client<'_>, request: ApplyRequest<'_>) -> Resu
     client.reply(client.provider.apply(request)).inspect_err(|_| {
         let addr = client.subject.addr;
         client.subject.note(
-            Diagnostic::warning("in-doubt", "Operation in doubt")
+            Diagnostic::warning(Code::InDoubt, "Operation in doubt")
                 .detail(format!("The provider gave no answer, so the change to {addr} may or may not have been made."))
                 .help("Plan again: the refresh finds out about an update or a destroy, and a create stays on record."),
         );

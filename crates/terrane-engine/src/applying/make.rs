@@ -1,6 +1,6 @@
 //! Creating, updating or reading one object.
 
-use terrane_base::{Diagnostic, Failed};
+use terrane_base::{Code, Diagnostic, Failed};
 use terrane_config::ProvisionerWhen;
 use terrane_provider::{Applied, ApplyRequest, rules};
 use terrane_state::Action as RemoteAction;
@@ -51,7 +51,7 @@ fn known_config(subject: &Subject<'_>, calls: &RecordedCalls) -> Result<Value, F
     }
     let Some(path) = rules::unknown_paths(&config.unmarked_deep()).into_iter().next() else { return Ok(config) };
     let argument = path.first().and_then(|step| step.name()).map_or("An argument", |name| name);
-    let error = Diagnostic::error("unknown-at-apply", "Configuration contains unknown value")
+    let error = Diagnostic::error(Code::UnknownAtApply, "Configuration contains unknown value")
         .detail(format!("`{argument}` is still not known, because it refers to an instance that this run leaves out."))
         .help("Plan again without -target or -exclude.");
     Err(subject.fail(subject.at_path(error, &path)))

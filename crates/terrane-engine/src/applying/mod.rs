@@ -22,7 +22,7 @@ mod outputs;
 
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics, Failed};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
 use terrane_state::{Record, Recorder};
 
 use crate::graph::{Graph, Selection};
@@ -100,7 +100,7 @@ fn carry_out(
 fn missing_variables(engine: &Engine, plan: &Plan, given: &Inputs) -> Diagnostics {
     let missing = plan.request.ephemeral_variables.iter().filter(|name| !given.contains_key(*name));
     let error = |name| {
-        Diagnostic::error("missing-variable", "No value for required variable")
+        Diagnostic::error(Code::MissingVariable, "No value for required variable")
             .detail(format!("The ephemeral variable \"{name}\" was set for the plan, which does not store it."))
             .or_at(engine.config.root().variables.get(name).map(|variable| &variable.span))
             .help(format!("Set it again for the apply, with -var '{name}=VALUE' or TF_VAR_{name}."))

@@ -1,6 +1,6 @@
 //! `dynamic` blocks, which make one block for each element of a collection.
 
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_eval::{describe, element_key};
 use terrane_provider::Nesting;
 use terrane_syntax::{Block, Body, Content, Expr, Schema, Shape};
@@ -41,7 +41,7 @@ fn only_content(block: &Block, parts: &Content) -> Result<Body, Diagnostic> {
         [] => ("Missing dynamic content block", block.body.missing_item_span()),
         [_, extra, ..] => ("Extraneous dynamic content block", extra.header.clone()),
     };
-    Err(Diagnostic::error("invalid-dynamic", summary)
+    Err(Diagnostic::error(Code::InvalidDynamic, summary)
         .detail("A dynamic block has exactly one `content` block.")
         .at(&span)
         .help("Put the body of the blocks to be made in one `content { ... }`."))
@@ -49,7 +49,7 @@ fn only_content(block: &Block, parts: &Content) -> Result<Body, Diagnostic> {
 
 fn iterator_name(expr: &Expr) -> Result<Name, Diagnostic> {
     expr.as_keyword().map(Name::from).ok_or_else(|| {
-        Diagnostic::error("invalid-dynamic", "Invalid dynamic iterator name")
+        Diagnostic::error(Code::InvalidDynamic, "Invalid dynamic iterator name")
             .detail("The iterator is a single name, with no quotes.")
             .at(expr.span())
             .help("Write it as `iterator = item`.")
@@ -62,7 +62,7 @@ fn only_label(expr: &Expr) -> Result<Expr, Diagnostic> {
         [] => "Insufficient dynamic block labels",
         _ => "Extraneous dynamic block label",
     };
-    Err(Diagnostic::error("invalid-dynamic", summary).detail("Blocks of this type have one label.").at(expr.span()))
+    Err(Diagnostic::error(Code::InvalidDynamic, summary).detail("Blocks of this type have one label.").at(expr.span()))
 }
 
 impl Decoder<'_> {
@@ -72,7 +72,7 @@ impl Decoder<'_> {
             if layout.children_named(name).is_some() {
                 continue;
             }
-            let error = Diagnostic::error("unsupported-block", "Unsupported block type")
+            let error = Diagnostic::error(Code::UnsupportedBlock, "Unsupported block type")
                 .detail(format!("Blocks of type \"{name}\" are not expected here."))
                 .at(&label.span);
             self.diagnostics.push(match &**name {
@@ -134,7 +134,7 @@ impl Decoder<'_> {
         let label = label.and_then(|label| label.as_name().cloned());
         if label.is_none() && self.diagnostics.len() == reported {
             self.diagnostics.push(
-                Diagnostic::error("invalid-dynamic", "Invalid dynamic block label")
+                Diagnostic::error(Code::InvalidDynamic, "Invalid dynamic block label")
                     .detail(format!(
                         "A label must be a known string that is not sensitive, and this {}.",
                         describe(&value)
@@ -154,7 +154,7 @@ fn not_iterable(value: &Value, expr: &Expr) -> Diagnostic {
         Type::Number => "For that many blocks, use `range()`.",
         _ => "For one block, put the value in brackets.",
     };
-    Diagnostic::error("invalid-dynamic", "Invalid dynamic for_each value")
+    Diagnostic::error(Code::InvalidDynamic, "Invalid dynamic for_each value")
         .detail(format!("`for_each` needs a list, set or map, and this {}.", describe(value)))
         .at(expr.span())
         .help(help)

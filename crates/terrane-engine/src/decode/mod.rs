@@ -12,7 +12,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use terrane_base::{Diagnostic, Diagnostics, Name, plural, quote};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, plural, quote};
 use terrane_eval::{Bindings, Scope, describe, evaluate, references};
 use terrane_provider::{Block as Schema, Nested, Nesting};
 use terrane_syntax::{Attribute, Block, Body, Content};
@@ -114,7 +114,7 @@ impl Decoder<'_> {
             // The path to the fault may hold the keys of a sensitive map.
             let cause =
                 if value.has_marks() { format!("it must be {}", ty.friendly_name()) } else { cause.to_string() };
-            let mut error = Diagnostic::error("wrong-type", "Incorrect attribute value type")
+            let mut error = Diagnostic::error(Code::WrongType, "Incorrect attribute value type")
                 .detail(format!("The value of \"{}\" does not fit: {cause}.", attribute.name))
                 .at(attribute.value.span());
             if let Some(reference) = attribute.value.as_traversal().filter(|_| !attribute.value.is_json_string()) {
@@ -157,7 +157,7 @@ impl Decoder<'_> {
                     let label = label.unwrap_or_default();
                     if entries.insert(label.clone(), value).is_some() {
                         self.diagnostics.push(
-                            Diagnostic::error("duplicate-block", format!("Duplicate {name} block"))
+                            Diagnostic::error(Code::DuplicateBlock, format!("Duplicate {name} block"))
                                 .detail(format!("Another {name} block has the label {}.", quote(&label)))
                                 .at(&block.header)
                                 .help("Give each its own label."),
@@ -179,7 +179,7 @@ fn count_error(name: &str, items: &[Item<'_>], children: Children<'_>, body: &Bo
     };
     let noun = if schema.nesting.is_collection() { "blocks" } else { "block" };
     let error = |summary: &str, bound: &str, count: usize| {
-        Diagnostic::error("block-count", format!("{summary} {name} {noun}")).detail(format!(
+        Diagnostic::error(Code::BlockCount, format!("{summary} {name} {noun}")).detail(format!(
             "There must be {bound} {}, not {}.",
             plural(count, &format!("\"{name}\" block")),
             items.len()
@@ -194,7 +194,7 @@ fn count_error(name: &str, items: &[Item<'_>], children: Children<'_>, body: &Bo
 }
 
 fn set_both_ways(attribute: &Attribute, block: &Block) -> Diagnostic {
-    Diagnostic::error("unsupported-argument", "Unsupported argument")
+    Diagnostic::error(Code::UnsupportedArgument, "Unsupported argument")
         .detail(format!("\"{}\" is given both as an argument and as blocks.", attribute.name))
         .at(&attribute.name_span)
         .label(&block.header, "given as a block here")

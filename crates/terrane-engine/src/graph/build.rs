@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{BlockAddr, ProviderConfigAddr, Target};
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Span};
 use terrane_config::{Config, ResolvedProvider, ResourceBlock};
 use terrane_provider::Providers;
 use terrane_state::State;
@@ -205,7 +205,7 @@ impl<'c> Builder<'c, '_> {
         if self.config.provider_block(&addr).is_some() || (addr.module.is_root() && addr.alias.is_none()) {
             return Ok(addr);
         }
-        Err(Diagnostic::error("provider-configuration-missing", "Provider configuration not present")
+        Err(Diagnostic::error(Code::ProviderConfigurationMissing, "Provider configuration not present")
             .detail(format!(
                 "The state holds {block}, which was made through {stored}. That provider block is no longer in the \
                  configuration, and the object cannot be read or destroyed without it."

@@ -1,6 +1,6 @@
 //! Sorting the graph, and explaining a cycle by one shortest loop.
 
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Span};
 use terrane_config::Config;
 use terrane_provider::Providers;
 use terrane_state::State;
@@ -30,7 +30,7 @@ pub(crate) fn looped_references(config: &Config, providers: &dyn Providers) -> R
         found.extend(link::link(&mut graph, providers));
     }
     let errors = found.into_iter().filter(Diagnostic::is_error);
-    let (to_itself, others): (Vec<_>, Vec<_>) = errors.partition(|error| error.code == "self-reference");
+    let (to_itself, others): (Vec<_>, Vec<_>) = errors.partition(|error| error.code == Code::SelfReference);
     if !others.is_empty() {
         return Err(others.into_iter().collect());
     }
@@ -74,7 +74,7 @@ fn explain(graph: &Graph<'_>, mut cycle: Vec<NodeId>) -> Diagnostic {
     }
     let mut names: Vec<_> = cycle.iter().map(|&node| graph.name(node)).collect();
     names.dedup();
-    let mut error = Diagnostic::error("cycle", format!("Cycle: {}", names.join(", ")));
+    let mut error = Diagnostic::error(Code::Cycle, format!("Cycle: {}", names.join(", ")));
     let mut detail = String::from("Each of these waits for the next, so none can come first:");
     for &Hop { from, edge } in &hops {
         let hop = format!("{} {} {}", graph.name(from), graph.verb(from, edge), graph.name(edge.to));

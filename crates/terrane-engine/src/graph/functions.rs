@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, Name};
+use terrane_base::{Code, Diagnostic, Name};
 use terrane_config::Module;
 use terrane_provider::{ProviderSchema, Providers};
 
@@ -15,7 +15,7 @@ pub(crate) fn find_function(
     function: &str,
 ) -> Result<(ProviderSource, Arc<ProviderSchema>), Diagnostic> {
     let Some(required) = module.required_providers.get(local_name) else {
-        return Err(Diagnostic::error("unknown-provider-function", "Unknown provider function")
+        return Err(Diagnostic::error(Code::UnknownProviderFunction, "Unknown provider function")
             .detail(format!("This module's `required_providers` has no provider named \"{local_name}\"."))
             .suggest(local_name, module.required_providers.keys())
             .help("A module can call the functions only of providers that it lists in `required_providers`."));
@@ -24,7 +24,7 @@ pub(crate) fn find_function(
     if !schema.functions.contains_key(function) {
         let known: Vec<&Name> = schema.functions.keys().collect();
         let list = known.iter().map(|name| &***name).collect::<Vec<_>>().join(", ");
-        return Err(Diagnostic::error("unknown-provider-function", "Unknown provider function")
+        return Err(Diagnostic::error(Code::UnknownProviderFunction, "Unknown provider function")
             .detail(format!("The provider {} has no function named \"{function}\".", required.source.short()))
             .suggest(function, known)
             .help(if list.is_empty() {

@@ -3,7 +3,7 @@
 //! The peers check a reference only when they evaluate it, and public modules have bad ones where that never happens.
 //! Those are warnings here.
 
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_config::{Condition, Connection, Dependency, ImportId, Provisioner, Repetition};
 use terrane_eval::{References, references};
 use terrane_provider::{Block, Providers};
@@ -294,7 +294,7 @@ impl Linker<'_, '_> {
                     && let Some(reason) = &output.deprecated
                     && !self.deprecations_are_ignored()
                 {
-                    let warning = Diagnostic::warning("deprecated-output", "Deprecated value used").at(&span);
+                    let warning = Diagnostic::warning(Code::DeprecatedOutput, "Deprecated value used").at(&span);
                     self.diagnostics.push(warning.detail(&*reason.value).label(&reason.span, "deprecated here"));
                 }
             }
@@ -315,7 +315,7 @@ impl Linker<'_, '_> {
         if link == Link::DependsOn
             && (!edge.path.is_empty() || (matches!(referent, Referent::Value(_)) && !rest.is_empty()))
         {
-            return Err(Diagnostic::error("invalid-depends-on", "Invalid depends_on reference")
+            return Err(Diagnostic::error(Code::InvalidDependsOn, "Invalid depends_on reference")
                 .detail("`depends_on` takes whole objects, not their attributes.")
                 .at(&span)
                 .help(format!("Write {}.", traversal.span_through(named + usize::from(edge.key.is_some())).text())));
@@ -328,7 +328,7 @@ impl Linker<'_, '_> {
             // The peers refuse this wherever it stands.
             Kind::Resource(resource) => {
                 self.diagnostics.push(
-                    Diagnostic::error("self-reference", "Self-referential block")
+                    Diagnostic::error(Code::SelfReference, "Self-referential block")
                         .detail(format!(
                             "The arguments of {} cannot refer to it: they are needed to make it.",
                             resource.addr.resource
@@ -353,7 +353,7 @@ impl Linker<'_, '_> {
         match &self.graph.nodes[self.node].kind {
             Kind::Check(check) if check.name == *owner => Ok(()),
             Kind::Resource(own) if own.addr == resource.addr => Ok(()),
-            _ => Err(Diagnostic::error("scoped-resource", "Reference to scoped resource")
+            _ => Err(Diagnostic::error(Code::ScopedResource, "Reference to scoped resource")
                 .detail(format!(
                     "{} is declared inside check \"{owner}\", and only that block can use it.",
                     resource.addr.resource

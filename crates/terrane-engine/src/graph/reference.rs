@@ -1,7 +1,7 @@
 //! What a traversal's first names refer to. The graph and the walk both resolve through here, so they cannot disagree.
 
 use terrane_base::addr::{InstanceKey, Resource, ResourceMode};
-use terrane_base::{Diagnostic, Name, Span};
+use terrane_base::{Code, Diagnostic, Name, Span};
 use terrane_config::Repetition;
 use terrane_syntax::{Key, Step, StepKind, Traversal};
 
@@ -66,7 +66,7 @@ pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> R
         let found = choices.iter().find(|(choice, _)| *choice == &**given);
         found.map(|(_, referent)| (*referent, 1)).ok_or_else(|| {
             let names: Vec<_> = choices.iter().map(|(choice, _)| format!("{root}.{choice}")).collect();
-            Diagnostic::error("unknown-attribute", format!("Invalid \"{root}\" attribute"))
+            Diagnostic::error(Code::UnknownAttribute, format!("Invalid \"{root}\" attribute"))
                 .detail(format!("There is no {root}.{given}."))
                 .at(&traversal.span_through(1))
                 .help(format!("Use {}.", names.join(" or ")))
@@ -77,7 +77,7 @@ pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> R
             let (name, known) = (name(0)?, &nodes.variables);
             known.get(&**name).map(|&node| (Referent::Value(node), 1)).ok_or_else(|| {
                 let summary = "Reference to undeclared input variable";
-                undeclared("undeclared-variable", summary, "variable", name, known.keys().copied().collect())
+                undeclared(Code::UndeclaredVariable, summary, "variable", name, known.keys().copied().collect())
                     .help(format!("Correct the name, or declare it: variable \"{name}\" {{}}"))
             })
         }
@@ -85,7 +85,7 @@ pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> R
             let (name, known) = (name(0)?, &nodes.locals);
             known.get(&**name).map(|&node| (Referent::Value(node), 1)).ok_or_else(|| {
                 let summary = "Reference to undeclared local value";
-                undeclared("undeclared-local", summary, "local value", name, known.keys().copied().collect())
+                undeclared(Code::UndeclaredLocal, summary, "local value", name, known.keys().copied().collect())
                     .help("Correct the name, or set it in a `locals` block.")
             })
         }
@@ -93,7 +93,7 @@ pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> R
             let (name, known) = (name(0)?, &nodes.children);
             let child = *known.get(&**name).ok_or_else(|| {
                 let summary = "Reference to undeclared module";
-                undeclared("undeclared-module", summary, "module call", name, known.keys().copied().collect())
+                undeclared(Code::UndeclaredModule, summary, "module call", name, known.keys().copied().collect())
                     .help("Correct the name, or add the `module` block.")
             })?;
             Ok((Referent::Module(child, named_output(graph, child, &traversal.steps[1..])), 1))
@@ -128,7 +128,7 @@ fn resolve_resource(
         return Ok((Referent::Resource(node), steps));
     }
     let given = Resource::new(mode, type_name, name).to_string();
-    let error = Diagnostic::error("undeclared-resource", "Reference to undeclared resource")
+    let error = Diagnostic::error(Code::UndeclaredResource, "Reference to undeclared resource")
         .detail(format!("{} does not declare {given}.", module_title(graph, module)))
         .at(&traversal.span_through(steps));
     let declared = || nodes.config.resources.keys();
@@ -168,8 +168,8 @@ fn module_title(graph: &Graph<'_>, module: ModuleId) -> String {
 
 fn incomplete(traversal: Mention<'_>) -> Diagnostic {
     let root = traversal.root;
-    let error =
-        Diagnostic::error("invalid-reference", "Invalid reference").at(&traversal.span_through(traversal.steps.len()));
+    let error = Diagnostic::error(Code::InvalidReference, "Invalid reference")
+        .at(&traversal.span_through(traversal.steps.len()));
     match &**root {
         "var" | "local" | "module" | "count" | "each" | "path" | "terraform" | "tofu" => error
             .detail(format!("`{root}` cannot be used by itself or indexed."))

@@ -1,6 +1,6 @@
 //! Checking the steps after a resource's name against its schema, so that a slip shows even where nothing is evaluated.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_config::Repetition;
 use terrane_provider::{Block, Nesting};
 use terrane_syntax::{Step, Traversal};
@@ -27,13 +27,13 @@ pub(super) fn check(resource: &ResourceNode<'_>, traversal: &Traversal, named: u
                 ),
                 _ => ("for_each", format!("{addr}[\"KEY\"].{name} for one, or values({addr})[*].{name} for all")),
             };
-            let error = Diagnostic::error("missing-instance-key", "Missing resource instance key").detail(format!(
+            let error = Diagnostic::error(Code::MissingInstanceKey, "Missing resource instance key").detail(format!(
                 "{addr} has `{keyword}`, so it stands for all its instances, and they have attributes only one by one."
             ));
             Some(error.at(&span).help(format!("Write {ways}.")))
         }
         (false, None) => {
-            let error = Diagnostic::error("unexpected-instance-key", "Unexpected resource instance key")
+            let error = Diagnostic::error(Code::UnexpectedInstanceKey, "Unexpected resource instance key")
                 .detail(format!("{addr} has neither `count` nor `for_each`, so it takes no index."));
             Some(error.at(&span).help(format!("Remove `{first}`.")))
         }
@@ -46,7 +46,7 @@ fn in_block(block: &Block, steps: &[Step]) -> Option<Diagnostic> {
     if let Some(attribute) = block.attributes().get(name) {
         let fault = in_type(&attribute.ty, rest);
         if fault.is_none() && attribute.docs.deprecated {
-            let warning = Diagnostic::warning("deprecated-attribute", "Deprecated attribute")
+            let warning = Diagnostic::warning(Code::DeprecatedAttribute, "Deprecated attribute")
                 .detail(format!("The provider has deprecated \"{name}\"."))
                 .help("The provider's documentation says what to use in its place.");
             return Some(warning.at(&step.span));
@@ -61,13 +61,13 @@ fn in_block(block: &Block, steps: &[Step]) -> Option<Diagnostic> {
         (Nesting::Map, (_, rest)) => in_block(&nested.block, rest),
         (Nesting::List, (index, rest)) if index.attribute().is_none() => in_block(&nested.block, rest),
         (Nesting::List, (next, _)) => Some(
-            Diagnostic::error("invalid-operation", "Invalid operation")
+            Diagnostic::error(Code::InvalidOperation, "Invalid operation")
                 .detail(format!("The \"{name}\" blocks form a list, which has no attributes of its own."))
                 .at(&next.span)
                 .help(format!("Write {name}[0]{next} for the first, or {name}[*]{next} for all.")),
         ),
         (Nesting::Set, (next, _)) => Some(
-            Diagnostic::error("set-index", "Cannot index a set value")
+            Diagnostic::error(Code::SetIndex, "Cannot index a set value")
                 .detail(format!("The \"{name}\" blocks form a set, whose elements have no keys."))
                 .at(&next.span)
                 .help(format!("Use a `for` expression, {name}[*], or one({name}) if there is at most one.")),
@@ -79,7 +79,7 @@ fn in_type(ty: &Type, steps: &[Step]) -> Option<Diagnostic> {
     let (step, rest) = steps.split_first()?;
     let refused = |summary, detail: String| {
         Some(
-            Diagnostic::error("invalid-traversal", summary)
+            Diagnostic::error(Code::InvalidTraversal, summary)
                 .detail(detail)
                 .at(&step.span)
                 .help(format!("Correct or remove `{step}`.")),
@@ -102,7 +102,7 @@ fn in_type(ty: &Type, steps: &[Step]) -> Option<Diagnostic> {
 }
 
 fn unsupported(step: &Step, name: &str) -> Diagnostic {
-    Diagnostic::error("unsupported-attribute", "Unsupported attribute")
+    Diagnostic::error(Code::UnsupportedAttribute, "Unsupported attribute")
         .detail(format!("This object has no argument, nested block or attribute named \"{name}\"."))
         .at(&step.span)
 }

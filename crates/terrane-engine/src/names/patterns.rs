@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, SourceFile, Span};
 use terrane_eval::{CallError, FunctionContext, Scope, evaluate, references};
 use terrane_state::ProviderInstance;
 use terrane_syntax::{Expr, Step, parse_native};
@@ -63,7 +63,7 @@ pub fn id_of(type_name: &str, object: &Value) -> Option<Name> {
 }
 
 fn without_provider(pattern: &Expr, object: &Value) -> Option<Name> {
-    let refuse = |_: &str, _: &Value| Err(Diagnostic::error("no-provider", "No provider"));
+    let refuse = |_: &str, _: &Value| Err(Diagnostic::error(Code::NoProvider, "No provider"));
     Evaluation::new(&|name| object.get(name).cloned(), &refuse).of(pattern).ok()?.as_name().cloned()
 }
 

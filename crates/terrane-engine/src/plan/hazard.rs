@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use terrane_base::addr::{InstanceAddr, Target};
-use terrane_base::{Diagnostic, listing};
+use terrane_base::{Code, Diagnostic, listing};
 
 use crate::Place;
 
@@ -78,7 +78,7 @@ impl FromStr for Acceptance {
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let invalid = |detail: String| {
-            Diagnostic::error("invalid-accept", format!("Invalid -accept {text:?}"))
+            Diagnostic::error(Code::InvalidAccept, format!("Invalid -accept {text:?}"))
                 .detail(detail)
                 .help("Give CODE or CODE:ADDRESS, as the plan shows them under each hazard.")
         };
@@ -172,7 +172,7 @@ impl Hazards {
                 None => hazard.address.to_string(),
             };
             let list = listing(&hazards.iter().map(placed).collect::<Vec<_>>());
-            let mut error = Diagnostic::error("hazard", code.summary())
+            let mut error = Diagnostic::error(Code::Hazard, code.summary())
                 .detail(format!("Nothing of this plan was applied, because of the hazard `{code}` at:{list}"))
                 .about(&first.address);
             error.help.clone_from(&first.ways_out);

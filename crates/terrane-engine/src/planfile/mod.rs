@@ -14,8 +14,8 @@ mod wire;
 use std::collections::BTreeMap;
 
 use sha2::{Digest, Sha256};
-use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::State;
 
 use crate::{Draft, SoundPlan};
@@ -52,7 +52,7 @@ pub struct PlanContext {
 impl SavedPlan {
     pub fn encode(&self) -> Result<Vec<u8>, Diagnostic> {
         let failed =
-            |cause| Diagnostic::error("plan-unwritable", "Failed to write plan file").detail(format!("{cause}."));
+            |cause| Diagnostic::error(Code::PlanUnwritable, "Failed to write plan file").detail(format!("{cause}."));
         let mut values = values::Writer::default();
         let document = wire::Document::of(self, &mut values).map_err(failed)?;
         let mut body = serde_json::to_vec(&document).map_err(|error| failed(error.to_string()))?;
@@ -73,7 +73,7 @@ impl SavedPlan {
     /// `name` is what messages call the file.
     pub fn decode(name: &str, bytes: &[u8]) -> Result<Self, Diagnostic> {
         let refuse = |cause: &str| {
-            Diagnostic::error("plan-unreadable", format!("Failed to load {name:?} as a plan file"))
+            Diagnostic::error(Code::PlanUnreadable, format!("Failed to load {name:?} as a plan file"))
                 .detail(cause)
                 .help("Make a new plan:\n  terrane plan -out=FILE")
         };
@@ -109,29 +109,29 @@ impl SavedPlan {
         let previous = &self.previous_state;
         if !previous.lineage.is_empty() && previous.lineage != state.lineage {
             let detail = "It was made from a state of another lineage: another environment's, or one since replaced.";
-            return refuse("plan-other-state", "Saved plan does not match the given state", detail);
+            return refuse(Code::PlanOtherState, "Saved plan does not match the given state", detail);
         }
         if previous.serial != state.serial || !previous.same_content(state) {
             let detail = "The state has changed since the plan was made, so the plan may no longer be right.";
-            return refuse("plan-stale", "Saved plan is stale", detail);
+            return refuse(Code::PlanStale, "Saved plan is stale", detail);
         }
         for (source, planned) in &self.context.providers {
             let installed = ProviderSource::parse(source, "").ok().and_then(|source| version_of(&source));
             if let Some(installed) = installed.filter(|installed| installed != planned) {
                 let detail = format!("The plan was made with {source} {planned}, but {installed} is selected now.");
-                return refuse("plan-other-provider", "Inconsistent dependency lock file", &detail);
+                return refuse(Code::PlanOtherProvider, "Inconsistent dependency lock file", &detail);
             }
         }
         Ok(plan)
     }
 }
 
-fn refusal(code: &'static str, summary: &str, detail: &str) -> Diagnostic {
+fn refusal(code: Code, summary: &str, detail: &str) -> Diagnostic {
     Diagnostic::error(code, summary).detail(detail).help("Make a new plan:\n  terrane plan -out=FILE")
 }
 
 fn failed_plan() -> Diagnostic {
-    refusal("plan-errored", "Cannot apply incomplete plan", "Planning failed, so it holds only a part.")
+    refusal(Code::PlanErrored, "Cannot apply incomplete plan", "Planning failed, so it holds only a part.")
 }
 
 fn header(version: &str, body: &[u8]) -> String {

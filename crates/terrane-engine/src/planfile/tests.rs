@@ -115,7 +115,8 @@ fn sample() -> SavedPlan {
         providers: [("registry.opentofu.org/hashicorp/null".into(), "3.3.0".into())].into(),
         refresh: true,
     };
-    let warnings = vec![SavedWarning::from(&Diagnostic::warning("code", "Summary").detail("Detail.").help("Help."))];
+    let warning = serde_json::json!({ "code": "code", "summary": "Summary", "detail": "Detail.", "help": ["Help."] });
+    let warnings = vec![serde_json::from_value(warning).unwrap()];
     SavedPlan { plan: Draft::Sound(SoundPlan(plan)), previous_state, context, warnings }
 }
 
@@ -187,7 +188,7 @@ fn a_plan_fits_only_its_own_state_and_providers() {
     let refusal = |change: fn(&mut State), version: &str| {
         let mut state = saved.previous_state.clone();
         change(&mut state);
-        saved.check(&state, |_| Some(version.into())).err().map(|error| error.code)
+        saved.check(&state, |_| Some(version.into())).err().map(|error| error.code.as_str())
     };
     assert_eq!(refusal(|_| {}, "3.3.0"), None);
     assert_eq!(refusal(|_| {}, "3.4.0"), Some("plan-other-provider"));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use terrane_base::{Diagnostic, Span};
+use terrane_base::{Code, Diagnostic, Span};
 use terrane_config::Config;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub struct SavedWarning {
 impl From<&Diagnostic> for SavedWarning {
     fn from(warning: &Diagnostic) -> Self {
         Self {
-            code: warning.code.to_owned(),
+            code: warning.code.to_string(),
             summary: warning.summary.clone(),
             detail: warning.detail.clone(),
             help: warning.help.clone(),
@@ -36,8 +36,9 @@ impl SavedWarning {
         let files = config.modules().values().flat_map(|module| &module.files);
         let files: std::collections::BTreeMap<_, _> = files.map(|file| (file.name(), file)).collect();
         let restore = |saved: &Self| {
-            // A diagnostic's code lasts as long as the program, which shows the plan and ends.
-            let mut warning = Diagnostic::warning(saved.code.clone().leak(), &*saved.summary).detail(&*saved.detail);
+            // Another release may have saved a warning that this one does not give.
+            let code = Code::named(&saved.code).unwrap_or(Code::SavedWarning);
+            let mut warning = Diagnostic::warning(code, &*saved.summary).detail(&*saved.detail);
             warning.help.clone_from(&saved.help);
             warning.address.clone_from(&saved.address);
             if let Some((name, range)) = &saved.at

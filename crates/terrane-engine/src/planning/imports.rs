@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleStep};
-use terrane_base::{Diagnostic, Failed, Span};
+use terrane_base::{Code, Diagnostic, Failed, Span};
 use terrane_config::{Import, ImportId};
 use terrane_syntax::Expr;
 use terrane_value::{Kind, Type, Value, convert};
@@ -88,7 +88,7 @@ impl<'a> Imports<'a> {
 }
 
 fn duplicate(addr: &InstanceAddr, one: &Span, other: &Span) -> Diagnostic {
-    Diagnostic::error("duplicate-import", format!("Duplicate import configuration for \"{addr}\""))
+    Diagnostic::error(Code::DuplicateImport, format!("Duplicate import configuration for \"{addr}\""))
         .detail("An instance can be imported from only one object.")
         .at(one.max(other))
         .label(one.min(other), "also imported here")
@@ -138,7 +138,7 @@ impl Reader<'_, '_> {
     }
 
     fn invalid(&mut self, name: &str, expr: &Expr, fault: &str) -> Unusable {
-        let error = Diagnostic::error("invalid-import", format!("Invalid import {name} argument"))
+        let error = Diagnostic::error(Code::InvalidImport, format!("Invalid import {name} argument"))
             .detail(format!("The value in the import's `{name}` {fault}."))
             .help("Correct it. To import only some elements, filter them in the import's `for_each`.");
         self.answer.diagnostics.fail(error.at(expr.span())).into()

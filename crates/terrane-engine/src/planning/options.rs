@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::{InstanceAddr, Target};
+use terrane_base::{Code, Diagnostic};
 
 use super::Leftover;
 use crate::walk::Purpose;
@@ -100,7 +100,7 @@ impl PlanOptions {
         } else {
             return None;
         };
-        let error = Diagnostic::error("incompatible-options", "Incompatible command line options");
+        let error = Diagnostic::error(Code::IncompatibleOptions, "Incompatible command line options");
         Some(error.detail(detail).help(format!("Leave out {flag}.")))
     }
 }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use index_vec::IndexVec;
 use terrane_base::addr::{BlockAddr, InstanceAddr, ResourceMode};
-use terrane_base::{Diagnostic, Span};
+use terrane_base::{Code, Diagnostic, Span};
 use terrane_config::{ProvisionerWhen, Repetition};
 use terrane_syntax::{Expr, ExprKind};
 use terrane_value::{Origin, Value};
@@ -195,7 +195,7 @@ impl Search<'_> {
         let newcomer = newcomer.or_else(|| users.deferred.first().map(ToString::to_string))?;
         let flags: String = keeping.iter().map(|addr| format!(" -replace='{addr}'")).collect();
         Some(
-            Diagnostic::error("shared-value", "A value would differ between its users")
+            Diagnostic::error(Code::SharedValue, "A value would differ between its users")
                 .detail(format!(
                     "An earlier command gave {name} to {first}, and ended before {newcomer} had it. That value cannot \
                      be had again, so the two would differ."

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use terrane_base::{Diagnostic, Diagnostics, Failed, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Span};
 use terrane_eval::Secrets;
 use terrane_provider::{Block, Reply, rules};
 use terrane_syntax::Body;
@@ -44,7 +44,7 @@ impl CallSite<'_> {
             (Some(value), _) => Ok(value),
             (None, Err(failed)) => Err(failed),
             (None, Ok(())) => {
-                let error = Diagnostic::error("provider-reply", "Provider gave no answer");
+                let error = Diagnostic::error(Code::ProviderReply, "Provider gave no answer");
                 Err(diagnostics.fail(error.or_at(self.span).about(self.about)))
             }
         }

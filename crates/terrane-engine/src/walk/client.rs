@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terrane_base::addr::InstanceKey;
-use terrane_base::{Diagnostic, Failed};
+use terrane_base::{Code, Diagnostic, Failed};
 use terrane_provider::{Answer, Provider, Reply, rules};
 use terrane_state::ProviderInstance;
 use terrane_value::{Type, Value, convert};
@@ -104,7 +104,7 @@ fn start(subject: &Subject<'_>, key: &InstanceKey) -> Result<Arc<dyn Provider>, 
     let walk = subject.walk;
     let node = walk.graph.provider_of(subject.resource);
     let Some(configuration) = walk.providers.get(node.node, key) else {
-        let error = Diagnostic::error("provider-instance-missing", "Provider instance not present")
+        let error = Diagnostic::error(Code::ProviderInstanceMissing, "Provider instance not present")
             .detail(format!("{} has no instance {key}.", walk.graph.name(node.node)))
             .help("Keep the key in the provider's `for_each` until every object that it manages is destroyed.");
         return Err(subject.fail(error));
@@ -128,7 +128,7 @@ pub(crate) fn configured_instance(subject: &Subject<'_>) -> Result<ProviderInsta
     {
         return Ok(stored_instance(subject, InstanceKey::Str(name.clone())));
     }
-    let error = Diagnostic::error("provider-key", "Invalid provider instance key")
+    let error = Diagnostic::error(Code::ProviderKey, "Invalid provider instance key")
         .detail("The key must be a string that is known at plan time, and neither null nor sensitive.")
         .help("Use the same keys as the provider's `for_each`, such as each.key.");
     Err(subject.fail(error.at(key.expr.span())))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use parking_lot::Mutex;
-use terrane_base::{Diagnostic, Diagnostics, Failed, Severity};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Severity};
 use terrane_config::{Check, Condition};
 use terrane_state::{CheckKind, CheckObject, CheckResult, CheckStatus};
 use terrane_value::{Type, Value, convert};
@@ -22,12 +22,12 @@ pub enum Rule {
 }
 
 impl Rule {
-    pub fn code(self) -> &'static str {
+    pub fn code(self) -> Code {
         match self {
-            Self::Validation => "validation-failed",
-            Self::Precondition | Self::OutputPrecondition => "precondition-failed",
-            Self::Postcondition => "postcondition-failed",
-            Self::Assertion => "assertion-failed",
+            Self::Validation => Code::ValidationFailed,
+            Self::Precondition | Self::OutputPrecondition => Code::PreconditionFailed,
+            Self::Postcondition => Code::PostconditionFailed,
+            Self::Assertion => Code::AssertionFailed,
         }
     }
 
@@ -208,7 +208,7 @@ pub(super) fn verdict(
         Ok(verdict) => return Ok(verdict.as_bool()),
         Err(_) => format!("of type {}", value.ty().friendly_name()),
     };
-    let error = Diagnostic::error("invalid-condition", "Invalid condition result")
+    let error = Diagnostic::error(Code::InvalidCondition, "Invalid condition result")
         .detail(format!("A condition must be true or false, but this one is {found}."))
         .help("Compare the value with something, or wrap a call that may fail in can().");
     Err(diagnostics.fail(error.at(condition.condition.span())))
@@ -225,7 +225,7 @@ pub(super) fn error_message(
     {
         return Ok(message);
     }
-    let error = Diagnostic::error("invalid-error-message", "Invalid error message")
+    let error = Diagnostic::error(Code::InvalidErrorMessage, "Invalid error message")
         .detail("`error_message` must be a string, and not null.")
         .help("Write a sentence that says what is wrong.");
     Err(diagnostics.fail(error.at(condition.error_message.span())))

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use index_vec::IndexVec;
-use terrane_base::{Diagnostic, Diagnostics, Failed, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Span};
 use terrane_config::Repetition;
 use terrane_value::{Origin, Origins};
 
@@ -122,7 +122,7 @@ impl UndecidedArgument<'_> {
             "uuid" => "a `random_uuid` resource or uuidv5()",
             _ => "a value that a resource stores",
         };
-        let error = Diagnostic::error("impure-keys", self.summary()).detail(format!(
+        let error = Diagnostic::error(Code::ImpureKeys, self.summary()).detail(format!(
             "The `{}` of {} depends on {function}() ({call}), which gives a new result on every run. No plan can know \
              it, however many rounds are applied.{}",
             self.name,
@@ -140,7 +140,7 @@ impl UndecidedArgument<'_> {
         }
         let is_keyed = matches!(self.owner, Owner::Resource | Owner::Module(_)) && self.name != "enabled";
         let fix = if is_keyed { format!(":\n  terrane fix keys {block}") } else { ".".to_owned() };
-        Diagnostic::error("unknown-keys", self.summary())
+        Diagnostic::error(Code::UnknownKeys, self.summary())
             .detail(detail + &self.chain(walk))
             .at(self.span)
             .about(&block)

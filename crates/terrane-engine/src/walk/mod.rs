@@ -43,7 +43,7 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use terrane_base::addr::ModuleInstance;
-use terrane_base::{Diagnostic, Diagnostics, Failed};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
 use terrane_state::State;
 use terrane_value::Value;
 
@@ -214,7 +214,7 @@ impl<'a> Walk<'a> {
         if !self.engine.stop.is_requested() {
             return Ok(());
         }
-        let error = Diagnostic::error("interrupted", "Operation cancelled");
+        let error = Diagnostic::error(Code::Interrupted, "Operation cancelled");
         if !self.purpose().is_applying() {
             return Err(self.fail(error.detail("The run was interrupted. Nothing was changed.")));
         }
@@ -225,7 +225,7 @@ impl<'a> Walk<'a> {
 
 /// The error for something that the engine's own rules should have ruled out.
 pub(crate) fn internal_error(what: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("internal", "Internal error")
+    Diagnostic::error(Code::Internal, "Internal error")
         .detail(format!("This should not happen: {what}."))
         .help("The state has all that was done. Plan again to see the rest. This is a bug in terrane.")
 }

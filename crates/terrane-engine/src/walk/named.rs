@@ -1,6 +1,6 @@
 //! Variables, locals and outputs.
 
-use terrane_base::{Diagnostic, Diagnostics, Failed, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Span};
 use terrane_config::{Config, Local, Output, Variable};
 use terrane_eval::SECRETS;
 use terrane_value::{Marks, Type, Value};
@@ -43,7 +43,7 @@ pub(crate) fn deprecation(variable: &Variable, given: &Value, span: Option<&Span
     if given.is_null() {
         return None;
     }
-    let warning = Diagnostic::warning("deprecated-variable", "Deprecated variable got a value")
+    let warning = Diagnostic::warning(Code::DeprecatedVariable, "Deprecated variable got a value")
         .detail(format!("The variable \"{}\" is deprecated: {reason}", variable.name));
     match span {
         Some(span) if !variable.sensitive => Some(warning.at(span)),
@@ -53,7 +53,7 @@ pub(crate) fn deprecation(variable: &Variable, given: &Value, span: Option<&Span
 
 fn unset(variable: &Variable) -> Diagnostic {
     let name = &variable.name;
-    Diagnostic::error("missing-variable", "No value for required variable")
+    Diagnostic::error(Code::MissingVariable, "No value for required variable")
         .detail(format!("The variable \"{name}\" has no default, and nothing sets it."))
         .at(&variable.span)
         .help(format!("Give -var '{name}=VALUE', set TF_VAR_{name}, or put it in terraform.tfvars or a -var-file."))
@@ -68,7 +68,7 @@ pub fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -
     };
     let Some(given) = given.filter(|given| variable.nullable || !given.is_null()) else {
         return variable.default.as_ref().map(|default| default.value.clone()).ok_or_else(|| {
-            placed(Diagnostic::error("null-variable", "Required variable not set"))
+            placed(Diagnostic::error(Code::NullVariable, "Required variable not set"))
                 .detail(format!("The variable \"{name}\" is given null, but has `nullable = false` and no default."))
                 .help("Give it a value, or add a default.")
         });
@@ -78,7 +78,7 @@ pub fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -
         let secret = variable.sensitive || variable.ephemeral || given.has_marks();
         let fault = if secret { error.message } else { error.to_string() };
         let wanted = variable.type_span.as_ref().map_or("any", Span::text);
-        let mut error = placed(Diagnostic::error("variable-type", "Invalid value for input variable"));
+        let mut error = placed(Diagnostic::error(Code::VariableType, "Invalid value for input variable"));
         if secret {
             error = error.at(&variable.span);
             error.labels.clear();
@@ -161,7 +161,7 @@ fn argument(
     }
     let value = settle(variable, given.as_ref(), span).map_err(|error| diagnostics.fail(error))?;
     if !variable.ephemeral && value.deep_marks().is_ephemeral() {
-        let error = Diagnostic::error("ephemeral-use", "Ephemeral value not allowed")
+        let error = Diagnostic::error(Code::EphemeralUse, "Ephemeral value not allowed")
             .detail(format!("The variable \"{}\" is not declared to take ephemeral values.", variable.name))
             .label(&variable.span, "declared here")
             .help("Add `ephemeral = true` to the variable.");
@@ -211,13 +211,13 @@ fn finish_output(output: &Output, value: Value, is_root: bool) -> Result<Value, 
         } else {
             "Add `ephemeral = true` to the output."
         };
-        return Err(Diagnostic::error("ephemeral-use", "Ephemeral value not allowed")
+        return Err(Diagnostic::error(Code::EphemeralUse, "Ephemeral value not allowed")
             .detail(format!("The output \"{name}\" is given an ephemeral value, but is not declared ephemeral."))
             .at(output.expr.span())
             .help(help));
     }
     if is_root && value.deep_marks().is_sensitive() && !output.sensitive {
-        return Err(Diagnostic::error("sensitive-output", "Output refers to sensitive values")
+        return Err(Diagnostic::error(Code::SensitiveOutput, "Output refers to sensitive values")
             .detail(format!("The output \"{name}\" holds a sensitive value, which it would print."))
             .at(&output.span)
             .help("Add `sensitive = true` to the output."));
@@ -225,7 +225,7 @@ fn finish_output(output: &Output, value: Value, is_root: bool) -> Result<Value, 
     let Some(constraint) = &output.constraint else { return Ok(value) };
     constraint.convert(&value).map_err(|error| {
         let fault = if value.has_marks() { error.message } else { error.to_string() };
-        Diagnostic::error("output-type", "Invalid output value")
+        Diagnostic::error(Code::OutputType, "Invalid output value")
             .detail(format!("The value does not suit the type of the output \"{name}\": {fault}."))
             .at(output.expr.span())
             .help("Correct the value or the `type`.")

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use index_vec::IndexVec;
 use terrane_base::addr::InstanceKey;
-use terrane_base::{Diagnostic, Diagnostics, Failed};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
 use terrane_config::{ProviderBlock, Repetition};
 use terrane_eval::SECRETS;
 use terrane_provider::{Provider, rules};
@@ -173,7 +173,7 @@ fn configure(
     let required = schema.attributes().iter().find(|(_, attribute)| attribute.required);
     if provider.config.is_none() && (required.is_some() || addr.alias.is_some()) {
         let needs = required.map(|(name, _)| format!(", which must set `{name}`")).unwrap_or_default();
-        let error = Diagnostic::error("provider-configuration-missing", "Provider configuration not present")
+        let error = Diagnostic::error(Code::ProviderConfigurationMissing, "Provider configuration not present")
             .detail(format!("{addr} has no `provider` block{needs}."))
             .help(format!("Add the block to the root module: provider \"{}\" {{ ... }}", addr.source.type_name));
         return Err(diagnostics.fail(error));

@@ -1,6 +1,6 @@
 //! Evaluating a resource's provisioners, and running them in order.
 
-use terrane_base::{Diagnostic, Diagnostics, Failed};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
 use terrane_config::{Connection, OnFailure, Provisioner, ProvisionerWhen};
 use terrane_eval::SECRETS;
 use terrane_provision as provision;
@@ -31,7 +31,7 @@ fn shared_connection<'a>(subject: &Subject<'a>) -> Option<&'a Connection> {
 pub fn arguments(subject: &Subject<'_>, provisioner: &Provisioner, this: &Value) -> Result<Arguments, Failed> {
     let kind = &provisioner.type_name;
     let Some(schema) = provision::schema(kind) else {
-        let error = Diagnostic::error("unknown-provisioner", "Provisioner not supported")
+        let error = Diagnostic::error(Code::UnknownProvisioner, "Provisioner not supported")
             .detail(format!("There is no provisioner named \"{kind}\"."))
             .help(format!("Use one of: {}.", provision::KINDS.join(", ")));
         return Err(subject.fail(error.at(&provisioner.span)));
@@ -82,13 +82,13 @@ pub fn run_all(subject: &Subject<'_>, when: ProvisionerWhen, this: &Value) -> Re
     for provisioner in subject.resource.provisioners(when) {
         let arguments = arguments(subject, provisioner, &this)?;
         if arguments.all().any(Value::has_unknown) {
-            let error = Diagnostic::error("provisioner-unknown", "Provisioner arguments are not known")
+            let error = Diagnostic::error(Code::ProvisionerUnknown, "Provisioner arguments are not known")
                 .detail("The provisioner refers to an instance that has not been applied yet.")
                 .help("Use `self` for the resource's own attributes.");
             return Err(subject.fail(error.at(&provisioner.span)));
         }
         let Err(error) = run(subject, &provisioner.type_name, &arguments, &this) else { continue };
-        if provisioner.on_failure == OnFailure::Fail || error.code == provision::INTERRUPTED {
+        if provisioner.on_failure == OnFailure::Fail || error.code == Code::ProvisionerInterrupted {
             return Err(subject.fail(error.or_at(&provisioner.span)));
         }
     }

@@ -1,7 +1,7 @@
 //! What an expression sees: the values of one module instance, and any `count`, `each` and `self`.
 
 use terrane_base::addr::ModuleInstance;
-use terrane_base::{Diagnostic, Diagnostics, Failed, Name, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Name, Span};
 use terrane_config::Repetition;
 use terrane_eval::{CallError, Draws, FunctionContext, Scope, describe, evaluate, references};
 use terrane_syntax::{Expr, ExprKind, Step};
@@ -87,14 +87,14 @@ impl<'w> ModuleScope<'w> {
         let mut found = Diagnostics::new();
         let value = evaluate(expr, self, &mut found);
         if value.depth() > MAX_VALUE_DEPTH {
-            let error = Diagnostic::error("value-too-deep", "Value is nested too deeply")
+            let error = Diagnostic::error(Code::ValueTooDeep, "Value is nested too deeply")
                 .detail(format!("This value goes past the limit of {MAX_VALUE_DEPTH} levels of nesting."))
                 .help("Keep the items side by side in one list or map.");
             found.push(error.at(expr.span()));
         }
         // Working from the state alone, an instance that does not exist yet is no mistake.
         if self.walk.purpose().unknown_keys() == UnknownKeys::UseStored && !self.is_console {
-            found = found.into_iter().filter(|found| found.code != "invalid-index").collect();
+            found = found.into_iter().filter(|found| found.code != Code::InvalidIndex).collect();
         }
         diagnostics.add(found)?;
         Ok(value)
@@ -146,7 +146,7 @@ impl<'w> ModuleScope<'w> {
     fn this(&self, span: &Span) -> Result<Value, Diagnostic> {
         match self.own {
             Some(own) if self.walk.graph.resource(own.node).is_some() => Ok(own.value.clone()),
-            _ => Err(Diagnostic::error("invalid-self", "Invalid \"self\" reference")
+            _ => Err(Diagnostic::error(Code::InvalidSelf, "Invalid \"self\" reference")
                 .detail("`self` exists only in a resource's provisioners, `connection` and postconditions.")
                 .at(span)
                 .help("Refer to the object by its address, from another block.")),
@@ -159,7 +159,7 @@ impl<'w> ModuleScope<'w> {
             | (Referent::EachKey, Each::Entry(value, _))
             | (Referent::EachValue, Each::Entry(_, Some(value))) => return Ok(value.clone()),
             (Referent::EachValue, Each::Entry(_, None)) => {
-                return Err(Diagnostic::error("no-each-value", "each.value cannot be used in this context")
+                return Err(Diagnostic::error(Code::NoEachValue, "each.value cannot be used in this context")
                     .detail("When an instance is destroyed, its element may already have left `for_each`.")
                     .at(span)
                     .help("Use each.key, or an attribute of `self`."));
@@ -171,7 +171,7 @@ impl<'w> ModuleScope<'w> {
             "count" => "Reference to \"count\" in non-counted context",
             _ => "Reference to \"each\" in context without for_each",
         };
-        Err(Diagnostic::error("not-repeated", summary)
+        Err(Diagnostic::error(Code::NotRepeated, summary)
             .detail(format!("`{name}` exists only in the arguments of a block that has `{argument}`."))
             .at(span)
             .help(match self.each {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terrane_base::addr::BlockAddr;
-use terrane_base::{Diagnostic, Failed};
+use terrane_base::{Code, Diagnostic, Failed};
 use terrane_provider::{Provider, Stored, rules};
 use terrane_state::{Object, RawJson};
 use terrane_value::{Marks, Type, Value, json};
@@ -81,7 +81,7 @@ pub(crate) fn encode(subject: &Subject<'_>, prior: &Prior, order: DestroyOrder) 
     let schema = &subject.resource.schema;
     let encode = |value: &Value, ty| {
         RawJson::encode(value, ty).map_err(|fault| {
-            let error = Diagnostic::error("unstorable-object", "Failed to encode object for the state")
+            let error = Diagnostic::error(Code::UnstorableObject, "Failed to encode object for the state")
                 .detail(format!("{} cannot be stored: {}.", subject.addr, fault.message))
                 .help("Change the value to one that JSON can hold.");
             subject.fail(error)

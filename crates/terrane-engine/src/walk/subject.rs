@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use terrane_base::addr::{ObjectAddr, ProviderSource, ResourceMode};
-use terrane_base::{Diagnostic, Diagnostics, Failed, Severity};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Severity};
 use terrane_config::{Condition, ResourceBlock};
 use terrane_eval::{Draws, SECRETS};
 use terrane_provider::{Block, Provider, Reply, rules};
@@ -162,7 +162,7 @@ impl<'w> Subject<'w> {
     /// An error for a broken rule of the protocol. `fault` goes on from the provider's name.
     pub(crate) fn provider_fault(&self, summary: &str, fault: String) -> Diagnostic {
         let provider = self.walk.engine.provider_title(self.provider_source());
-        Diagnostic::error("provider-fault", summary)
+        Diagnostic::error(Code::ProviderFault, summary)
             .detail(format!("For {}, the provider {provider} {fault}", self.addr))
             .help("This is a bug in the provider, which a newer version may have fixed:\n  terrane init -upgrade")
     }
@@ -237,7 +237,7 @@ impl<'w> Subject<'w> {
         let kept = rules::null_write_only(self.schema(), &config).marked_paths();
         let Some((path, _)) = kept.iter().find(|(_, marks)| marks.is_ephemeral()) else { return Ok(config) };
         let argument = path.first().and_then(|step| step.name()).map_or("An argument", |name| name);
-        let error = Diagnostic::error("ephemeral-use", "Invalid use of ephemeral value")
+        let error = Diagnostic::error(Code::EphemeralUse, "Invalid use of ephemeral value")
             .detail(format!("`{argument}` is stored in the plan and the state, so it cannot take an ephemeral value."))
             .help("Use a write-only argument if the resource has one, or a value that is not ephemeral.");
         Err(self.fail(self.at_path(error, path)))

@@ -119,7 +119,7 @@ fn a_run_that_cannot_end_a_round_at_a_time_says_so_and_converges() {
     let mut world = World::new(&keyed(r#"force_new = sensitive(substr(uuid(), 0, 8))"#));
     let endings: Vec<_> = (0..4).map(|_| world.run(Rounds::One)).collect();
     let last = &endings[3];
-    assert_eq!((&last.ending, last.diagnostics[0].code), (&Ending::Failed, "no-progress"));
+    assert_eq!((&last.ending, last.diagnostics[0].code.as_str()), (&Ending::Failed, "no-progress"));
     assert_eq!(world.run(Rounds::Converge).ending, Ending::Finished);
 }
 
@@ -230,11 +230,11 @@ fn neither_a_failed_first_round_nor_a_targeted_apply_forgets_who_has_a_value() {
     world.cloud.fail(Method::Create, "gate", Failure::Error);
     assert_eq!(world.run(Rounds::All).ending, Ending::Failed);
     world.cloud.heal();
-    assert_eq!(world.refusal()[0].code, "shared-value");
+    assert_eq!(world.refusal()[0].code.as_str(), "shared-value");
     world.options.targets = vec!["test_thing.gate".parse().unwrap()];
     world.apply();
     world.options.targets.clear();
-    assert_eq!(world.refusal()[0].code, "shared-value");
+    assert_eq!(world.refusal()[0].code.as_str(), "shared-value");
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn an_orphan_waits_for_a_deferred_block_that_may_be_its_equal() {
     );
     assert_eq!(summary(&world.plan()), ["Create test_other.gate", "Delete test_thing.old (held)"]);
     let run = world.run(Rounds::Converge);
-    assert_eq!((run.ending, run.diagnostics[0].code), (Ending::Failed, "hazard"));
+    assert_eq!((run.ending, run.diagnostics[0].code.as_str()), (Ending::Failed, "hazard"));
     assert_eq!(world.cloud.take_changes(), ["create "]);
 }
 

@@ -36,7 +36,7 @@ fn a_file_is_named_through_locals_with_both_values() {
     let (mut world, edit) =
         with_file("locals { text = upper(file(local.path)) }\nresource \"test_thing\" \"a\" { value = local.text }");
     let (error, text) = error(&mut world, &edit);
-    assert_eq!((error.code, error.labels[0].span.line()), ("input-changed", 1));
+    assert_eq!((error.code.as_str(), error.labels[0].span.line()), ("input-changed", 1));
     assert_says(&text, &["`value` was \"BEFORE\", but is now \"AFTER\"", "-settings.txt\"", "hashicorp/test 1.0.0"]);
     assert!(!text.contains("init -upgrade") && world.cloud.names().is_empty(), "{text}");
 }
@@ -46,7 +46,10 @@ fn a_file_that_takes_an_argument_away_or_is_secret_is_still_blamed() {
     for value in ["file(local.path) == \"before\" ? \"x\" : null", "sensitive(file(local.path))"] {
         let (mut world, edit) = with_file(&format!("resource \"test_thing\" \"a\" {{ value = {value} }}"));
         let (error, text) = error(&mut world, &edit);
-        assert!(error.code == "input-changed" && !text.contains("before") && !text.contains("\"after\""), "{text}");
+        assert!(
+            error.code.as_str() == "input-changed" && !text.contains("before") && !text.contains("\"after\""),
+            "{text}"
+        );
         assert_says(&text, &["-settings.txt"]);
     }
 }
@@ -62,7 +65,7 @@ fn a_data_source_that_is_read_during_the_apply_is_named() {
         resource "test_thing" "a" { value = data.test_lookup.d.input }"#,
     );
     let (error, text) = error(&mut world, &edit);
-    assert_eq!(error.code, "input-changed");
+    assert_eq!(error.code.as_str(), "input-changed");
     assert_says(&text, &["the data source data.test_lookup.d", "`input` was \"before\", but is now \"after\""]);
     assert!(!text.contains("the file"), "{text}");
 }
@@ -70,7 +73,7 @@ fn a_data_source_that_is_read_during_the_apply_is_named() {
 #[test]
 fn the_working_directory_is_named() {
     let (error, text) = error(&mut World::new("resource \"test_thing\" \"a\" { value = path.cwd }"), |_| {});
-    assert_eq!(error.code, "input-changed");
+    assert_eq!(error.code.as_str(), "input-changed");
     assert_says(&text, &["path.cwd", "\"elsewhere\""]);
 }
 

@@ -98,7 +98,7 @@ impl Trial<'_> {
     fn plan(&mut self) -> SoundPlan {
         for _ in 0..10 {
             let planned = self.world.try_plan();
-            if planned.diagnostics.iter().any(|found| found.is_error() && found.code == "risky-replacement") {
+            if planned.diagnostics.iter().any(|found| found.is_error() && found.code.as_str() == "risky-replacement") {
                 let replaced = planned.plan.changes.iter().filter(|change| change.action == Action::DeleteThenCreate);
                 self.world.options.replace = replaced.map(|change| change.addr.instance.clone()).collect();
                 self.world.options.restart = true;
@@ -175,7 +175,7 @@ impl Trial<'_> {
             let rounds = if plan.round.stalled < 3 { Rounds::One } else { Rounds::Converge };
             let run = self.world.run_with(&self.world.engine(), &plan, rounds, 0);
             let is_foreseen = |found: &Diagnostic| {
-                rounds == Rounds::Converge && ["hazard", "risky-replacement"].contains(&found.code)
+                rounds == Rounds::Converge && ["hazard", "risky-replacement"].contains(&found.code.as_str())
             };
             assert!(run.diagnostics.iter().all(|found| !found.is_error() || is_foreseen(found)), "{}", run.diagnostics);
             self.world.state = serde_json::from_str(&serde_json::to_string(&self.world.state).unwrap()).unwrap();

@@ -53,7 +53,7 @@ fn an_interrupt_lets_the_running_operation_end_and_starts_no_other() {
     let stop = engine.stop.clone();
     world.cloud.on_call(move |call| _ = (call.method == Method::Create).then(|| stop.request()));
     let run = world.run_with(&engine, &plan, Rounds::All, 0);
-    assert_eq!((run.diagnostics[0].code, world.stored()), ("interrupted", vec!["test_thing.a".to_owned()]));
+    assert_eq!((run.diagnostics[0].code.as_str(), world.stored()), ("interrupted", vec!["test_thing.a".to_owned()]));
 }
 
 #[test]
@@ -138,7 +138,7 @@ fn an_interrupted_provisioner_is_not_excused() {
         "#,
     );
     let is_interrupted = |world: &mut World| {
-        world.run(Rounds::All).diagnostics.iter().any(|found| found.code == "provisioner-interrupted")
+        world.run(Rounds::All).diagnostics.iter().any(|found| found.code.as_str() == "provisioner-interrupted")
     };
     assert!(is_interrupted(&mut world));
     assert!(world.state.objects().all(|(_, object)| object.tainted));

@@ -75,7 +75,7 @@ fn converge(world: &mut World, model: &Model, rng: &mut Rng, faulty: bool) -> Tr
     let mut trail = Trail::default();
     for _ in 0..40 {
         let mut planned = world.try_plan();
-        if planned.diagnostics.iter().any(|found| found.is_error() && found.code == "risky-replacement") {
+        if planned.diagnostics.iter().any(|found| found.is_error() && found.code.as_str() == "risky-replacement") {
             let replaced = planned.plan.changes.iter().filter(|change| change.action == Action::DeleteThenCreate);
             world.options.replace = replaced.map(|change| change.addr.instance.clone()).collect();
             planned = world.try_plan();

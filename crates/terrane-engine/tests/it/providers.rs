@@ -77,7 +77,7 @@ fn an_object_is_imported_by_its_identity() {
     let mut world = World::new(
         "resource \"test_thing\" \"a\" { name = \"a\" }\nimport {\nto = test_thing.a\nidentity = { id = \"a-9\" }\n}",
     );
-    assert_eq!(world.refusal()[0].code, "import-missing");
+    assert_eq!(world.refusal()[0].code.as_str(), "import-missing");
     world.cloud.add("a-9", &[("name", "a".into()), ("size", terrane_value::Value::number(1))]);
     let plan = world.plan();
     assert!(summary(&plan).is_empty() && plan.tally().imported == 1, "{:?}", plan.changes);

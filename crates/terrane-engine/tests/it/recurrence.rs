@@ -1,7 +1,6 @@
 //! Changes that keep coming back, each cause told from the others and from changes that do not.
 
-use terrane_analysis::COMING_BACK;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_engine::{Mode, Rounds};
 use terrane_provider::testing::{Failure, Method};
 use terrane_value::{Type, Value};
@@ -13,7 +12,7 @@ fn thing(arguments: &str) -> String {
 }
 
 fn warnings(world: &World) -> Vec<Diagnostic> {
-    world.try_plan().diagnostics.into_iter().filter(|found| found.code == COMING_BACK).collect()
+    world.try_plan().diagnostics.into_iter().filter(|found| found.code == Code::ComingBack).collect()
 }
 
 /// The one warning, which must give this cause.

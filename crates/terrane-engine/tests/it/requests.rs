@@ -40,7 +40,11 @@ fn nothing_is_imported_where_the_next_plan_would_destroy_it() {
     ] {
         let (state, diagnostics) = import(&world, addr);
         assert!(state.is_none(), "{addr} was imported");
-        assert_eq!(diagnostics.iter().map(|it| it.code).collect::<Vec<_>>(), ["import-target-missing"], "{addr}");
+        assert_eq!(
+            diagnostics.iter().map(|it| it.code.as_str()).collect::<Vec<_>>(),
+            ["import-target-missing"],
+            "{addr}"
+        );
     }
     for addr in ["terraform_data.counted[1]", "module.m[0].terraform_data.x"] {
         assert_eq!(import(&world, addr).0.unwrap().objects().count(), 1);
@@ -87,13 +91,13 @@ fn a_finished_import_keeps_its_object_from_a_rename() {
     let mut world = World::applied("resource \"terraform_data\" \"old\" {}");
     world.write("imports.tf", "import {\nto = terraform_data.old\nid = \"x\"\n}");
     world.write("main.tf", "resource \"terraform_data\" \"new\" {}");
-    assert_eq!(world.refusal().iter().map(|it| it.code).collect::<Vec<_>>(), ["import-target-missing"]);
+    assert_eq!(world.refusal().iter().map(|it| it.code.as_str()).collect::<Vec<_>>(), ["import-target-missing"]);
     world.options.mode = terrane_engine::Mode::Destroy;
     assert_eq!(world.plan().changes.len(), 1);
 }
 
 fn unmatched(world: &World) -> usize {
-    world.try_plan().diagnostics.iter().filter(|it| it.code == "unknown-target").count()
+    world.try_plan().diagnostics.iter().filter(|it| it.code.as_str() == "unknown-target").count()
 }
 
 #[test]

@@ -160,7 +160,7 @@ fn a_round_that_cannot_help_is_an_error() {
     world.options.targets = vec!["test_thing.up[1]".parse().unwrap(), "test_thing.down".parse().unwrap()];
     let run = world.run(Rounds::All);
     assert_eq!(
-        (run.ending, run.rounds, run.diagnostics[run.diagnostics.len() - 1].code),
+        (run.ending, run.rounds, run.diagnostics[run.diagnostics.len() - 1].code.as_str()),
         (Ending::Failed, 1, "no-progress")
     );
 }
@@ -177,7 +177,7 @@ fn keys_that_are_wrong_are_never_deferred() {
         let world =
             World::new(&format!("resource \"test_thing\" \"up\" {{}}\nresource \"test_thing\" \"down\" {{ {keys} }}"));
         let errors = world.refusal();
-        assert_eq!((errors[0].code, errors[0].span.as_ref().unwrap().line()), (code, 2), "{keys}");
+        assert_eq!((errors[0].code.as_str(), errors[0].span.as_ref().unwrap().line()), (code, 2), "{keys}");
     }
 }
 
@@ -244,7 +244,7 @@ fn nothing_is_owed_for_a_trigger_that_failed_to_change() {
 fn prevent_destroy_refuses_a_replacement_before_it_is_owed() {
     let mut world = World::applied(&KEYED.replace(r#"name     = "down""#, "lifecycle { prevent_destroy = true }"));
     world.options.replace = vec!["test_thing.up".parse().unwrap(), "test_thing.down".parse().unwrap()];
-    assert_eq!(world.refusal()[0].code, "prevent-destroy");
+    assert_eq!(world.refusal()[0].code.as_str(), "prevent-destroy");
 }
 
 #[test]
@@ -271,7 +271,7 @@ fn a_validation_in_a_deferred_module_fails_before_the_first_round() {
         "m/main.tf",
         "variable \"size\" {\nvalidation {\ncondition = var.size > 0\nerror_message = \"No.\"\n}\n}",
     );
-    assert_eq!(world.refusal()[0].code, "validation-failed");
+    assert_eq!(world.refusal()[0].code.as_str(), "validation-failed");
     world.edit("default = 0", "default = 1");
     world.apply();
     assert!(world.state.check_results.iter().flat_map(|it| &it.objects).all(|it| !it.object_addr.contains('*')));
@@ -300,7 +300,7 @@ fn every_round_has_the_first_ones_timestamp() {
 #[test]
 fn a_wrong_use_of_a_deferred_block_is_an_error_at_once() {
     let world = World::new(&format!(r#"{KEYED} resource "test_thing" "last" {{ count = test_thing.down }}"#));
-    assert_eq!(world.refusal()[0].code, "count-type");
+    assert_eq!(world.refusal()[0].code.as_str(), "count-type");
 }
 
 #[test]

@@ -159,5 +159,5 @@ fn blocks_cost_no_more_than_the_state_that_they_make() {
 #[test]
 fn a_chain_of_locals_cannot_nest_a_value_without_bound() {
     let chain: String = (1..600).map(|level| format!("l{level} = [local.l{}]\n", level - 1)).collect();
-    assert_eq!(World::new(&format!("locals {{\nl0 = 0\n{chain}}}")).refusal()[0].code, "value-too-deep");
+    assert_eq!(World::new(&format!("locals {{\nl0 = 0\n{chain}}}")).refusal()[0].code.as_str(), "value-too-deep");
 }

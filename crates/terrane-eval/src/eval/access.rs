@@ -1,6 +1,6 @@
 //! Attributes, indexes and splats.
 
-use terrane_base::{Diagnostic, Name, Span, plural, quote};
+use terrane_base::{Code, Diagnostic, Name, Span, plural, quote};
 use terrane_syntax::{Expr, Step, StepKind};
 use terrane_value::{Origins, Type, Value, convert};
 
@@ -141,12 +141,12 @@ impl Evaluator<'_> {
         let shown = !self.hidden && value.marks().is_empty() && key.is_none_or(|key| !key.has_marks());
         let ty = value.ty();
         let (code, summary) = match (&step.kind, fault) {
-            (StepKind::Splat { .. }, _) => ("null-value", "Splat of null value"),
-            (StepKind::Attribute(_), Fault::Null) => ("null-value", "Attempt to get attribute from null value"),
-            (StepKind::Attribute(_), _) if matches!(ty, Type::Map(_)) => ("missing-key", "Missing map element"),
-            (StepKind::Attribute(_), _) => ("unsupported-attribute", "Unsupported attribute"),
-            (_, Fault::Null) => ("null-value", "Attempt to index null value"),
-            _ => ("invalid-index", "Invalid index"),
+            (StepKind::Splat { .. }, _) => (Code::NullValue, "Splat of null value"),
+            (StepKind::Attribute(_), Fault::Null) => (Code::NullValue, "Attempt to get attribute from null value"),
+            (StepKind::Attribute(_), _) if matches!(ty, Type::Map(_)) => (Code::MissingKey, "Missing map element"),
+            (StepKind::Attribute(_), _) => (Code::UnsupportedAttribute, "Unsupported attribute"),
+            (_, Fault::Null) => (Code::NullValue, "Attempt to index null value"),
+            _ => (Code::InvalidIndex, "Invalid index"),
         };
         let mut error = Diagnostic::error(code, summary).at(&step.span);
         error.values.extend(subject.map(|subject| (subject.to_owned(), self.statement(value))));

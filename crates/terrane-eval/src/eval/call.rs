@@ -1,6 +1,6 @@
 //! Function calls, and `try`, `can` and `convert`, which need their arguments unevaluated.
 
-use terrane_base::{Diagnostic, plural};
+use terrane_base::{Code, Diagnostic, plural};
 use terrane_syntax::{Call, Expr};
 use terrane_value::{Type, Value};
 
@@ -29,7 +29,7 @@ impl Evaluator<'_> {
     pub(super) fn call(&mut self, call: &Call, expr: &Expr) -> Value {
         if self.scope.function_context().is_none() {
             return self.fail(|_| {
-                Diagnostic::error("not-constant", "Function calls not allowed")
+                Diagnostic::error(Code::NotConstant, "Function calls not allowed")
                     .detail("This value must be a constant, so it cannot call a function.")
                     .at(expr.span())
                     .help("Write the value itself, or compute it in a `locals` block.")
@@ -85,7 +85,7 @@ impl Evaluator<'_> {
         if last.is_null() || !(last.ty().is_sequence() || last.ty().is_dynamic()) {
             return Err(self.fail(|this| {
                 let found = if last.is_null() { "null".to_owned() } else { with_article(last.ty()) };
-                let error = Diagnostic::error("wrong-type", "Invalid expanding argument value")
+                let error = Diagnostic::error(Code::WrongType, "Invalid expanding argument value")
                     .detail(format!("`...` spreads a list, set or tuple, and this is {found}."))
                     .help("Remove the `...` or, for a map's elements, use `values()`.");
                 this.explained(error, expr)
@@ -118,7 +118,7 @@ impl Evaluator<'_> {
             for argument in &call.arguments {
                 this.value(argument);
             }
-            let mut error = Diagnostic::error("function-failed", "Error in function call")
+            let mut error = Diagnostic::error(Code::FunctionFailed, "Error in function call")
                 .detail("Every argument of `try` failed.")
                 .at(expr.span())
                 .help("End the arguments with one that cannot fail, such as `null`.");
@@ -175,13 +175,13 @@ impl Evaluator<'_> {
             }
         };
         let failed = |message| {
-            Diagnostic::error("function-failed", "Error in function call")
+            Diagnostic::error(Code::FunctionFailed, "Error in function call")
                 .detail(format!("The call to `{name}` failed: {}.", cause(message)))
         };
         match error {
             CallError::Count { min, max } => self.fail(|_| wrong_count(call, min, max).or_at(expr.span())),
             CallError::Argument { index, parameter, message } => self.fail(|this| {
-                let error = Diagnostic::error("invalid-argument", "Invalid function argument").detail(format!(
+                let error = Diagnostic::error(Code::InvalidArgument, "Invalid function argument").detail(format!(
                     "Invalid value for the \"{parameter}\" parameter of `{name}`: {}.",
                     cause(message)
                 ));
@@ -222,13 +222,13 @@ fn wrong_count(call: &Call, min: usize, max: Option<usize>) -> Diagnostic {
     };
     let too_many = max.filter(|max| call.arguments.len() > *max || (call.expand_last && call.arguments.len() >= min));
     let summary = if too_many.is_some() { "Too many function arguments" } else { "Not enough function arguments" };
-    Diagnostic::error("argument-count", summary)
+    Diagnostic::error(Code::ArgumentCount, summary)
         .detail(format!("`{}` takes {takes}.", call.name))
         .or_at(too_many.and_then(|max| call.arguments.get(max)).map(Expr::span))
 }
 
 fn unknown_function(call: &Call, name: &str) -> Diagnostic {
-    let error = Diagnostic::error("unknown-function", "Call to unknown function")
+    let error = Diagnostic::error(Code::UnknownFunction, "Call to unknown function")
         .detail(format!("There is no function named \"{}\".", call.name))
         .at(&call.name_span);
     if name.contains("::") {

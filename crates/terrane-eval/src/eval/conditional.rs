@@ -1,6 +1,6 @@
 //! `condition ? a : b`. Both branches are evaluated, since both decide the result's type and marks.
 
-use terrane_base::{Diagnostic, quote};
+use terrane_base::{Code, Diagnostic, quote};
 use terrane_syntax::Conditional;
 use terrane_value::{Origins, Type, Value, convert, unify};
 
@@ -42,7 +42,7 @@ impl Evaluator<'_> {
     fn inconsistent(&mut self, expr: &Conditional, then: &Value, otherwise: &Value) -> Diagnostic {
         let show_names = !self.hidden && !then.has_marks() && !otherwise.has_marks();
         let difference = difference(then.ty(), otherwise.ty(), show_names);
-        let error = Diagnostic::error("inconsistent-types", "Inconsistent conditional result types")
+        let error = Diagnostic::error(Code::InconsistentTypes, "Inconsistent conditional result types")
             .detail(format!("Both results must convert to one type, but {difference}."))
             .at(&expr.then.span().to(expr.otherwise.span()))
             .help("Give both the same shape, or use `null` for one. To choose between unlike values, write `[A, B][CONDITION ? 0 : 1]`.");

@@ -1,6 +1,6 @@
 //! The notes on an error that say what the values involved were. No marked value is ever shown.
 
-use terrane_base::{Diagnostic, Span, plural, quote};
+use terrane_base::{Code, Diagnostic, Span, plural, quote};
 use terrane_syntax::Expr;
 use terrane_value::{Kind, Type, Value};
 
@@ -80,7 +80,7 @@ impl Evaluator<'_> {
             (ty, _) => with_article(ty),
         };
         let detail = format!("{role} must be {}, and this is {found}.", with_article(wanted));
-        let error = self.explained(Diagnostic::error("wrong-type", summary).detail(detail), expr);
+        let error = self.explained(Diagnostic::error(Code::WrongType, summary).detail(detail), expr);
         error.help(match (value.ty(), wanted) {
             (Type::String, Type::Number) => "To join strings, use a template: \"${a}${b}\".",
             (Type::Bool, Type::Number) => "To count a condition, write `CONDITION ? 1 : 0`.",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terrane_base::{Diagnostic, Name, quote};
+use terrane_base::{Code, Diagnostic, Name, quote};
 use terrane_syntax::{Expr, For};
 use terrane_value::{Kind, Marks, Type, Value};
 
@@ -157,7 +157,7 @@ impl Evaluator<'_> {
     }
 
     fn duplicate_key(&mut self, key: &str, marks: Marks, expr: &Expr) -> Diagnostic {
-        let error = Diagnostic::error("duplicate-key", "Duplicate object key")
+        let error = Diagnostic::error(Code::DuplicateKey, "Duplicate object key")
             .help("Make the keys unique or, to group the values of each key in a list, put `...` after the value.");
         if !marks.is_empty() || self.hidden {
             return error.detail("Two elements give the same key.").at(expr.span());
@@ -167,11 +167,11 @@ impl Evaluator<'_> {
 
     fn not_iterable(&mut self, value: &Value, expr: &Expr) -> Diagnostic {
         let error = if value.is_null() {
-            Diagnostic::error("null-value", "Iteration over null value")
+            Diagnostic::error(Code::NullValue, "Iteration over null value")
                 .detail("`for` needs a collection, and this is null.")
                 .help("Give an empty one in its place, as in `coalesce(VALUE, [])`.")
         } else {
-            Diagnostic::error("wrong-type", "Iteration over non-iterable value")
+            Diagnostic::error(Code::WrongType, "Iteration over non-iterable value")
                 .detail(format!("`for` needs a collection, and this is {}.", with_article(value.ty())))
                 .help("For one element, write `[VALUE]`; to repeat a number of times, `range(VALUE)`.")
         };

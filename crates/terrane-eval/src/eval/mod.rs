@@ -18,7 +18,7 @@ mod traced;
 
 use std::collections::BTreeMap;
 
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_syntax::{Expr, ExprKind, ObjectItem, Traversal};
 use terrane_value::{Marks, Number, Origins, Type, Value, convert};
 
@@ -135,7 +135,7 @@ impl<'a> Evaluator<'a> {
 
     fn exceed(&mut self, limit: String, expr: &Expr) {
         self.past_limit.get_or_insert_with(|| {
-            Diagnostic::error("value-limit", "Value too large")
+            Diagnostic::error(Code::ValueLimit, "Value too large")
                 .detail(format!("One expression may build at most {limit}."))
                 .at(expr.span())
                 .help(
@@ -254,7 +254,7 @@ impl<'a> Evaluator<'a> {
     fn decimal(&mut self, text: &str, expr: &Expr) -> Value {
         text.parse::<Number>().map(Value::number).unwrap_or_else(|cause| {
             self.fail(|_| {
-                Diagnostic::error("invalid-number", "Invalid number literal")
+                Diagnostic::error(Code::InvalidNumber, "Invalid number literal")
                     .detail(format!("This number cannot be used: {cause}."))
                     .at(expr.span())
             })
@@ -293,7 +293,7 @@ impl<'a> Evaluator<'a> {
         for (item, (name, _)) in items.iter().zip(entries) {
             if let Some(first) = seen.insert(name, item.key.span()) {
                 self.fail(|_| {
-                    Diagnostic::error("duplicate-key", "Duplicate object attribute")
+                    Diagnostic::error(Code::DuplicateKey, "Duplicate object attribute")
                         .detail(format!("This object already has a property of this name, at {first}."))
                         .at(item.key.span())
                         .help("Remove one of the two.")
@@ -306,8 +306,8 @@ impl<'a> Evaluator<'a> {
     fn primitive(&mut self, value: Value, ty: &Type, expr: &Expr, role: &Role) -> Value {
         if value.is_null() {
             return self.fail(|this| {
-                let error =
-                    Diagnostic::error("null-value", role.null_summary).detail(format!("{} cannot be null.", role.name));
+                let error = Diagnostic::error(Code::NullValue, role.null_summary)
+                    .detail(format!("{} cannot be null.", role.name));
                 this.explained(error, expr).help("Test for null first, or give a fallback with `coalesce()`.")
             });
         }
@@ -328,7 +328,7 @@ impl<'a> Evaluator<'a> {
 
 fn ambiguous_key(key: &Expr) -> Diagnostic {
     let text = key.span().text();
-    Diagnostic::error("ambiguous-key", "Ambiguous attribute key")
+    Diagnostic::error(Code::AmbiguousKey, "Ambiguous attribute key")
         .detail("A key with dots could be a reference or a name.")
         .at(key.span())
         .help(format!("For its value, write `({text})`; for the name itself, put it in double quotes."))

@@ -1,6 +1,6 @@
 //! Unary and binary operators.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_syntax::{BinaryOp, Expr, UnaryOp};
 use terrane_value::{Number, NumberError, Origins, Refinements, Type, Value};
 
@@ -120,7 +120,7 @@ impl Evaluator<'_> {
             (Some(_), None) => undecided(Type::Number, [&left, &right]),
             (Some(apply), Some((a, b))) => apply(a, b).map(Value::number).unwrap_or_else(|cause| {
                 self.fail(|this| {
-                    let error = Diagnostic::error("arithmetic", OPERATION_FAILED)
+                    let error = Diagnostic::error(Code::Arithmetic, OPERATION_FAILED)
                         .detail(format!("This `{}` has no result: {cause}.", op.symbol()))
                         .at(&operation.left.span().to(operation.right.span()));
                     let error = this.explained(error, operation.left);
@@ -142,7 +142,7 @@ impl Evaluator<'_> {
 
     fn null_operand(&mut self, op: BinaryOp, expr: &Expr) {
         self.fail(|this| {
-            let error = Diagnostic::error("null-value", OPERATION_FAILED)
+            let error = Diagnostic::error(Code::NullValue, OPERATION_FAILED)
                 .detail(format!("An operand of `{}` cannot be null.", op.symbol()))
                 .help("Test for null first, or give a fallback with `coalesce()`.");
             this.explained(error, expr)

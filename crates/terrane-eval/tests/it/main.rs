@@ -7,7 +7,7 @@ mod recorded;
 use std::collections::HashMap;
 use std::path::Path;
 
-use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, SourceFile, Span};
 use terrane_eval::{FunctionContext, Scope, evaluate, references};
 use terrane_syntax::{Step, parse_expression};
 use terrane_value::{Origin, Type, Value};
@@ -56,7 +56,7 @@ impl<'a> Fixture<'a> {
         for used in references(&expr).traversals {
             let root = self.lookup(&used.root, &used.root_span, &[])?.0;
             if used.steps.first().and_then(Step::attribute).is_some_and(|name| root.get(name).is_none()) {
-                errors.push(Diagnostic::error("test", "Not declared"));
+                errors.push(Diagnostic::error(Code::Internal, "Not declared"));
             }
         }
         let value = evaluate(&expr, self, &mut errors);
@@ -66,7 +66,8 @@ impl<'a> Fixture<'a> {
 
 impl Scope for Fixture<'_> {
     fn lookup(&self, root: &Name, span: &Span, _: &[Step]) -> Result<(Value, usize), Diagnostics> {
-        let value = self.names.get(&**root).ok_or_else(|| Diagnostic::error("test", "No such name").at(span))?;
+        let value =
+            self.names.get(&**root).ok_or_else(|| Diagnostic::error(Code::Internal, "No such name").at(span))?;
         Ok((value.clone(), 0))
     }
 

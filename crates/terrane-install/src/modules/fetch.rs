@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 
 use super::source::{Package, invalid};
 use super::{FetchObject, git, not_fetched, objects};
@@ -114,7 +114,7 @@ pub(super) fn subdirectory(package: &Path, subdir: &str) -> Result<PathBuf, Diag
         };
         dir.push(name);
         if !dir.is_dir() {
-            return Err(Diagnostic::error("unreadable-module", "Unreadable module subdirectory")
+            return Err(Diagnostic::error(Code::UnreadableModule, "Unreadable module subdirectory")
                 .detail(format!("The package has no directory {subdir}."))
                 .suggest(step, &names)
                 .help("Check the path after `//` against the version that is asked for."));

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use terrane_base::addr::ModulePath;
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 use terrane_config::{Constraints, ModuleRequest, ModuleResolver, Version, join_path};
 
 use super::FetchObject;
@@ -160,7 +160,7 @@ impl<'a> ModuleInstaller<'a> {
             } else {
                 format!("that meets {constraints}")
             };
-            return Err(Diagnostic::error("module-version", "Unresolvable module version constraint")
+            return Err(Diagnostic::error(Code::ModuleVersion, "Unresolvable module version constraint")
                 .detail(format!("{module} has no version {wanted}. {newest}."))
                 .help("Set `version` to one that exists."));
         };
@@ -195,7 +195,7 @@ fn local_dir(root_dir: &RootDir, request: &ModuleRequest, package: Option<&str>)
     match package {
         None => Ok(without_links(root_dir, &dir)),
         Some(top) if Path::new(&dir).starts_with(top) => Ok(dir),
-        Some(_) => Err(Diagnostic::error("invalid-module-source", "Local module path escapes module package")
+        Some(_) => Err(Diagnostic::error(Code::InvalidModuleSource, "Local module path escapes module package")
             .detail("This path leaves the package that the calling module was fetched in.")
             .help("Fetch the whole package, and put `//` before the directory inside it: \"PACKAGE//modules/app\".")),
     }

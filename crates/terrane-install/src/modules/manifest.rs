@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use terrane_base::addr::{ModulePath, OPENTOFU_REGISTRY, TERRAFORM_REGISTRY};
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 use terrane_config::{ModuleRequest, ModuleResolver};
 
 use super::source::Source;
@@ -67,7 +67,7 @@ impl Manifest {
         let record = self.records.get(&key(&request.path)).filter(|record| root_dir.join(&record.dir).is_dir());
         let record = record.ok_or_else(|| request.not_installed())?;
         let changed = |summary: &str, detail: String| {
-            Diagnostic::error("module-changed", summary).detail(detail).help("Install it again:\n  terrane init")
+            Diagnostic::error(Code::ModuleChanged, summary).detail(detail).help("Install it again:\n  terrane init")
         };
         // The two public registries list the same modules.
         let either = |source: &str| source.replacen(TERRAFORM_REGISTRY, OPENTOFU_REGISTRY, 1);

@@ -10,9 +10,9 @@ pub(crate) mod source;
 pub use install::ModuleInstaller;
 pub(crate) use manifest::Manifest;
 pub use objects::{FetchObject, StoredObject};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 /// The error for a package that could not be obtained.
 pub(crate) fn not_fetched(detail: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("module-download", "Failed to download module").detail(detail)
+    Diagnostic::error(Code::ModuleDownload, "Failed to download module").detail(detail)
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
+use terrane_base::{Code, Diagnostic};
 use terrane_config::{is_local_source, join_path};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -208,7 +208,7 @@ pub(crate) fn join_subdirs(outer: &str, inner: &str) -> Result<String, Diagnosti
 }
 
 pub(crate) fn invalid(detail: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("invalid-module-source", "Invalid module source address").detail(detail)
+    Diagnostic::error(Code::InvalidModuleSource, "Invalid module source address").detail(detail)
 }
 
 #[cfg(test)]

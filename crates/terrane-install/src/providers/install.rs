@@ -8,7 +8,7 @@
 use std::path::{Path, PathBuf};
 
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Constraints, Requirement, Version};
 
 use super::checksum::{self, Checksums, Hashes};
@@ -60,7 +60,7 @@ impl<'a> ProviderInstaller<'a> {
                 work(source, requirements)
             };
             result.map_err(|error| match error.code {
-                "provider-unavailable" | "locked-version" => blame(error, requirements),
+                Code::ProviderUnavailable | Code::LockedVersion => blame(error, requirements),
                 _ => error.or_at(requirements.first().map(|first| &first.span)),
             })
         });
@@ -91,7 +91,7 @@ impl<'a> ProviderInstaller<'a> {
                 version.clone()
             }
             Some(LockedProvider { version, .. }) => {
-                return Err(Diagnostic::error("locked-version", "Failed to query available provider packages")
+                return Err(Diagnostic::error(Code::LockedVersion, "Failed to query available provider packages")
                     .detail(format!("{LOCK_FILE} selects {short} {version}, which the configuration does not allow."))
                     .help("Choose again:\n  terrane init -upgrade"));
             }
@@ -207,7 +207,7 @@ pub(super) fn check(release: &Release, allowed: &Hashes, found: &[&String], list
         return Ok(());
     }
     let found: Vec<_> = found.iter().map(|hash| hash.as_str()).collect();
-    let error = Diagnostic::error("checksum-mismatch", "Failed to install provider")
+    let error = Diagnostic::error(Code::ChecksumMismatch, "Failed to install provider")
         .detail(format!("The package of {release} matches no checksum in {list}. It has {}.", found.join(" and ")))
         .help("The package may be damaged or tampered with. Nothing was installed.");
     Err(match list {
@@ -227,6 +227,6 @@ fn check_builtin(source: &ProviderSource, requirements: &[Requirement]) -> Resul
     } else {
         return Ok(());
     };
-    let error = Diagnostic::error("provider-unavailable", "Invalid dependency on built-in provider");
+    let error = Diagnostic::error(Code::ProviderUnavailable, "Invalid dependency on built-in provider");
     Err(error.detail(detail).help("Remove its entry from `required_providers`."))
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Requirement, Version};
 
 use super::checksum::Checksums;
@@ -55,7 +55,7 @@ fn find(
             .map(|executable| Installed::DevOverride { executable });
     }
     let inconsistent = |detail: String, command: &str| {
-        Diagnostic::error("lock-file-inconsistent", "Inconsistent dependency lock file")
+        Diagnostic::error(Code::LockFileInconsistent, "Inconsistent dependency lock file")
             .detail(detail)
             .help(format!("Choose a version and install it:\n  {command}"))
     };
@@ -71,7 +71,7 @@ fn find(
     let release = Release { source: source.clone(), version: version.clone(), platform: Platform::current() };
     let dir = release.dir_in(&workspace.dirs.providers());
     let missing = |detail: String| {
-        Diagnostic::error("provider-not-installed", "Required plugins are not installed")
+        Diagnostic::error(Code::ProviderNotInstalled, "Required plugins are not installed")
             .detail(detail)
             .help("Install it:\n  terrane init")
     };
@@ -108,7 +108,7 @@ struct Address {
 impl Unmanaged {
     pub(super) fn read(workspace: &Workspace) -> Result<Self, Diagnostic> {
         let invalid = |reason: String| {
-            Diagnostic::error("invalid-reattach", "Invalid value for TF_REATTACH_PROVIDERS")
+            Diagnostic::error(Code::InvalidReattach, "Invalid value for TF_REATTACH_PROVIDERS")
                 .detail(format!("{reason}."))
                 .help("Copy the value that the provider printed when it started, or unset the variable.")
         };

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, Diagnostics, RootDir, SourceFile, Span, quote};
+use terrane_base::{Code, Diagnostic, Diagnostics, RootDir, SourceFile, Span, quote};
 use terrane_config::{Constraints, Version};
 use terrane_syntax::{Block, Expr, Schema, decode_source, parse_native};
 
@@ -90,7 +90,7 @@ fn entry(block: &Block, diagnostics: &mut Diagnostics) -> Result<Option<(Provide
 }
 
 fn invalid(span: &Span, reason: impl fmt::Display) -> Diagnostic {
-    Diagnostic::error("invalid-lock-file", "Invalid dependency lock file")
+    Diagnostic::error(Code::InvalidLockFile, "Invalid dependency lock file")
         .detail(format!("{reason}."))
         .at(span)
         .help("Restore the file from version control, or delete the entry and run `terrane init`.")

@@ -16,8 +16,8 @@ pub use installed::Installed;
 pub(crate) use installed::installed;
 pub use lock::{LOCK_FILE, Lock, LockedProvider};
 pub use origin::Platform;
-use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
+use terrane_base::{Code, Diagnostic};
 use terrane_config::{Constraints, Requirement};
 
 /// Each provider that is needed, and where. One that only the state needs has no places.
@@ -47,7 +47,7 @@ fn refuse_unqualified(source: &ProviderSource) -> Result<(), Diagnostic> {
         return Ok(());
     }
     let name = &source.type_name;
-    Err(Diagnostic::error("legacy-provider", "Invalid legacy provider address")
+    Err(Diagnostic::error(Code::LegacyProvider, "Invalid legacy provider address")
         .detail(format!("The state names the provider \"{name}\" with no namespace, as Terraform did before 0.13."))
         .help(format!(
             "Give it one, which is `hashicorp` for that company's own providers:\n  \

@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
+use terrane_base::{Code, Diagnostic};
 use terrane_config::Version;
 
 use super::checksum::Hashes;
@@ -36,7 +36,7 @@ impl FromStr for Platform {
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
         let is_word = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric());
         let (os, arch) = text.split_once('_').filter(|(os, arch)| is_word(os) && is_word(arch)).ok_or_else(|| {
-            Diagnostic::error("invalid-platform", "Invalid target platform")
+            Diagnostic::error(Code::InvalidPlatform, "Invalid target platform")
                 .detail(format!("{text:?} does not have the form OS_ARCH, as linux_amd64 does."))
         })?;
         Ok(Self { os: os.to_owned(), arch: arch.to_owned() })
@@ -145,7 +145,7 @@ pub(crate) fn executable_in(dir: &Path, source: &ProviderSource) -> Result<PathB
         |name: &String| name.strip_prefix(&prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with(['_', '.']));
     let mut paths = names_in(dir).into_iter().filter(fits).map(|name| dir.join(name));
     paths.find(|path| path.is_file()).ok_or_else(|| {
-        Diagnostic::error("provider-executable-missing", "Provider package has no executable")
+        Diagnostic::error(Code::ProviderExecutableMissing, "Provider package has no executable")
             .detail(format!("No file in {} has a name that starts with {prefix}.", dir.display()))
     })
 }

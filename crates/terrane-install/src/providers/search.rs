@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
+use terrane_base::{Code, Diagnostic};
 use terrane_config::{Constraints, Version};
 
 use super::origin::{FilesystemMirror, Origin, Package, Release};
@@ -52,7 +52,7 @@ impl<'a> Search<'a> {
         if let Some(version) = versions.iter().rfind(|version| constraints.allows(version)) {
             return Ok(version.clone());
         }
-        let error = Diagnostic::error("provider-unavailable", "Failed to query available provider packages");
+        let error = Diagnostic::error(Code::ProviderUnavailable, "Failed to query available provider packages");
         let newest: Vec<_> = versions.iter().rev().take(5).map(Version::to_string).collect();
         Err(if versions.is_empty() {
             error.detail(format!("{} was not found{}.", self.source, self.places())).help(
@@ -72,7 +72,7 @@ impl<'a> Search<'a> {
 
     pub(super) fn package(&self, release: &Release) -> Result<Package<'_>, Diagnostic> {
         self.origins.iter().find_map(|origin| origin.package(release).transpose()).unwrap_or_else(|| {
-            Err(Diagnostic::error("provider-unavailable", "Incompatible provider version")
+            Err(Diagnostic::error(Code::ProviderUnavailable, "Incompatible provider version")
                 .detail(format!("No package of {release} for {} was found{}.", release.platform, self.places()))
                 .help("Choose a version that has one. If the lock file selects this one, run `terrane init -upgrade`."))
         })

@@ -8,7 +8,7 @@ use std::{env, fs};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::dirs::{env_path, names_in};
 use crate::progress::Once;
@@ -94,7 +94,7 @@ fn run_helper(command: &mut Command, input: &str) -> Result<Value, String> {
 }
 
 fn helper_failed(program: &str, cause: &str) -> Diagnostic {
-    Diagnostic::error("credentials-helper", "The credentials helper failed")
+    Diagnostic::error(Code::CredentialsHelper, "The credentials helper failed")
         .detail(format!("{program} gave no credentials: {cause}."))
         .help("Mend the helper, or set the host's token in a TF_TOKEN_ variable.")
 }

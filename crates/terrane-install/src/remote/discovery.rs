@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use url::Url;
 
 use super::Remote;
@@ -24,7 +24,7 @@ impl Remote<'_> {
         let services = self.services.get(&host.to_owned(), || self.discover(host))?;
         let base = services.get(id).ok_or_else(|| {
             let kind = id.trim_end_matches("s.v1");
-            Diagnostic::error("no-registry", format!("Invalid {kind} registry host"))
+            Diagnostic::error(Code::NoRegistry, format!("Invalid {kind} registry host"))
                 .detail(format!("{host} does not offer a {kind} registry: it lists no {id} service."))
                 .help("Check the first part of the source address.")
         })?;
@@ -75,6 +75,7 @@ impl Remote<'_> {
 
 pub(super) fn parse_url(text: &str) -> Result<Url, Diagnostic> {
     Url::parse(text).map_err(|error| {
-        Diagnostic::error("invalid-url", "Invalid URL").detail(format!("The address cannot be read as a URL: {error}."))
+        Diagnostic::error(Code::InvalidUrl, "Invalid URL")
+            .detail(format!("The address cannot be read as a URL: {error}."))
     })
 }

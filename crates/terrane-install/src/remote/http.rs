@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
-use terrane_base::{Diagnostic, TERRAFORM_VERSION, VERSION};
+use terrane_base::{Code, Diagnostic, TERRAFORM_VERSION, VERSION};
 use terrane_net::{
     Attempt, ClientOptions, Fault, FaultKind, HeaderMap, Proxies, Response, RetryPolicy, StatusCode, Tls, retry_after,
 };
@@ -100,7 +100,7 @@ impl Reply {
     }
 
     pub(super) fn invalid(&self, reason: impl Display) -> Diagnostic {
-        Diagnostic::error("invalid-reply", "Invalid response from a server")
+        Diagnostic::error(Code::InvalidReply, "Invalid response from a server")
             .detail(format!("The answer from {} cannot be used: {reason}.", shown(&self.url)))
             .help("Check the address. If it is right, tell whoever runs the server.")
     }
@@ -253,13 +253,13 @@ pub(super) fn shown(url: &Url) -> String {
 }
 
 fn unreachable_url(url: &Url, cause: impl Display) -> Diagnostic {
-    Diagnostic::error("unreachable", "Failed to reach a server")
+    Diagnostic::error(Code::Unreachable, "Failed to reach a server")
         .detail(format!("terrane could not get {}: {cause}.", shown(url)))
         .help("Check the host name, the network and HTTPS_PROXY, then try again.")
 }
 
 fn refused(url: &Url, status: StatusCode) -> Diagnostic {
-    let error = Diagnostic::error("http-status", "A server refused a request")
+    let error = Diagnostic::error(Code::HttpStatus, "A server refused a request")
         .detail(format!("{} answered {status}.", shown(url)));
     error.help(match status.as_u16() {
         401 | 403 => format!("Check the credentials for {}.", url.authority().rsplit('@').next().unwrap_or_default()),

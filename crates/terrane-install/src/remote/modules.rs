@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use super::Remote;
 use super::discovery::parse_url;
@@ -47,7 +47,7 @@ impl Remote<'_> {
     fn query_module(&self, module: &RegistryModule, path: &str) -> Result<Reply, Diagnostic> {
         let service = self.service(&module.host, "modules.v1")?;
         self.query(&service, &format!("{}/{path}", module.path))?.ok_or_else(|| {
-            Diagnostic::error("module-not-found", "Module not found")
+            Diagnostic::error(Code::ModuleNotFound, "Module not found")
                 .detail(format!(
                     "The registry {} has no module {}, or not that version of it.",
                     module.host, module.path

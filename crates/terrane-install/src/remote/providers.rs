@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use terrane_base::Diagnostic;
 use terrane_base::addr::{OPENTOFU_REGISTRY, ProviderSource};
+use terrane_base::{Code, Diagnostic};
 use terrane_config::Version;
 use url::Url;
 
@@ -26,7 +26,7 @@ impl Remote<'_> {
     pub(crate) fn network_mirror(&self, url: &str) -> Result<Box<dyn Origin + '_>, Diagnostic> {
         let url = parse_url(url)?;
         if url.scheme() != "https" {
-            return Err(Diagnostic::error("invalid-url", "Invalid URL for provider installation source")
+            return Err(Diagnostic::error(Code::InvalidUrl, "Invalid URL for provider installation source")
                 .detail(format!(
                     "The network mirror {} does not use HTTPS, so nothing would vouch for it.",
                     shown(&url)
@@ -140,7 +140,7 @@ impl Origin for Registry<'_> {
         }
         let protocols = download.protocols.as_deref().unwrap_or_default();
         if !protocols.is_empty() && !protocols.iter().any(|it| matches!(it.split('.').next(), Some("5" | "6"))) {
-            return Err(Diagnostic::error("provider-unavailable", "Incompatible provider version")
+            return Err(Diagnostic::error(Code::ProviderUnavailable, "Incompatible provider version")
                 .detail(format!(
                     "{release} speaks plugin protocol {}, and terrane speaks 5 and 6.",
                     protocols.join(", ")
@@ -178,13 +178,13 @@ fn checksums_by_name(document: &[u8]) -> BTreeMap<String, String> {
 }
 
 fn cannot_be_checked(release: &Release, curve: &str) -> Diagnostic {
-    Diagnostic::error("provider-signature", "Failed to install provider")
+    Diagnostic::error(Code::ProviderSignature, "Failed to install provider")
         .detail(format!("{release} is signed by a key on the curve {curve}, and terrane cannot check such a signature."))
         .help("Have Terraform or OpenTofu check and fetch it, then install it from there:\n  tofu providers mirror DIR\n  terrane init -plugin-dir=DIR")
 }
 
 fn not_authentic(release: &Release, reason: &str) -> Diagnostic {
-    Diagnostic::error("provider-signature", "Failed to install provider")
+    Diagnostic::error(Code::ProviderSignature, "Failed to install provider")
         .detail(format!("{release} cannot be trusted: {reason}."))
         .help("The package may have been tampered with, so nothing was installed. Tell whoever publishes it.")
 }

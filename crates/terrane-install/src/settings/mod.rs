@@ -11,7 +11,7 @@ pub(crate) use method::plugin_dirs;
 pub use method::{Method, MethodKind};
 use syntax::Node;
 use terrane_base::addr::{OPENTOFU_REGISTRY, ProviderSource};
-use terrane_base::{Diagnostic, Diagnostics, RootDir};
+use terrane_base::{Code, Diagnostic, Diagnostics, RootDir};
 
 use crate::Environment;
 use crate::dirs::{env_path, names_in, read_optional};
@@ -60,7 +60,7 @@ impl Settings {
             match read_optional(&root_dir.join(&path))? {
                 Some(bytes) => settings.add(&path, &bytes)?,
                 None if named.is_some() => warnings.push(
-                    Diagnostic::warning("cli-config-missing", "Unable to open CLI configuration file")
+                    Diagnostic::warning(Code::CliConfigMissing, "Unable to open CLI configuration file")
                         .detail(format!("TF_CLI_CONFIG_FILE names {}, which does not exist.", path.display())),
                 ),
                 None => {}
@@ -95,14 +95,14 @@ impl Settings {
             return None;
         }
         Some(
-            Diagnostic::warning("dev-overrides", "Provider development overrides are in effect")
+            Diagnostic::warning(Code::DevOverrides, "Provider development overrides are in effect")
                 .detail(format!("The CLI configuration replaces these providers with unchecked local builds:{list}")),
         )
     }
 
     pub(crate) fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
         let invalid = |place: String, reason: String| {
-            Diagnostic::error("cli-config-invalid", "Invalid CLI configuration")
+            Diagnostic::error(Code::CliConfigInvalid, "Invalid CLI configuration")
                 .detail(format!("In {}{place}, {reason}.", path.display()))
         };
         let text = str::from_utf8(bytes).map_err(|_| invalid(String::new(), "the text is not UTF-8".to_owned()))?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json};
 use terrane_backend::{Argument, Settings};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_eval::{Scope, evaluate};
 use terrane_syntax::{Body, Shape};
 use terrane_value::{Value, json};
@@ -84,7 +84,7 @@ pub fn of_value(value: &Value, table: Table<'_>) -> Result<Settings, Diagnostic>
 }
 
 fn sensitive(name: &str) -> Diagnostic {
-    Diagnostic::error("backend-sensitive", "Backend config contains sensitive values")
+    Diagnostic::error(Code::BackendSensitive, "Backend config contains sensitive values")
         .detail(format!(
             "The argument {name:?} is sensitive or ephemeral, and a backend's arguments are stored in the clear."
         ))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terrane_backend::{Argument, Settings};
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_config::Module;
 use terrane_eval::{Bindings, Scope, evaluate};
 use terrane_state::encryption::{self, Encryption, KeyProvider, Method, Pbkdf2};
@@ -248,11 +248,11 @@ fn pbkdf2(settings: &Settings) -> Result<Box<dyn KeyProvider>, Diagnostic> {
 }
 
 fn invalid(detail: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("encryption-config", "Invalid encryption configuration").detail(detail)
+    Diagnostic::error(Code::EncryptionConfig, "Invalid encryption configuration").detail(detail)
 }
 
 fn unsupported(what: &str, name: &str, supported: &str) -> Diagnostic {
-    Diagnostic::error("encryption-unsupported", format!("Unsupported encryption {what}"))
+    Diagnostic::error(Code::EncryptionUnsupported, format!("Unsupported encryption {what}"))
         .detail(format!("terrane does not support {name:?}; it has {supported}."))
         .help("Use OpenTofu to move the state to one of those, with the present one as a `fallback`.")
 }

@@ -5,7 +5,7 @@
 
 use serde_json::Value as Json;
 use terrane_backend::{Argument, DEFAULT_WORKSPACE};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_eval::{ConstantScope, Scope, evaluate};
 use terrane_syntax::{decode_source, parse_expression, parse_file, read_source};
 
@@ -90,7 +90,7 @@ fn init_in_scope(
     let mut backend = open(&wanted).map_err(at_block)?;
     if declared.is_none() && options.arguments.is_some() {
         settings.operator.warn(
-            Diagnostic::warning("backend-missing", "Missing backend configuration")
+            Diagnostic::warning(Code::BackendMissing, "Missing backend configuration")
                 .detail("-backend-config has no effect, because the configuration has no backend block.")
                 .help("Add one, as in `terraform { backend \"local\" {} }`."),
         );
@@ -123,7 +123,7 @@ fn init_in_scope(
 }
 
 fn changed(recorded: &Recorded) -> Diagnostic {
-    Diagnostic::error("backend-changed", "Backend configuration changed")
+    Diagnostic::error(Code::BackendChanged, "Backend configuration changed")
         .detail(format!(
             "This directory was set up with other settings, for the {:?} backend, and its state may be there.",
             recorded.kind
@@ -183,7 +183,7 @@ fn existing_workspace(backend: &Backend, dialogue: &dyn Dialogue) -> Result<Stri
         return Ok(selected.clone());
     }
     let missing =
-        Diagnostic::error("workspace-missing", format!("Currently selected workspace {selected:?} does not exist"))
+        Diagnostic::error(Code::WorkspaceMissing, format!("Currently selected workspace {selected:?} does not exist"))
             .detail(format!("The backend's workspaces are {}.", names.join(", ")))
             .help("Set TF_WORKSPACE to one of them. After init, `terrane workspace new NAME` creates another.");
     if is_overridden {

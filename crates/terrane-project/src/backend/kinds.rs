@@ -1,8 +1,8 @@
-//! The kinds of backend that this build has. A new backend is added to `KINDS`.
+//! The kinds of backend that this build has. `terrane_remote` has the steps for a new one.
 
 use terrane_backend::local::{self, Local};
 use terrane_backend::{Backend, BackendKind, Settings};
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 
 const KINDS: &[&BackendKind] = &[
     &local::KIND,
@@ -30,7 +30,7 @@ pub fn named(name: &str) -> Result<&'static BackendKind, Diagnostic> {
         } else {
             "There is no backend"
         };
-        Diagnostic::error("backend-type", "Unsupported backend type")
+        Diagnostic::error(Code::BackendType, "Unsupported backend type")
             .detail(format!("{what} {name:?}."))
             .suggest(name, names())
             .help(format!("The backends are {}.", names().collect::<Vec<_>>().join(", ")))

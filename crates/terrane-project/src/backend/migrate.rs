@@ -12,7 +12,7 @@
 use std::fmt;
 
 use terrane_backend::{DEFAULT_WORKSPACE, SessionOptions, Workspace, with_suffix, write_private};
-use terrane_base::{Diagnostic, plural};
+use terrane_base::{Code, Diagnostic, plural};
 use terrane_state::{Recorder, State};
 
 use super::{Backend, Dialogue};
@@ -74,7 +74,7 @@ pub fn migrate(from: &Backend, to: &Backend, origin: Origin, dialogue: &dyn Dial
     }
     let migration = Migration { copies: moves.iter().filter_map(Move::as_copy).collect(), left_behind };
     if let Some(note) = migration.note_on_left_behind() {
-        let warning = Diagnostic::warning("workspaces-left", "Some workspaces are not migrated");
+        let warning = Diagnostic::warning(Code::WorkspacesLeft, "Some workspaces are not migrated");
         to.settings.operator.warn(warning.detail(note));
     }
     if !migration.copies.is_empty() && !dialogue.approve(&migration)? {
@@ -125,7 +125,7 @@ impl Move {
         let target_lock = to.lock_workspace(target, &options)?;
         let found = target_lock.state();
         if holds_something(&found) && !found.same_for_peers(&self.target_state) && !found.same_for_peers(&state) {
-            return Err(Diagnostic::error("migration-overtaken", "The new backend's state has changed")
+            return Err(Diagnostic::error(Code::MigrationOvertaken, "The new backend's state has changed")
                 .detail(format!(
                     "Another run wrote {} after this one had looked at it, and it now holds {}. The workspace \
                      {name:?} was not copied, and both states are as they were.",

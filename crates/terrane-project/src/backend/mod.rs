@@ -21,7 +21,7 @@ use terrane_backend::local::{Local, LocalStore};
 use terrane_backend::{
     DEFAULT_WORKSPACE, Directory, LockOptions, SessionOptions, Store, Workspace, awaiting, with_suffix,
 };
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::Module;
 use terrane_eval::Scope;
 use terrane_state::{Action, Recorder, State};
@@ -198,7 +198,7 @@ impl Backend {
         if self.local.is_some() || !std::fs::metadata(self.settings.dir.join(path)).is_ok_and(|file| file.len() > 0) {
             return Ok(());
         }
-        Err(Diagnostic::error("state-flag", "-state has no effect with this backend")
+        Err(Diagnostic::error(Code::StateFlag, "-state has no effect with this backend")
             .detail(format!(
                 "The run would use the state in the {} backend, and not {}.",
                 self.description.kind,
@@ -214,7 +214,7 @@ impl Backend {
         let (Some(local), Some(path)) = (&self.local, self.state_path()) else {
             if self.files.state.is_some() || self.files.state_out.is_some() {
                 self.settings.operator.warn(
-                    Diagnostic::warning("state-flag", "-state and -state-out have no effect").detail(format!(
+                    Diagnostic::warning(Code::StateFlag, "-state and -state-out have no effect").detail(format!(
                         "They apply to the local backend, and the state is in the {} backend.",
                         self.description.kind
                     )),
@@ -297,7 +297,7 @@ fn creates_in_doubt(state: &State) -> Option<Diagnostic> {
         return None;
     }
     Some(
-        Diagnostic::warning("in-doubt", "Objects may exist that the state does not track")
+        Diagnostic::warning(Code::InDoubt, "Objects may exist that the state does not track")
             .detail(format!("A run ended while it was creating these. Creating them again could fail, or make a second of each.\n{list}"))
             .help("Look for them, and get import blocks for those that exist:\n  terrane adopt")
             .help("If one does not exist, apply creates it. If it is no longer wanted:\n  terrane state rm -doubts ADDRESS"),
@@ -308,7 +308,7 @@ fn whole_number(environment: &Environment, name: &str, least: usize) -> Result<O
     let Some(text) = environment.text(name) else { return Ok(None) };
     match text.parse() {
         Ok(number) if number >= least => Ok(Some(number)),
-        _ => Err(Diagnostic::error("environment", format!("Invalid {name}"))
+        _ => Err(Diagnostic::error(Code::Environment, format!("Invalid {name}"))
             .detail(format!("It is {text:?}, and must be a whole number, {least} or more."))),
     }
 }

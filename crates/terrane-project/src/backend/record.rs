@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 use terrane_backend::write_private;
-use terrane_base::{Diagnostic, Diagnostics, TERRAFORM_VERSION};
+use terrane_base::{Code, Diagnostic, Diagnostics, TERRAFORM_VERSION};
 use terrane_config::Module;
 use terrane_eval::Scope;
 
@@ -69,7 +69,7 @@ impl Recorded {
 
     pub fn read(settings: &Settings) -> Result<Option<Self>, Diagnostic> {
         let unreadable = |fault: String| {
-            Diagnostic::error("backend-record", "The backend's record is unreadable")
+            Diagnostic::error(Code::BackendRecord, "The backend's record is unreadable")
                 .detail(format!("{} {fault}.", settings.data_dir.join(FILE).display()))
                 .help("To set the backend up afresh:\n  terrane init -reconfigure")
         };
@@ -141,7 +141,7 @@ pub fn current(settings: &Settings, root: &Module, scope: &dyn Scope) -> Result<
             (format!("The state is in the {:?} backend, whose block has been removed.", recorded.kind), CHANGED)
         }
     };
-    Err(Diagnostic::error("backend-not-initialised", "Backend initialization required")
+    Err(Diagnostic::error(Code::BackendNotInitialised, "Backend initialization required")
         .detail(cause)
         .or_at(root.backend.as_ref().map(|block| &block.span))
         .help(help)

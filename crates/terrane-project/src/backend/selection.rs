@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 
 use terrane_backend::DEFAULT_WORKSPACE;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::Settings;
 
@@ -51,12 +51,12 @@ pub fn check_workspace_name(name: &str) -> Result<(), Diagnostic> {
     if plain && !matches!(name, "" | "." | "..") {
         return Ok(());
     }
-    Err(Diagnostic::error("workspace-name", "Invalid workspace name")
+    Err(Diagnostic::error(Code::WorkspaceName, "Invalid workspace name")
         .detail(format!("{name:?} cannot name a workspace."))
         .help("Use letters, digits, dashes, underscores and dots."))
 }
 
 fn unusable(action: &str, path: &std::path::Path, error: &std::io::Error) -> Diagnostic {
-    Diagnostic::error("workspace-file", "Cannot tell or set the workspace")
+    Diagnostic::error(Code::WorkspaceFile, "Cannot tell or set the workspace")
         .detail(format!("terrane could not {action} {}: {error}.", path.display()))
 }

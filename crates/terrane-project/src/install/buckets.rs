@@ -18,7 +18,7 @@ pub fn fetch(object: &StoredObject) -> Result<Option<Vec<u8>>, Diagnostic> {
 
 #[cfg(not(feature = "stores"))]
 pub fn fetch(_: &StoredObject) -> Result<Option<Vec<u8>>, Diagnostic> {
-    Err(Diagnostic::error("built-offline", "This build cannot download")
+    Err(Diagnostic::error(terrane_base::Code::BuiltOffline, "This build cannot download")
         .detail("This terrane was built without the `remote` feature, so it has no S3 or GCS client.")
         .help("Use a build with the default features."))
 }

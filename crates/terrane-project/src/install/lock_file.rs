@@ -1,7 +1,7 @@
 //! What happens when the installed providers are not those that the lock file selects.
 
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 use terrane_install::{LOCK_FILE, Lock};
 
 use super::Reporter;
@@ -12,11 +12,11 @@ pub fn leave_unchanged(old: &Lock, new: &Lock, reporter: &dyn Reporter) -> Resul
     let differing = names(all.filter(|it| old.providers.contains_key(it) != new.providers.contains_key(it)));
     let advice = "Run `terrane init` without -lockfile=readonly, and commit the lock file.";
     if !differing.is_empty() {
-        return Err(Diagnostic::error("lock-file-read-only", "Provider dependency changes detected")
+        return Err(Diagnostic::error(Code::LockFileReadOnly, "Provider dependency changes detected")
             .detail(format!("{LOCK_FILE} and the configuration disagree on whether these are needed: {differing}."))
             .help(advice));
     }
-    let warning = Diagnostic::warning("lock-file-read-only", "Provider lock file not updated");
+    let warning = Diagnostic::warning(Code::LockFileReadOnly, "Provider lock file not updated");
     reporter.warnings(warning.detail("It lacks some checksums for this platform.").help(advice).into());
     Ok(())
 }
@@ -28,7 +28,7 @@ pub fn replace(root_dir: &RootDir, old: &Lock, new: &Lock, reporter: &dyn Report
         .filter(|(source, new)| old.providers.get(source).is_none_or(|old| old.hashes != new.hashes));
     let partial = names(changed.filter(|(_, locked)| locked.hashes.len() == 1).map(|(source, _)| source));
     if !partial.is_empty() {
-        let warning = Diagnostic::warning("lock-file-partial", "Incomplete lock file information for providers")
+        let warning = Diagnostic::warning(Code::LockFilePartial, "Incomplete lock file information for providers")
             .detail(format!(
                 "These came from a mirror or cache, so only this platform's checksum is recorded: {partial}."
             ))

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Config, Disk, Files, Suite, module_files};
 pub use terrane_install::Progress;
 use terrane_install::{MethodKind, ModuleInstaller, ProviderInstaller, Requirements};
@@ -42,7 +42,7 @@ pub struct ProviderOptions<'a> {
 pub fn check_has_no_configuration(settings: &Settings) -> Result<(), Diagnostic> {
     let files = module_files(Disk(settings.dir.clone()).list(".").unwrap_or_default());
     let Some(file) = files.first() else { return Ok(()) };
-    Err(Diagnostic::error("directory-not-empty", "Can't populate non-empty directory")
+    Err(Diagnostic::error(Code::DirectoryNotEmpty, "Can't populate non-empty directory")
         .detail(format!("The working directory already holds a configuration, in {file}."))
         .help("Use -from-module in a directory that has no .tf files."))
 }

@@ -14,7 +14,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_config::{Module, Variable};
 use terrane_engine::{Input, Inputs, Plan};
 use terrane_value::Value;
@@ -142,14 +142,14 @@ impl Variables {
 }
 
 fn changed_since_plan(name: &str) -> Diagnostic {
-    Diagnostic::error("variable-changed", "Can't change variable when applying a saved plan")
+    Diagnostic::error(Code::VariableChanged, "Can't change variable when applying a saved plan")
         .detail(format!("The plan was made with another value for {name:?}, and only what was planned can be applied."))
         .help("Leave the value out, or make a new plan with it.")
 }
 
 fn ephemeral_needed(variable: &Variable) -> Diagnostic {
     let name = &variable.name;
-    Diagnostic::error("ephemeral-variable-missing", "No value for required variable")
+    Diagnostic::error(Code::EphemeralVariableMissing, "No value for required variable")
         .at(&variable.span)
         .detail(format!("{name:?} was set for the plan, but is ephemeral, so the plan does not hold its value."))
         .help(format!("Set it again, with -var, -var-file or TF_VAR_{name}."))

@@ -11,7 +11,7 @@
 
 use std::collections::BTreeMap;
 
-use terrane_base::{Diagnostic, Diagnostics, Name, RootDir};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, RootDir};
 use terrane_config::{Module, Variable, join_path, read_variables_file};
 use terrane_engine::Input;
 use terrane_value::{Value, normalize};
@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
             match value.to_str() {
                 Some(text) => self.set(name.into(), Given::Text(text.to_owned())),
                 None => self.gathered.diagnostics.push(
-                    Diagnostic::error("variable-encoding", "Invalid value for input variable")
+                    Diagnostic::error(Code::VariableEncoding, "Invalid value for input variable")
                         .detail(format!("TF_VAR_{name} is not valid UTF-8.")),
                 ),
             }
@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
             let name = assignment.name;
             if let Some(root) = self.root_without(&name) {
                 self.gathered.diagnostics.push(
-                    Diagnostic::warning("undeclared-variable", "Value for undeclared variable")
+                    Diagnostic::warning(Code::UndeclaredVariable, "Value for undeclared variable")
                         .at(&assignment.span)
                         .detail(format!("{path} sets {name:?}, which the root module does not declare. It is ignored."))
                         .suggest(&name, root.variables.keys()),
@@ -136,14 +136,14 @@ impl<'a> Reader<'a> {
         let Some((name, text)) = assignment.split_once('=') else {
             // The text is not repeated: it may be a secret that lost its name.
             self.gathered.diagnostics.push(
-                Diagnostic::error("invalid-var-flag", "Invalid -var option")
+                Diagnostic::error(Code::InvalidVarFlag, "Invalid -var option")
                     .detail("It needs a name, an equals sign and a value, as in -var region=eu-west-1."),
             );
             return;
         };
         if let Some(root) = self.root_without(&normalize(name)) {
             self.gathered.diagnostics.push(
-                Diagnostic::error("undeclared-variable", "Value for undeclared variable")
+                Diagnostic::error(Code::UndeclaredVariable, "Value for undeclared variable")
                     .detail(format!("-var sets {name:?}, which the root module does not declare."))
                     .suggest(name, root.variables.keys()),
             );

@@ -1,6 +1,6 @@
 //! `terraform_data`: a resource that lives only in the state.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_value::{Path, Type, Value};
 
 use crate::rules::{member, with_members};
@@ -12,7 +12,7 @@ pub fn validate(config: &Value) -> Result<(), ProviderDiagnostic> {
     else {
         return Ok(());
     };
-    let error = Diagnostic::error("read-only-attribute", format!("{name:?} attribute is read-only"))
+    let error = Diagnostic::error(Code::ReadOnlyAttribute, format!("{name:?} attribute is read-only"))
         .detail(format!("terraform_data sets `{name}` itself."))
         .help("Remove the argument. To store a value, give it as `input`.");
     Err(ProviderDiagnostic::about(name, error))
@@ -61,7 +61,7 @@ pub fn import(block: &Block, target: ImportTarget<'_>) -> Result<Value, Diagnost
 pub fn move_here(block: &Block, request: MoveRequest<'_>) -> Result<Value, Diagnostic> {
     let (provider, source_type) = (request.source_provider, request.source_type);
     if (&*provider.namespace, &*provider.type_name, source_type) != ("hashicorp", "null", "null_resource") {
-        return Err(Diagnostic::error("move-unsupported", "Unsupported move")
+        return Err(Diagnostic::error(Code::MoveUnsupported, "Unsupported move")
             .detail(format!("terraform_data cannot take over a {source_type} of {}.", provider.short()))
             .help("It accepts only a null_resource of hashicorp/null. Use `removed` and `import` blocks instead."));
     }

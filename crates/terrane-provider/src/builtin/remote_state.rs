@@ -1,6 +1,6 @@
 //! `terraform_remote_state`: the outputs of another state.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_value::Value;
 
 use super::ReadOutputs;
@@ -11,7 +11,7 @@ pub fn validate(config: &Value) -> Result<(), ProviderDiagnostic> {
     for (name, summary) in [("config", "Invalid backend configuration"), ("defaults", "Invalid default values")] {
         let value = member(config, name);
         if !value.is_null() && !value.ty().is_mapping() && !value.ty().is_dynamic() {
-            let error = Diagnostic::error("remote-state-argument", summary)
+            let error = Diagnostic::error(Code::RemoteStateArgument, summary)
                 .detail(format!("`{name}` must be an object, and this is of type {}.", value.ty().friendly_name()))
                 .help(format!("Write it as `{name} = {{ name = value }}`."));
             return Err(ProviderDiagnostic::about(name, error));
@@ -22,7 +22,7 @@ pub fn validate(config: &Value) -> Result<(), ProviderDiagnostic> {
 
 pub fn read(config: &Value, read_outputs: &ReadOutputs) -> Result<Value, Diagnostic> {
     let stored = read_outputs(config)?.ok_or_else(|| {
-        Diagnostic::error("remote-state-missing", "Unable to find remote state")
+        Diagnostic::error(Code::RemoteStateMissing, "Unable to find remote state")
             .detail("The backend holds no state for this workspace.")
             .help("Check `config` and `workspace`, and that the other configuration has been applied.")
     })?;

@@ -45,7 +45,7 @@ fn a_null_resource_moves_in_with_its_triggers_as_an_object() {
             source_identity: None,
             target_type: "terraform_data",
         };
-        data::move_here(&managed("terraform_data").unwrap().block, request).map_err(|error| error.code)
+        data::move_here(&managed("terraform_data").unwrap().block, request).map_err(|error| error.code.as_str())
     };
     let expected = data(&[("id", "1".into()), ("triggers_replace", Value::object([("a", "b".into())]))]);
     assert_eq!(moved("null", "null_resource"), Ok(expected));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terrane_base::addr::ResourceMode;
-use terrane_base::{Diagnostic, TERRAFORM_VERSION};
+use terrane_base::{Code, Diagnostic, TERRAFORM_VERSION};
 use terrane_value::{Type, Value};
 
 use super::link::{Link, invalid_reply};
@@ -44,7 +44,7 @@ fn conclude<T>(diagnostics: Vec<wire::Diagnostic>, value: impl FnOnce() -> Step<
 
 fn encode(value: &Value, ty: &Type) -> Step<Option<wire::DynamicValue>> {
     codec::encode(value, ty).map(Some).map_err(|error| {
-        Diagnostic::error("provider-request", "Cannot send a value to the provider")
+        Diagnostic::error(Code::ProviderRequest, "Cannot send a value to the provider")
             .detail(format!("The value does not fit the provider's schema: {}.", fault(&error)))
             .help("If the provider was changed since the plan was made, plan again.")
     })
@@ -305,7 +305,7 @@ impl Provider for Client {
         attempt(|| {
             let schema = self.managed(request.target_type)?;
             if !self.schema.capabilities.move_state {
-                return Err(Diagnostic::error("move-unsupported", "Unsupported `moved` across resource types")
+                return Err(Diagnostic::error(Code::MoveUnsupported, "Unsupported `moved` across resource types")
                     .detail(format!(
                         "The provider {} cannot take over objects of other types.",
                         self.schema.source.short()

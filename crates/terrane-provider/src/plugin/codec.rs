@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use terrane_base::{Diagnostic, Severity};
+use terrane_base::{Code, Diagnostic, Severity};
 use terrane_value::{Path, PathError, PathStep, Type, Value, json, msgpack};
 
 use super::wire;
@@ -43,7 +43,7 @@ pub fn path(path: wire::AttributePath) -> Path {
 pub fn diagnostic(raw: wire::Diagnostic) -> ProviderDiagnostic {
     const WARNING: i32 = 2;
     let severity = if raw.severity == WARNING { Severity::Warning } else { Severity::Error };
-    let diagnostic = Diagnostic::new(severity, "provider", raw.summary).detail(raw.detail);
+    let diagnostic = Diagnostic::new(severity, Code::Provider, raw.summary).detail(raw.detail);
     ProviderDiagnostic { diagnostic, path: raw.attribute.map(path).unwrap_or_default() }
 }
 

@@ -12,8 +12,8 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use prost::Message;
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, RootDir};
-use tonic::{Code, Status};
+use terrane_base::{Code, Diagnostic, RootDir};
+use tonic::Status;
 
 use super::grpc::{Address, Connection, root_cause};
 use super::output;
@@ -23,8 +23,6 @@ use super::wire::{Protocol, StdioChunk};
 
 /// How long a provider may take to exit, once it was asked to or its connection broke.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
-/// The code of the error for a call that the provider does not have.
-pub const UNIMPLEMENTED: &str = "provider-unimplemented";
 
 /// These may rightly take long, and a run reports on them by the object's address.
 const OPERATIONS: [&str; 2] = ["ApplyResourceChange", "ReadDataSource"];
@@ -190,7 +188,7 @@ impl Link {
             Peer::Attached(protocol, address) => Ok((
                 *protocol,
                 Connection::open(address).map_err(|error| {
-                    Diagnostic::error("provider-start", "Failed to attach to the provider")
+                    Diagnostic::error(Code::ProviderStart, "Failed to attach to the provider")
                         .detail(format!("TF_REATTACH_PROVIDERS names an address for {} that cannot be reached: {error}.", self.source.short()))
                         .help("Start the provider in debug mode again and use the value that it prints, or unset the variable.")
                 })?,
@@ -227,24 +225,24 @@ impl Link {
 
     fn call_failure(&self, method: &str, status: &Status) -> Diagnostic {
         let name = self.source.short();
-        if status.code() == Code::Unimplemented {
-            return Diagnostic::error(UNIMPLEMENTED, "Unsupported plugin method")
+        if status.code() == tonic::Code::Unimplemented {
+            return Diagnostic::error(Code::ProviderUnimplemented, "Unsupported plugin method")
                 .detail(format!("The provider {name} does not have the call {method}."))
                 .help("Select a newer version of the provider:\n  terrane init -upgrade");
         }
         // Only a status that the transport made up has a source; the provider's own arrive as text.
         let transport_fault = std::error::Error::source(status).map(root_cause);
         if let Peer::Started(process, _) = &self.peer
-            && (transport_fault.is_some() || matches!(status.code(), Code::Unavailable | Code::Cancelled))
+            && (transport_fault.is_some() || matches!(status.code(), tonic::Code::Unavailable | tonic::Code::Cancelled))
             && process.ends_within(EXIT_LIMIT)
         {
             let (end, words) = (process.end(), process.last_words());
-            return Diagnostic::error("provider-crashed", "Plugin did not respond")
+            return Diagnostic::error(Code::ProviderCrashed, "Plugin did not respond")
                 .detail(format!("The provider {name} ended ({end}) before it answered {method}.{words}"))
                 .help("If it was killed, check that the machine has enough memory. Otherwise report this to the provider's maintainers; TF_LOG_PROVIDER=debug shows its log.");
         }
         let cause = transport_fault.unwrap_or_else(|| status.message().to_owned());
-        Diagnostic::error("provider-call", "Plugin error")
+        Diagnostic::error(Code::ProviderCall, "Plugin error")
             .detail(format!("The call {method} to the provider {name} failed ({:?}): {cause}", status.code()))
             .help("Run again with TF_LOG_PROVIDER=debug to see the provider's log.")
     }
@@ -263,13 +261,13 @@ impl Drop for Link {
 }
 
 fn start_failure(source: &ProviderSource, cause: &str, last_words: &str) -> Diagnostic {
-    Diagnostic::error("provider-start", "Failed to start the provider")
+    Diagnostic::error(Code::ProviderStart, "Failed to start the provider")
         .detail(format!("The provider {} {cause}.{last_words}", source.short()))
         .help("Check that the package is a provider for this platform and may be executed. To install it again, delete .terraform/providers and run:\n  terrane init")
 }
 
 pub fn invalid_reply(source: &ProviderSource, cause: &str) -> Diagnostic {
-    Diagnostic::error("provider-reply", "Provider produced invalid object")
+    Diagnostic::error(Code::ProviderReply, "Provider produced invalid object")
         .detail(format!("The provider {} broke the plugin protocol: {cause}.", source.short()))
         .help("This is a fault in the provider. Report it to its maintainers, or select another version.")
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use terrane_base::addr::ProviderSource;
-use terrane_base::{Diagnostic, RootDir};
+use terrane_base::{Code, Diagnostic, RootDir};
 
 use super::cache::{self, PackageCache, RawSchema};
 use super::client::Client;
@@ -192,7 +192,7 @@ impl Pool {
                     _ => None,
                 };
                 let (protocol, address) = Protocol::from_number(*protocol).zip(address).ok_or_else(|| {
-                    Diagnostic::error("provider-start", "Failed to attach to the provider")
+                    Diagnostic::error(Code::ProviderStart, "Failed to attach to the provider")
                         .detail(format!(
                             "TF_REATTACH_PROVIDERS gives protocol {protocol} over {network:?} for {}.",
                             self.source.short()
@@ -236,7 +236,7 @@ fn may_be_cached(schema: &ProviderSchema) -> bool {
 fn fetch_schema(link: &Link) -> Result<RawSchema, Diagnostic> {
     let schema = link.call_for_schema()?;
     let identities = match link.call_raw("GetResourceIdentitySchemas", bytes::Bytes::new()) {
-        Err(error) if error.code == super::link::UNIMPLEMENTED => bytes::Bytes::new(),
+        Err(error) if error.code == Code::ProviderUnimplemented => bytes::Bytes::new(),
         reply => reply?,
     };
     Ok(RawSchema { protocol: link.protocol()? as u32, schema, identities })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use terrane_base::addr::{ProviderSource, ResourceMode};
-use terrane_base::{Diagnostic, Name};
+use terrane_base::{Code, Diagnostic, Name};
 
 use super::{Block, Capabilities, Function, ResourceSchema};
 
@@ -81,7 +81,7 @@ impl ProviderSchema {
             ResourceMode::Ephemeral => ("ephemeral resource", "ephemeral"),
         };
         let (noun, _) = words(mode);
-        let error = Diagnostic::error("unknown-resource-type", format!("Invalid {noun}"))
+        let error = Diagnostic::error(Code::UnknownResourceType, format!("Invalid {noun}"))
             .detail(format!("The provider {} has no {noun} {type_name:?}.", self.source.short()));
         if let Some((noun, keyword)) = MODES.into_iter().find(|other| self.has(*other, type_name)).map(words) {
             return error.help(format!("That is the name of its {noun}, which is declared with a `{keyword}` block."));
@@ -95,7 +95,7 @@ impl ProviderSchema {
 }
 
 pub(crate) fn invalid_schema(source: &ProviderSource, cause: &str) -> Diagnostic {
-    Diagnostic::error("provider-schema", "Failed to load plugin schemas")
+    Diagnostic::error(Code::ProviderSchema, "Failed to load plugin schemas")
         .detail(format!("The schema of the provider {} cannot be read: {cause}.", source.short()))
         .help("This is a fault in the provider. Report it to its maintainers, or select another version.")
 }

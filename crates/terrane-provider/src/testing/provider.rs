@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use terrane_base::Diagnostic;
 use terrane_base::addr::ResourceMode;
+use terrane_base::{Code, Diagnostic};
 use terrane_value::{Path, Type, Value};
 
 use super::schema::SCHEMA;
@@ -23,7 +23,7 @@ pub struct TestProvider {
 }
 
 fn error(detail: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("provider", "Test provider error").detail(detail)
+    Diagnostic::error(Code::Provider, "Test provider error").detail(detail)
 }
 
 fn object(value: Value) -> Object {
@@ -193,7 +193,7 @@ impl Provider for TestProvider {
             .and_then(|failure| Ok((self.carry_out(method, &name, request)?, failure)));
         let (value, failed) = match outcome {
             Ok((_, Some(Failure::Crash))) => {
-                return Reply::error(Diagnostic::error("provider-crashed", "Plugin did not respond"));
+                return Reply::error(Diagnostic::error(Code::ProviderCrashed, "Plugin did not respond"));
             }
             Ok((value, Some(Failure::Partial))) => {
                 (value, Some(error(format!("{method:?} of {name} failed half way."))))

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use russh::keys::{Certificate, PrivateKey, PublicKey, decode_secret_key};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_value::Value;
 
 use crate::text;
@@ -46,7 +46,7 @@ pub struct Proxy {
 
 /// No value is repeated, since any may be sensitive.
 fn invalid(name: &str, fault: &str) -> Diagnostic {
-    Diagnostic::error("connection-argument", "Invalid connection configuration")
+    Diagnostic::error(Code::ConnectionArgument, "Invalid connection configuration")
         .detail(format!("`{name}` {fault}."))
         .help("Correct it in the `connection` block of the provisioner or of its resource.")
 }

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use super::dynamodb::Item;
 use crate::Result;
@@ -25,7 +25,7 @@ impl Access for WithDigest {
                 return Ok(bytes);
             }
         }
-        Err(Diagnostic::error("state-digest", "State data in S3 does not have the expected content")
+        Err(Diagnostic::error(Code::StateDigest, "State data in S3 does not have the expected content")
             .detail(format!(
                 "{} does not match the digest in the table {:?}. The object was changed or deleted by hand, or a run died between the two writes.",
                 state.place(),

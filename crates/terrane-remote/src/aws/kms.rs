@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value as Json, json};
 use terrane_backend::{Result, Settings};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::encryption::KeyProvider;
 
 use super::account::Account;
@@ -25,7 +25,7 @@ impl Kms {
     /// The key in the reply, and the reply.
     fn call(&self, operation: &str, input: &Json) -> Result<(Vec<u8>, Json)> {
         let failed = |detail: &str| {
-            Diagnostic::error("kms", "KMS gave no key")
+            Diagnostic::error(Code::Kms, "KMS gave no key")
                 .detail(detail)
                 .help("Check `kms_key_id`, the region, and the key's policy.")
         };

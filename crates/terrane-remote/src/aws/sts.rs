@@ -3,7 +3,7 @@
 use aws_credential_types::Credentials;
 use serde_json::Map;
 use terrane_backend::Settings;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use super::account::Account;
 use super::arguments::S3_ARGUMENTS;
@@ -54,7 +54,7 @@ impl Account {
         let reply = xml::parse(&reply)?;
         match xml::text(reply.root(), "Account") {
             Some(id) if !forbidden.contains(&id) && (allowed.is_empty() || allowed.contains(&id)) => Ok(()),
-            id => Err(Diagnostic::error("aws-account", "Invalid account ID")
+            id => Err(Diagnostic::error(Code::AwsAccount, "Invalid account ID")
                 .detail(format!(
                     "The credentials belong to the account {}, which the backend's settings rule out.",
                     id.unwrap_or("(unknown)")

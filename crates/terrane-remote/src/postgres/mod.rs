@@ -17,7 +17,7 @@ use terrane_backend::Argument::{Flag, Text};
 use terrane_backend::{
     Backend, BackendKind, Cause, Entry, Holder, LockInfo, Locking, Settings, SideFiles, Store, StoreError,
 };
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::Result;
 
@@ -319,7 +319,7 @@ impl Store for PgStore {
     }
 
     fn break_lock(&self, holder: &Holder) -> Result<()> {
-        Err(Diagnostic::error("lock-live", "Failed to unlock state")
+        Err(Diagnostic::error(Code::LockLive, "Failed to unlock state")
             .detail(format!(
                 "A connection of {} holds the lock, and a PostgreSQL lock ends only with its connection.",
                 holder.info.who

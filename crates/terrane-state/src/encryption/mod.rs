@@ -10,7 +10,7 @@ pub use pbkdf2::Pbkdf2;
 use ring::aead::{AES_128_GCM, AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::{Deserialize, Serialize};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::json::base64_bytes;
 use crate::{State, file};
@@ -179,7 +179,7 @@ impl Encryption {
         let Some(envelope) = envelope(&stored, place)? else {
             let plain = self.methods.iter().position(|method| matches!(method, Method::Unencrypted));
             if plain.is_none() && !self.methods.is_empty() {
-                return Err(Diagnostic::error("not-encrypted", "Unencrypted data where encryption is configured")
+                return Err(Diagnostic::error(Code::NotEncrypted, "Unencrypted data where encryption is configured")
                     .detail(format!("{place} is not encrypted, and the configuration accepts only encrypted data."))
                     .help("To encrypt what exists, declare `method \"unencrypted\" \"old\" {}`, name it in a `fallback` block, and apply once."));
             }
@@ -196,7 +196,7 @@ impl Encryption {
         }
         Err(fault.unwrap_or_else(|| {
             let names = envelope.meta.keys().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
-            Diagnostic::error("encrypted", "No key for encrypted data")
+            Diagnostic::error(Code::Encrypted, "No key for encrypted data")
                 .detail(format!("{place} was encrypted with {names}, and no method configured for it uses a key provider of that name."))
                 .help("Add the `encryption` block that it was written with, or set TF_ENCRYPTION. After renaming a key provider, set its `encrypted_metadata_alias` to the old name.")
         }))
@@ -222,7 +222,7 @@ pub fn is_sealed(stored: &[u8]) -> bool {
 fn envelope(stored: &[u8], place: &str) -> Result<Option<Envelope>, Diagnostic> {
     let (text, header) = header(stored);
     let unreadable = |fault: &str| {
-        Diagnostic::error("envelope", "Unreadable encrypted data")
+        Diagnostic::error(Code::Envelope, "Unreadable encrypted data")
             .detail(format!("{place} {fault}. It was left as it is."))
     };
     match header {
@@ -243,7 +243,7 @@ fn decrypt(key: &[u8], aad: &[u8], data: &[u8], place: &str) -> Result<Vec<u8>, 
         Some(bytes)
     });
     opened.ok_or_else(|| {
-        Diagnostic::error("wrong-key", "Decryption failed")
+        Diagnostic::error(Code::WrongKey, "Decryption failed")
             .detail(format!("The configured passphrase or key does not open {place}: it is the wrong one, or the data was altered. Nothing was changed."))
             .help("Check the passphrase. When changing it, keep the old key provider and method in a `fallback` block until one apply has run.")
     })
@@ -252,7 +252,7 @@ fn decrypt(key: &[u8], aad: &[u8], data: &[u8], place: &str) -> Result<Vec<u8>, 
 fn cipher(key: &[u8]) -> Result<LessSafeKey, Diagnostic> {
     let algorithm = if key.len() == AES_128_GCM.key_len() { &AES_128_GCM } else { &AES_256_GCM };
     UnboundKey::new(algorithm, key).map(LessSafeKey::new).map_err(|_| {
-        Diagnostic::error("key-length", "Unsupported key length")
+        Diagnostic::error(Code::KeyLength, "Unsupported key length")
             .detail(format!(
                 "The key has {} bytes. terrane's AES-GCM takes 16 or 32; AES-192 is not supported.",
                 key.len()
@@ -266,5 +266,5 @@ fn fill_random(bytes: &mut [u8]) -> Result<(), Diagnostic> {
 }
 
 fn failed(detail: &str) -> Diagnostic {
-    Diagnostic::error("encryption-failed", "Encryption failed").detail(detail)
+    Diagnostic::error(Code::EncryptionFailed, "Encryption failed").detail(detail)
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use ring::pbkdf2::{PBKDF2_HMAC_SHA256, PBKDF2_HMAC_SHA512, derive};
 use serde::{Deserialize, Serialize};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use super::{KeyProvider, failed, fill_random};
 use crate::json::base64_bytes;
@@ -81,7 +81,7 @@ fn parameters(
 }
 
 fn invalid(detail: String) -> Diagnostic {
-    Diagnostic::error("pbkdf2", "Invalid pbkdf2 parameters").detail(detail)
+    Diagnostic::error(Code::Pbkdf2, "Invalid pbkdf2 parameters").detail(detail)
 }
 
 impl KeyProvider for Pbkdf2 {

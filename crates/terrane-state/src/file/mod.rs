@@ -10,7 +10,7 @@ mod wire;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::error::Category;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::layout::Layout;
 use crate::{Instance, Object, State};
@@ -31,7 +31,7 @@ pub fn encode(state: &State) -> Result<Vec<u8>, Diagnostic> {
     let instances = state.resources().flat_map(|(_, resource)| resource.instances.values());
     let mut layout = Layout::indented(instances.flat_map(Instance::objects).map(|(_, object)| size(object)).sum());
     serde_json::to_writer(&mut layout, state).map_err(|error| {
-        Diagnostic::error("state-encode", "Failed to serialize state")
+        Diagnostic::error(Code::StateEncode, "Failed to serialize state")
             .detail(format!("The state holds something that its file cannot: {}.", describe(&error)))
     })?;
     let mut bytes = layout.into_bytes();
@@ -72,7 +72,7 @@ fn text_of<'a>(bytes: &'a [u8], place: &str) -> Result<&'a str, ReadError> {
     })?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     if text.trim().is_empty() {
-        let error = Diagnostic::error("state-empty", "The state file is empty")
+        let error = Diagnostic::error(Code::StateEmpty, "The state file is empty")
             .detail(format!(
                 "{place} holds nothing. A run that is killed while it writes the file leaves it so, and reading that \
                  as \"nothing exists\" would create every object a second time. The file was left as it is."
@@ -97,7 +97,7 @@ fn other_format(text: &str, place: &str) -> Option<ReadError> {
     }
     let header: Header = serde_json::from_str(text).ok()?;
     if header.encryption_version.is_some() {
-        let error = Diagnostic::error("state-encrypted", "The state is encrypted")
+        let error = Diagnostic::error(Code::StateEncrypted, "The state is encrypted")
             .detail(format!("{place} is encrypted, and no encryption is configured for it."))
             .help("Add the `encryption` block that it was written with, or set TF_ENCRYPTION.");
         return Some(ReadError::new(Fault::Encrypted, error));
@@ -107,7 +107,7 @@ fn other_format(text: &str, place: &str) -> Option<ReadError> {
     }
     let version = header.terrane?.version.filter(|version| !READABLE_NOTES.contains(version))?;
     Some(
-        Diagnostic::error("state-format", "Unsupported state file format")
+        Diagnostic::error(Code::StateFormat, "Unsupported state file format")
             .detail(format!(
                 "The `terrane` key of {place} has version {version}, and this terrane reads up to {NOTES_VERSION}."
             ))
@@ -117,7 +117,7 @@ fn other_format(text: &str, place: &str) -> Option<ReadError> {
 }
 
 fn cut_short(place: &str, error: &serde_json::Error) -> ReadError {
-    let error = Diagnostic::error("state-cut-short", "The state file is cut short")
+    let error = Diagnostic::error(Code::StateCutShort, "The state file is cut short")
         .detail(format!("{place} ends at line {} in the middle of a value. It was left as it is.", error.line()))
         .help(RECOVERY);
     ReadError::new(Fault::CutShort, error)
@@ -133,14 +133,14 @@ pub(crate) fn describe(error: &serde_json::Error) -> String {
 }
 
 fn damaged(place: &str, fault: &str) -> ReadError {
-    let error = Diagnostic::error("state-damaged", "The state file is damaged")
+    let error = Diagnostic::error(Code::StateDamaged, "The state file is damaged")
         .detail(format!("{place} cannot be read: {fault}. It was left as it is."))
         .help(RECOVERY);
     ReadError::new(Fault::Garbled, error)
 }
 
 fn unsupported(version: u64, place: &str) -> ReadError {
-    Diagnostic::error("state-format", "Unsupported state file format")
+    Diagnostic::error(Code::StateFormat, "Unsupported state file format")
         .detail(format!(
             "{place} has format version {version}, and terrane reads versions 1 to {FORMAT_VERSION}. It was left as it is."
         ))

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use leftovers::{Leftovers, Settled, Stray};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::encryption::{Encryption, is_sealed};
 use crate::file::describe;
@@ -105,7 +105,7 @@ fn join(header: Header, payload: &[u8]) -> Result<Vec<u8>, Diagnostic> {
 }
 
 fn not_encoded(error: serde_json::Error) -> Diagnostic {
-    Diagnostic::error("journal-encode", "Failed to serialize state")
+    Diagnostic::error(Code::JournalEncode, "Failed to serialize state")
         .detail(format!("A result holds something that the journal cannot: {}.", describe(&error)))
 }
 
@@ -165,7 +165,7 @@ impl Journal {
             if let Some(version) =
                 header.as_ref().map(|header| header.terrane_journal).filter(|v| !READABLE.contains(v))
             {
-                return Err(Diagnostic::error("journal-format", "Unsupported journal format")
+                return Err(Diagnostic::error(Code::JournalFormat, "Unsupported journal format")
                     .detail(format!("{place} has format version {version}, and this terrane reads up to {VERSION}."))
                     .help("Run the newer terrane that wrote it, which folds it into the state."));
             }
@@ -211,7 +211,7 @@ impl Journal {
 }
 
 fn damaged(place: &str, fault: &str) -> Diagnostic {
-    Diagnostic::error("journal-damaged", "The journal is damaged")
+    Diagnostic::error(Code::JournalDamaged, "The journal is damaged")
         .detail(format!(
             "{place} holds the work of a run that did not finish, but {fault}. Replaying a part of it could forget \
              objects, so the journal and the state were left as they are."

@@ -40,7 +40,8 @@ fn a_fallback_reads_and_asks_for_a_rewrite_and_nothing_else_is_accepted() {
     let sealed = Encryption::new(vec![method("old", 1)]).seal_state(&state).unwrap();
     let plain = encode(&state).unwrap();
     assert!(!String::from_utf8_lossy(&sealed).contains("secret"));
-    let open = |methods, bytes: &[u8]| Encryption::new(methods).open_state(bytes, "f").map_err(|error| error.code);
+    let open =
+        |methods, bytes: &[u8]| Encryption::new(methods).open_state(bytes, "f").map_err(|error| error.code.as_str());
     assert_eq!(open(vec![method("old", 1)], &sealed), Ok((state.clone(), false)));
     assert_eq!(open(vec![method("new", 2), method("old", 1)], &sealed), Ok((state.clone(), true)));
     assert_eq!(open(vec![method("new", 2), Method::Unencrypted], &plain), Ok((state, true)));
@@ -53,5 +54,8 @@ fn a_fallback_reads_and_asks_for_a_rewrite_and_nothing_else_is_accepted() {
 #[test]
 fn stored_parameters_cannot_ask_for_unbounded_work() {
     let metadata = br#"{"salt":"AA==","iterations":4000000000,"hash_function":"sha512","key_length":32}"#;
-    assert_eq!(Pbkdf2::new("a passphrase for the fixture".into()).recover(metadata).unwrap_err().code, "pbkdf2");
+    assert_eq!(
+        Pbkdf2::new("a passphrase for the fixture".into()).recover(metadata).unwrap_err().code.as_str(),
+        "pbkdf2"
+    );
 }

@@ -60,7 +60,7 @@ fn each_kind_of_unusable_file_is_named() {
         (&NOTES.replace(r#""version": 1"#, r#""version": 3"#), "state-format"),
     ];
     for (text, code) in cases {
-        assert_eq!(decode(text.as_bytes(), "f").unwrap_err().code, code, "{text}");
+        assert_eq!(decode(text.as_bytes(), "f").unwrap_err().code.as_str(), code, "{text}");
     }
 }
 

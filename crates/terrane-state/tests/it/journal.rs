@@ -54,11 +54,11 @@ fn a_journal_cut_at_any_byte_gives_its_whole_groups() {
 #[test]
 fn damage_in_the_middle_a_missing_group_and_a_newer_format_are_refused() {
     let text = str::from_utf8(VERSION_1).unwrap();
-    let code = |text: String| read(text.as_bytes()).err().unwrap().code;
+    let code = |text: String| read(text.as_bytes()).err().unwrap().code.as_str();
     assert_eq!(code(text.replacen("create", "delete", 1)), "journal-damaged");
     assert_eq!(code(text.replace(r#"journal":1"#, r#"journal":3"#)), "journal-format");
     let (tail, _) = read(text.split_inclusive('\n').skip(2).collect::<String>().as_bytes()).unwrap();
-    assert_eq!(tail.replay(&mut State::default(), "base", "j").unwrap_err().code, "journal-damaged");
+    assert_eq!(tail.replay(&mut State::default(), "base", "j").unwrap_err().code.as_str(), "journal-damaged");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Span};
 
 use super::{Attribute, Block, BlockLabel, Body, Content, Form, Inner, Reading, drop_repeats, native::offer_names};
 use crate::{Expr, ExprKind, ObjectItem};
@@ -32,7 +32,7 @@ pub(super) fn read(all: &[ObjectItem], reading: &mut Reading<'_>, content: &mut 
         } else if reading.partial {
             rest.push(property.clone());
         } else {
-            let error = Diagnostic::error("unsupported-argument", "Extraneous JSON object property")
+            let error = Diagnostic::error(Code::UnsupportedArgument, "Extraneous JSON object property")
                 .detail(format!("No argument or block type named \"{name}\" is expected here."))
                 .at(&name_span);
             reading.diagnostics.push(offer_names(error, name, reading.shape));
@@ -69,7 +69,7 @@ fn unpack(
     let properties = properties(value, &format!("each {} block's {label}", kind.text), diagnostics);
     if properties.is_empty() && diagnostics.len() == reported {
         diagnostics.push(
-            Diagnostic::error("missing-label", "Missing block label")
+            Diagnostic::error(Code::MissingLabel, "Missing block label")
                 .detail(format!("This object's property names give each {} block's {label}; it has none.", kind.text))
                 .at(value.span())
                 .help("Add a property, or remove the empty object."),
@@ -92,7 +92,7 @@ fn properties<'a>(value: &'a Expr, purpose: &str, diagnostics: &mut Diagnostics)
         match object.as_map() {
             Some(items) => found.extend(items),
             None => diagnostics.push(
-                Diagnostic::error("wrong-json-type", "Incorrect JSON value type")
+                Diagnostic::error(Code::WrongJsonType, "Incorrect JSON value type")
                     .detail(format!("An object is needed here, whose property names give {purpose}."))
                     .at(object.span())
                     .help("Write an object, or an array of objects."),

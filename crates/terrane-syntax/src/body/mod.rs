@@ -7,7 +7,7 @@ mod shape;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 
 pub use shape::{Schema, Shape};
 
@@ -141,7 +141,7 @@ impl Body {
 
     /// The error for a required argument that this body lacks.
     pub fn missing_argument(&self, name: &str) -> Diagnostic {
-        Diagnostic::error("missing-argument", "Missing required argument")
+        Diagnostic::error(Code::MissingArgument, "Missing required argument")
             .detail(format!("The argument \"{name}\" is required, and is not set here."))
             .at(&self.missing_item_span())
             .help(format!("Add `{name} = ...` to this block."))
@@ -240,7 +240,7 @@ pub(crate) fn drop_repeats(attributes: &mut Vec<Attribute>, summary: &str, diagn
         if !std::ptr::eq(earlier, name_span) {
             repeats.insert(name_span.clone());
             diagnostics.push(
-                Diagnostic::error("duplicate-argument", summary)
+                Diagnostic::error(Code::DuplicateArgument, summary)
                     .detail(format!("The argument \"{name}\" is already set at {earlier}."))
                     .at(name_span)
                     .label(earlier, "first set here")

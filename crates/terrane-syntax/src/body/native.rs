@@ -1,6 +1,6 @@
 //! Checking a native body against a shape.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use super::{Attribute, Block, Content, Reading, Shape};
 
@@ -29,7 +29,7 @@ pub(super) fn read(all: &Content, reading: &mut Reading<'_>, content: &mut Conte
 }
 
 fn unsupported_argument(Attribute { name, name_span, .. }: &Attribute, shape: &dyn Shape) -> Diagnostic {
-    let error = Diagnostic::error("unsupported-argument", "Unsupported argument")
+    let error = Diagnostic::error(Code::UnsupportedArgument, "Unsupported argument")
         .detail(format!("An argument named \"{name}\" is not expected here."))
         .at(name_span);
     match shape.block_labels(name) {
@@ -39,7 +39,7 @@ fn unsupported_argument(Attribute { name, name_span, .. }: &Attribute, shape: &d
 }
 
 fn unsupported_block(Block { kind, kind_span, .. }: &Block, shape: &dyn Shape) -> Diagnostic {
-    let error = Diagnostic::error("unsupported-block", "Unsupported block type")
+    let error = Diagnostic::error(Code::UnsupportedBlock, "Unsupported block type")
         .detail(format!("Blocks of type \"{kind}\" are not expected here."))
         .at(kind_span);
     if shape.has_attribute(kind) {
@@ -65,8 +65,8 @@ fn wrong_labels(block: &Block, wanted: &[&str]) -> Diagnostic {
     let kind = &block.kind;
     let example: String = wanted.iter().map(|label| format!(" \"{}\"", label.to_uppercase())).collect();
     let error = match block.labels.get(wanted.len()) {
-        Some(extra) => Diagnostic::error("extra-label", format!("Extraneous label for {kind}")).at(&extra.span),
-        None => Diagnostic::error("missing-label", format!("Missing {} for {kind}", wanted[block.labels.len()]))
+        Some(extra) => Diagnostic::error(Code::ExtraLabel, format!("Extraneous label for {kind}")).at(&extra.span),
+        None => Diagnostic::error(Code::MissingLabel, format!("Missing {} for {kind}", wanted[block.labels.len()]))
             .at(&block.header),
     };
     let count = match wanted.len() {

@@ -8,7 +8,7 @@ mod unexpected;
 use std::ops::Range;
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, SourceFile, Span};
 
 use crate::lex::{Kind, Mode, Token, lex};
 use crate::{Body, Expr, ExprKind, MAX_NESTING};
@@ -179,11 +179,11 @@ impl<'a> Parser<'a> {
 }
 
 pub(crate) fn syntax_error(summary: &str, detail: impl Into<String>, span: &Span) -> Diagnostic {
-    Diagnostic::error("syntax", summary).detail(detail).at(span)
+    Diagnostic::error(Code::Syntax, summary).detail(detail).at(span)
 }
 
 pub(crate) fn too_deep(span: &Span) -> Diagnostic {
-    Diagnostic::error("nesting-limit", "Nesting too deep")
+    Diagnostic::error(Code::NestingLimit, "Nesting too deep")
         .detail(format!("Blocks and expressions may nest at most {MAX_NESTING} levels deep."))
         .at(span)
         .help("Move the inner parts into local values.")

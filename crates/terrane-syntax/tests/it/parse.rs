@@ -71,7 +71,7 @@ fn nesting_of_every_kind_is_refused_past_the_limit() {
     texts(MAX_NESTING - 1).for_each(|text| assert_eq!(summaries(&parse(&text).1), [""; 0], "{}", &text[..20]));
     for text in texts(20_000) {
         assert_eq!(
-            parse(&text).1.iter().map(|error| error.code).collect::<Vec<_>>(),
+            parse(&text).1.iter().map(|error| error.code.as_str()).collect::<Vec<_>>(),
             ["nesting-limit"],
             "{}",
             &text[..20]

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use terrane_analysis::{Lookup, Searched};
 use terrane_base::addr::{BlockAddr, InstanceAddr, Target};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::{Effort, Engine, Plan};
 use terrane_eval::SECRETS;
 use terrane_state::{Action, State};
@@ -87,7 +87,7 @@ impl Adoption {
         for addr in self.adopted() {
             let found = self.searched.current(addr).zip(self.searched.provider(addr));
             let (Some((object, provider)), None) = (found, stored.current(addr)) else {
-                return Err(Diagnostic::error("adopt-occupied", "The address is not free yet")
+                return Err(Diagnostic::error(Code::AdoptOccupied, "The address is not free yet")
                     .detail(format!("The state holds another object at {addr}, until a plan moves it away."))
                     .help("Have `import` blocks written, which are applied together with the moves:\n  terrane adopt -write"));
             };
@@ -106,7 +106,7 @@ impl Adoption {
             return None;
         }
         Some(
-            Diagnostic::error("adopt-no-such-instance", "Nothing to adopt at this address")
+            Diagnostic::error(Code::AdoptNoSuchInstance, "Nothing to adopt at this address")
                 .detail(format!("The plan has no managed resource at {address}."))
                 .suggest(&address.to_string(), planned().map(ToString::to_string))
                 .help("To look up every object that the plan would create:\n  terrane adopt"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terrane_base::{Diagnostic, Span};
+use terrane_base::{Code, Diagnostic, Span};
 use terrane_config::Config;
 
 use super::{Finding, Rule};
@@ -52,7 +52,7 @@ pub(super) fn mistakes(config: &Config) -> Vec<Diagnostic> {
                 None if names_none => ("", "This comment names no rule.".to_owned()),
                 None => continue,
             };
-            let warning = Diagnostic::warning("unknown-rule", "Unknown rule in an ignore comment")
+            let warning = Diagnostic::warning(Code::UnknownRule, "Unknown rule in an ignore comment")
                 .detail(detail)
                 .at(&Span::new(file, at..range.end))
                 .suggest(name, names);

@@ -19,7 +19,7 @@ mod unguarded;
 use std::collections::BTreeSet;
 
 use terrane_analysis::{Chain, ModuleView, Survey};
-use terrane_base::{Diagnostic, Diagnostics, Severity, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Severity, Span};
 use terrane_config::Config;
 use terrane_engine::{Engine, Inputs};
 
@@ -37,12 +37,16 @@ impl Rule {
         [Self::UnknownKeys, Self::CountType, Self::PositionalCount, Self::UnguardedIndex, Self::Cycle];
 
     pub fn name(self) -> &'static str {
+        self.code().as_str()
+    }
+
+    fn code(self) -> Code {
         match self {
-            Self::UnknownKeys => "unknown-keys",
-            Self::CountType => "count-type",
-            Self::PositionalCount => "positional-count",
-            Self::UnguardedIndex => "unguarded-index",
-            Self::Cycle => "cycle",
+            Self::UnknownKeys => Code::UnknownKeys,
+            Self::CountType => Code::CountType,
+            Self::PositionalCount => Code::PositionalCount,
+            Self::UnguardedIndex => Code::UnguardedIndex,
+            Self::Cycle => Code::Cycle,
         }
     }
 
@@ -65,7 +69,7 @@ impl Rule {
     }
 
     fn diagnostic(self, summary: impl Into<String>) -> Diagnostic {
-        Diagnostic::new(self.severity(), self.name(), summary)
+        Diagnostic::new(self.severity(), self.code(), summary)
     }
 }
 
@@ -107,7 +111,7 @@ pub fn check(engine: &Engine, variables: &Inputs) -> Report {
     });
     let mut report = Report::default();
     for diagnostic in diagnostics {
-        match Rule::ALL.into_iter().find(|rule| rule.name() == diagnostic.code) {
+        match Rule::ALL.into_iter().find(|rule| rule.code() == diagnostic.code) {
             // Validation sees into modules that have no instances too.
             Some(rule) if findings.iter().any(|it| it.rule == rule && it.diagnostic.span == diagnostic.span) => {}
             Some(rule) => findings.push(Finding::new(rule, diagnostic)),

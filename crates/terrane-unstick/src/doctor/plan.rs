@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terrane_analysis::COMING_BACK;
-use terrane_base::{Diagnostic, Diagnostics, Name};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name};
 use terrane_engine::{Action, Change, Engine, Inputs, Plan, PlanOptions, Planned};
 use terrane_state::State;
 
@@ -44,7 +43,7 @@ impl Report {
         let options = PlanOptions { variables, refresh, restart: true, ..PlanOptions::default() };
         let Planned { plan, diagnostics } = engine.plan(state, &options);
         let (recurring, others): (Diagnostics, Diagnostics) =
-            diagnostics.into_iter().partition(|it| it.code == COMING_BACK);
+            diagnostics.into_iter().partition(|it| it.code == Code::ComingBack);
         for warning in recurring {
             let addresses = warning.address.iter().cloned().collect();
             self.add(Check::ComingBack, warning, addresses);
@@ -56,7 +55,7 @@ impl Report {
                 .filter(|drift| !is_left_to_provider(engine, &plan, drift))
                 .filter_map(|drift| Some((&drift.addr, drifted(drift)?))),
             |_| {
-                Diagnostic::warning("drift", "Objects have changed outside of terrane")
+                Diagnostic::warning(Code::Drift, "Objects have changed outside of terrane")
                     .detail("These are no longer as the state has them:")
                     .help("To see how, and accept the changes into the state:\n  terrane apply -refresh-only")
                     .help("To undo those that the configuration disagrees with:\n  terrane apply")
@@ -82,7 +81,7 @@ impl Report {
             .map(|import| (import.to.block(), import))
             .filter(|(to, _)| stored.contains(to) && !pending.contains(to));
         self.add_about(Check::Imports, finished.map(|(to, import)| (to, format!(" ({})", import.span))), |_| {
-            Diagnostic::warning("import-finished", "Import blocks have done their work")
+            Diagnostic::warning(Code::ImportFinished, "Import blocks have done their work")
                 .detail(
                     "Their objects are in the state. Left in place, they make a new environment take over these objects \
                      or fail:",

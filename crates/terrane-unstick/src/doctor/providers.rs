@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::ResourceAddr;
+use terrane_base::{Code, Diagnostic};
 use terrane_install::{LOCK_FILE, Lock};
 use terrane_provider::{ProviderSchema, Providers};
 use terrane_state::{ResourceState, State};
@@ -25,7 +25,7 @@ impl Report {
             let title = locked.map_or(stored.short(), |(_, it)| format!("{} {}", source.short(), it.version));
             match providers.schema(source) {
                 Ok(schemas) => self.examine_schemas(&schemas, &title, &resources),
-                Err(error) if error.code != "provider-missing" => self.fail(Check::Providers, error.into()),
+                Err(error) if error.code != Code::ProviderMissing => self.fail(Check::Providers, error.into()),
                 Err(_) => {
                     let cause = match locked {
                         Some(_) => {
@@ -35,7 +35,7 @@ impl Report {
                     };
                     self.failed.insert(Check::Providers);
                     self.add_about(Check::Providers, resources.iter().map(|(addr, _)| (addr, String::new())), |_| {
-                        Diagnostic::error("provider-missing", "The state needs a provider that is missing")
+                        Diagnostic::error(Code::ProviderMissing, "The state needs a provider that is missing")
                             .detail(format!("The provider {title} cannot be used: {cause}. It manages:"))
                             .help("Install it:\n  terrane init")
                     });
@@ -67,12 +67,12 @@ impl Report {
             }
         }
         self.add_about(Check::Providers, newer, |_| {
-            Diagnostic::warning("provider-older", "The state was written with another version of a provider")
+            Diagnostic::warning(Code::ProviderOlder, "The state was written with another version of a provider")
                 .detail(format!("The provider {title}, which {LOCK_FILE} selects, cannot read these:"))
                 .help("Allow the version that wrote them in `required_providers`, then select it:\n  terrane init -upgrade")
         });
         self.add_about(Check::Providers, older, |_| {
-            Diagnostic::warning("state-needs-upgrade", "The state was written with an older version of a provider")
+            Diagnostic::warning(Code::StateNeedsUpgrade, "The state was written with an older version of a provider")
                 .detail(format!("Until the provider {title} has upgraded these, they cannot be shown:"))
                 .help("Store them in the new form, which the older version cannot read:\n  terrane apply -refresh-only")
         });

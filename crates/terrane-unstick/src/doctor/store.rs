@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use terrane_backend::{Holder, Liveness, Locking, Observer, Workspace};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::{State, file};
 
 use super::{Check, Report};
@@ -60,7 +60,7 @@ impl Report {
         {
             let name = path.display();
             let word = shell::word(&name);
-            let warning = Diagnostic::warning("rescued-state", "An earlier run could not store its state");
+            let warning = Diagnostic::warning(Code::RescuedState, "An earlier run could not store its state");
             let warning = if rescued.serial > state.serial {
                 warning
                     .detail(format!("{name} is newer than the stored state."))
@@ -82,7 +82,7 @@ impl Report {
             (stray.addr.instance, remark)
         });
         self.add_about(Check::Operations, strays, |first| {
-            Diagnostic::warning("untracked", "Objects may exist that the state does not track")
+            Diagnostic::warning(Code::Untracked, "Objects may exist that the state does not track")
                 .detail("A journal that was set aside, because the state had been written since, names these:")
                 .help(format!(
                     "Import each that you want to keep, and delete the rest by hand:\n  terrane import {first} ID"
@@ -99,7 +99,7 @@ impl Report {
         let versions_help = "Delete them with the store's own tools, or change the secrets that they hold.";
         self.add_plain_copies(&plain.versions, &versions, versions_help);
         if !plain.workspaces.is_empty() {
-            let warning = Diagnostic::warning("plain-workspace", "Other workspaces are not encrypted yet")
+            let warning = Diagnostic::warning(Code::PlainWorkspace, "Other workspaces are not encrypted yet")
                 .detail(format!("These states can be read without a key:\n  {}", plain.workspaces.join("\n  ")))
                 .help("Before you remove the fallback, run in each:\n  TF_WORKSPACE=NAME terrane apply -refresh-only");
             self.add(Check::State, warning, Vec::new());
@@ -111,7 +111,7 @@ impl Report {
             return;
         }
         let list: String = places.iter().map(|place| format!("\n  {place}")).collect();
-        let warning = Diagnostic::warning("plain-copy", "Copies of the encrypted state are in the clear")
+        let warning = Diagnostic::warning(Code::PlainCopy, "Copies of the encrypted state are in the clear")
             .detail(format!("{which} can be read without a key:{list}"))
             .help(help);
         self.add(Check::State, warning, Vec::new());
@@ -150,7 +150,7 @@ fn locked(workspace: &Workspace, Holder { info, .. }: &Holder, liveness: Livenes
             ),
         ),
     };
-    Diagnostic::warning("state-locked", "The state is locked")
+    Diagnostic::warning(Code::StateLocked, "The state is locked")
         .detail(format!(
             "Another run holds the lock on {}. {status}{}",
             workspace.store.place(),

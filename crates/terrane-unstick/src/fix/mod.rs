@@ -26,7 +26,7 @@ pub use moving::Placing;
 pub use rekey::{for_each, keys};
 pub use repairs::repairs;
 use terrane_base::addr::InstanceAddr;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::Tally;
 use terrane_state::State;
 pub use workbench::{Trial, Workbench};
@@ -57,7 +57,7 @@ impl Proposal {
 
 /// The error for a fix that is not made. It needs a place and a next step.
 pub fn declined(summary: &str, reason: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("fix-declined", summary).detail(reason)
+    Diagnostic::error(Code::FixDeclined, summary).detail(reason)
 }
 
 /// One indented line for each of the first few items.

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use terrane_base::addr::InstanceAddr;
-use terrane_base::{Diagnostic, Diagnostics, Severity};
+use terrane_base::{Code, Diagnostic, Diagnostics, Severity};
 use terrane_config::Config;
 use terrane_engine::{Action, Change, Plan};
 
@@ -196,7 +196,7 @@ fn unpaired(plan: &Plan) -> Proposal {
     let mut proposal = Proposal::default();
     if !lines.is_empty() {
         proposal.notes.push(
-            Diagnostic::warning("fix-unpaired", "Objects with no counterpart")
+            Diagnostic::warning(Code::FixUnpaired, "Objects with no counterpart")
                 .detail(format!("The plan destroys these, and creates nothing with the same arguments or name:{lines}"))
                 .help("If one was moved and also edited, write its `moved` block by hand."),
         );

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap};
 
 use terrane_base::addr::{BlockAddr, ObjectAddr};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::{Action, Change, Plan, Reason, Tally};
 use terrane_value::arguments_of;
 
@@ -64,7 +64,7 @@ impl Workbench<'_> {
             return None;
         }
         let blocks = listed(blocks.iter().map(ToString::to_string));
-        let warning = Diagnostic::warning("fix-unproved", "Some objects are left out of the proof")
+        let warning = Diagnostic::warning(Code::FixUnproved, "Some objects are left out of the proof")
             .detail(format!("These wait for a later round, so the plan does not say what becomes of them:{blocks}"));
         Some(warning.help("Review that round's plan before you approve it."))
     }

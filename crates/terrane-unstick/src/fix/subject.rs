@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use terrane_analysis::KeysProblem;
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance, ModulePath, Resource, Target};
-use terrane_base::{Diagnostic, Diagnostics, Name, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_config::{Config, Module, Repetition};
 use terrane_engine::{Engine, Inputs};
 use terrane_syntax::{Attribute, Block, Body, Content};
@@ -51,7 +51,7 @@ impl<'c> Subject<'c> {
         });
         let subject = found.ok_or_else(|| {
             let blocks = config.resources().map(|(path, block)| format!("{}{}", path.prefix(), block.addr));
-            Diagnostic::error("unknown-block", "No such block")
+            Diagnostic::error(Code::UnknownBlock, "No such block")
                 .detail(format!("The configuration does not declare {target}."))
                 .suggest(&target.to_string(), blocks.chain(config.modules().keys().map(ToString::to_string)))
                 .help("Give the address of a resource or a module call, as a plan shows it.")

@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use terrane_base::Diagnostics;
 use terrane_base::addr::ObjectAddr;
+use terrane_base::{Code, Diagnostics};
 use terrane_engine::{Action, Change, Engine, Guards, Plan, PlanOptions, Planned, SoundPlan};
 use terrane_state::State;
 
@@ -42,7 +42,7 @@ impl<'a> Workbench<'a> {
     /// The same plan, unless it stopped short. A risky replacement is refused only once the plan is whole.
     pub(super) fn sound_baseline(&self) -> Result<&Plan, Diagnostics> {
         let Planned { plan, diagnostics } = self.baseline();
-        let errors = diagnostics.iter().filter(|it| it.is_error() && it.code != "risky-replacement");
+        let errors = diagnostics.iter().filter(|it| it.is_error() && it.code != Code::RiskyReplacement);
         let errors: Diagnostics = errors.cloned().collect();
         if errors.is_empty() { Ok(plan) } else { Err(errors) }
     }

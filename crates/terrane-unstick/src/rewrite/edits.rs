@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use terrane_base::{Diagnostic, Diagnostics, SourceFile, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, SourceFile, Span};
 use terrane_config::{Config, join_path};
 use terrane_syntax::{Block, Body, Expr, format, parse_native};
 
@@ -175,13 +175,13 @@ impl Edits {
         let name = span.file().name();
         let mut holders = config.modules().iter().filter(|(_, module)| module.files.iter().any(|it| it.name() == name));
         if let Some((path, _)) = holders.find(|(path, _)| !is_own(config, path)) {
-            return Err(Diagnostic::error("fix-downloaded", "Cannot edit a downloaded module")
+            return Err(Diagnostic::error(Code::FixDownloaded, "Cannot edit a downloaded module")
                 .detail(format!("{name} belongs to {path}, which was downloaded: the next `init` could undo an edit."))
                 .at(span)
                 .help("Make the change where the module is kept, or call a copy of it by a local path."));
         }
         if name.ends_with(".json") {
-            return Err(Diagnostic::error("fix-json", "Cannot edit a JSON file")
+            return Err(Diagnostic::error(Code::FixJson, "Cannot edit a JSON file")
                 .detail(format!("{name} would have to change, and terrane rewrites only the native syntax."))
                 .at(span)
                 .help("Make the change by hand, or in the program that writes the file."));
@@ -206,7 +206,7 @@ fn edited(file: &Arc<SourceFile>, edits: &[Edit]) -> Result<String, Diagnostic> 
         edits.iter().map(|edit| Edit::new(edit.range.clone(), with_ending(&edit.text, ending))).collect();
     edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
     if let Some(pair) = edits.windows(2).find(|pair| pair[0].range.end > pair[1].range.start) {
-        return Err(Diagnostic::error("fix-overlap", "Cannot make two changes in one place")
+        return Err(Diagnostic::error(Code::FixOverlap, "Cannot make two changes in one place")
             .detail("Two parts of the fix would rewrite the same text.")
             .at(&Span::new(file, pair[1].range.clone()))
             .help("Make this change by hand, and run the fix again."));

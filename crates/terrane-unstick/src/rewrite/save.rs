@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempPath};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use super::{FileChange, Rewrite};
 
@@ -97,7 +97,7 @@ fn beside(path: &Path, parts: &[&[u8]], permissions: Option<&fs::Permissions>) -
 }
 
 fn not_saved(cause: String) -> Diagnostic {
-    Diagnostic::error("fix-not-saved", "No file was changed").detail(cause)
+    Diagnostic::error(Code::FixNotSaved, "No file was changed").detail(cause)
 }
 
 fn unwritable(name: &str, error: &io::Error) -> Diagnostic {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use terrane_analysis::{Chain, Hop, HopKind, Replay};
 use terrane_base::addr::{InstanceAddr, ModuleInstance, ModulePath, Target};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::Config;
 use terrane_engine::{Action, Change, Draft, Engine, Inputs};
 use terrane_state::State;
@@ -213,7 +213,7 @@ impl Explainer<'_, '_> {
         );
         known.extend(self.plan.changes.iter().map(|change| change.addr.instance.to_string()));
         known.extend(self.plan.prior_state.instances().map(|(addr, _)| addr.to_string()));
-        let error = Diagnostic::error("unknown-address", "Address matches nothing")
+        let error = Diagnostic::error(Code::UnknownAddress, "Address matches nothing")
             .detail(format!("Neither the configuration, the plan nor the state has {given}."));
         // The module, or the word `data`, is as easily left out as a letter.
         let ending = format!(".{given}");

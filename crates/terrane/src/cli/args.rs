@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use super::command::Arity;
 use super::{Command, FlagSet};
@@ -30,7 +30,7 @@ impl Args {
             _ => return Ok(args),
         };
         let takes = if most == 0 { "only flags" } else { command.operands };
-        let mut error = Diagnostic::error("argument-count", summary).detail(format!(
+        let mut error = Diagnostic::error(Code::ArgumentCount, summary).detail(format!(
             "`terrane {}` takes {takes}, and was given {}.",
             command.name,
             args.operands.len()
@@ -70,12 +70,12 @@ impl Args {
                 }
                 if let Some((_, reason)) = super::flags::REFUSED.iter().find(|(refused, _)| *refused == name) {
                     return Err(Diagnostic::error(
-                        "unsupported-flag",
+                        Code::UnsupportedFlag,
                         format!("terrane does not support -{name} here"),
                     )
                     .detail(*reason));
                 }
-                return Err(Diagnostic::error("unknown-flag", "Failed to parse command-line flags")
+                return Err(Diagnostic::error(Code::UnknownFlag, "Failed to parse command-line flags")
                     .detail(format!("flag provided but not defined: -{name}"))
                     .suggest(&format!("-{name}"), flags.iter().map(|flag| format!("-{}", flag.name))));
             };
@@ -85,7 +85,7 @@ impl Args {
                 (Some(_), Some(text)) => text.to_owned(),
                 (Some(_), None) if flag.is_value_optional => true.to_string(),
                 (Some(placeholder), None) => words.next().ok_or_else(|| {
-                    Diagnostic::error("missing-flag-value", "Failed to parse command-line flags")
+                    Diagnostic::error(Code::MissingFlagValue, "Failed to parse command-line flags")
                         .detail(format!("The flag -{name} needs a value, as in -{name}={placeholder}."))
                 })?,
             };
@@ -157,7 +157,7 @@ pub fn boolean(text: &str) -> Option<bool> {
 }
 
 fn invalid(name: &str, text: &str, expected: &str) -> Diagnostic {
-    Diagnostic::error("invalid-flag-value", "Failed to parse command-line flags")
+    Diagnostic::error(Code::InvalidFlagValue, "Failed to parse command-line flags")
         .detail(format!("The flag -{name} takes {expected}, not {text:?}."))
 }
 

@@ -11,7 +11,7 @@ pub mod man;
 
 use std::ffi::OsString;
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 
 pub use args::{Args, boolean};
 pub use command::{Command, Flag, Handler};
@@ -50,7 +50,7 @@ pub fn run(words: Vec<OsString>) -> Exit {
 
 fn dispatch(ui: &mut Ui, words: Vec<OsString>) -> Outcome {
     let original_dir = std::env::current_dir().map_err(|error| {
-        Diagnostic::error("no-working-directory", "Cannot read the working directory").detail(format!("{error}."))
+        Diagnostic::error(Code::NoWorkingDirectory, "Cannot read the working directory").detail(format!("{error}."))
     })?;
     let mut words = words.into_iter().map(utf8).collect::<Result<Vec<_>, _>>()?;
     let mut wants_help = false;
@@ -128,7 +128,7 @@ fn from_environment(command: &Command) -> Result<Vec<String>, Diagnostic> {
     for name in [format!("TF_CLI_ARGS_{}", command.name.replace([' ', '-'], "_")), "TF_CLI_ARGS".into()] {
         let Some(text) = std::env::var_os(&name) else { continue };
         words.extend(shlex::split(&utf8(text)?).ok_or_else(|| {
-            Diagnostic::error("invalid-cli-args", format!("Invalid {name}"))
+            Diagnostic::error(Code::InvalidCliArgs, format!("Invalid {name}"))
                 .detail("Its value is split into words as a shell would, and it has a quote that is never closed.")
         })?);
     }
@@ -137,14 +137,14 @@ fn from_environment(command: &Command) -> Result<Vec<String>, Diagnostic> {
 
 fn utf8(word: OsString) -> Result<String, Diagnostic> {
     word.into_string().map_err(|_| {
-        Diagnostic::error("argument-encoding", "Invalid argument encoding")
+        Diagnostic::error(Code::ArgumentEncoding, "Invalid argument encoding")
             .detail("An argument is not valid UTF-8.")
             .help("Rename the file, or convert the value to UTF-8.")
     })
 }
 
 pub fn change_directory(directory: &str) -> Result<(), Diagnostic> {
-    let invalid = Diagnostic::error("invalid-chdir", "Invalid -chdir option");
+    let invalid = Diagnostic::error(Code::InvalidChdir, "Invalid -chdir option");
     if directory.is_empty() {
         return Err(invalid.detail("It needs an equals sign and a directory, as in -chdir=envs/prod."));
     }
@@ -154,11 +154,11 @@ pub fn change_directory(directory: &str) -> Result<(), Diagnostic> {
 fn misplaced_option(word: &str) -> Diagnostic {
     let name = word.split('=').next().unwrap_or(word);
     if name.ends_with("install-autocomplete") {
-        return Diagnostic::error("unsupported-flag", format!("terrane does not support {name}"))
+        return Diagnostic::error(Code::UnsupportedFlag, format!("terrane does not support {name}"))
             .detail("It does not edit a shell's settings.")
             .help("To see where the completion script goes, run:\n  terrane completion -help");
     }
-    Diagnostic::error("unknown-option", "Invalid flags before the subcommand")
+    Diagnostic::error(Code::UnknownOption, "Invalid flags before the subcommand")
         .detail(format!("Only -chdir, -help and -version go before the command's name, and {name} is none of them."))
         .help("Move it after the command's name.")
 }
@@ -167,10 +167,11 @@ fn unknown_command(words: &[String]) -> Diagnostic {
     let in_group = words.first().is_some_and(|first| subcommands(first).next().is_some());
     let name = words[..words.len().min(1 + usize::from(in_group))].join(" ");
     if let Some((_, reason)) = commands::REFUSED.iter().find(|(refused, _)| *refused == name) {
-        return Diagnostic::error("unsupported-command", format!("terrane does not support `{name}`")).detail(*reason);
+        return Diagnostic::error(Code::UnsupportedCommand, format!("terrane does not support `{name}`"))
+            .detail(*reason);
     }
     let names = COMMANDS.iter().flat_map(|command| [command.name, command.group()]);
-    Diagnostic::error("unknown-command", format!("terrane has no command named {name:?}"))
+    Diagnostic::error(Code::UnknownCommand, format!("terrane has no command named {name:?}"))
         .suggest(&name, names)
         .help("To list the commands, run:\n  terrane -help")
 }

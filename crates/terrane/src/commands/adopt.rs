@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use terrane_base::addr::Target;
-use terrane_base::{Diagnostic, Diagnostics, plural};
+use terrane_base::{Code, Diagnostic, Diagnostics, plural};
 use terrane_engine::PlanOptions;
 use terrane_eval::SECRETS;
 use terrane_project::{Backend, Settings};
@@ -172,7 +172,7 @@ fn state_place(backend: &Backend, state: &flags::StateFile) -> StatePlace {
 
 fn address(text: &str) -> Result<Target, Diagnostic> {
     text.parse::<Target>().map_err(|error| {
-        Diagnostic::error("invalid-adopt-address", "Invalid address")
+        Diagnostic::error(Code::InvalidAdoptAddress, "Invalid address")
             .detail(format!("{text:?} is not an address: {}.", error.reason))
             .help("A key's quotes must be kept from the shell:\n  terrane adopt 'aws_s3_bucket.logs[\"eu\"]'")
     })

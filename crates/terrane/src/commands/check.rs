@@ -1,6 +1,6 @@
 //! `terrane check`.
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_project::{Keys, Project, Settings};
 use terrane_unstick::check::{Report, check};
 
@@ -43,7 +43,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
             } else {
                 format!("There is no format named {format:?}.")
             };
-            return Err(Diagnostic::error("invalid-format", "Invalid output format")
+            return Err(Diagnostic::error(Code::InvalidFormat, "Invalid output format")
                 .detail(detail)
                 .help("Give one of -format=text, -format=json and -format=sarif.")
                 .into());
@@ -62,7 +62,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
 fn report(settings: Settings) -> Result<Report, Diagnostics> {
     let mut project = Project::load(settings)?;
     if project.config.root().files.is_empty() {
-        return Err(Diagnostic::error("no-configuration", "No configuration files")
+        return Err(Diagnostic::error(Code::NoConfiguration, "No configuration files")
             .detail("This directory has no .tf or .tofu file, so there is nothing to check.")
             .help("Change to the right directory, or use -chdir.")
             .into());

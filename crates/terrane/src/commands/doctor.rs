@@ -1,6 +1,6 @@
 //! `terrane doctor`. It takes no lock and saves nothing.
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_project::{Backend, Keys, Project, Root, Settings};
 use terrane_unstick::doctor::{Check, Report};
 
@@ -76,7 +76,7 @@ fn open_backend(root: &Root, flags: &Flags) -> Result<Backend, Diagnostics> {
 fn load(settings: Settings) -> Result<(Project, terrane_engine::Inputs), Diagnostics> {
     let mut project = Project::load(settings)?;
     if project.config.root().files.is_empty() {
-        return Err(Diagnostic::error("no-configuration", "No configuration files")
+        return Err(Diagnostic::error(Code::NoConfiguration, "No configuration files")
             .detail("This directory has no .tf or .tofu file.")
             .help("Change to the right directory, or name it:\n  terrane -chdir=DIRECTORY doctor")
             .into());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use similar::TextDiff;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_syntax::{MAX_FILE_BYTES, decode_source, format};
 
 use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags};
@@ -90,7 +90,7 @@ impl Formatter<'_> {
         } else if has_known_ending(path) {
             self.file(path)
         } else {
-            Err(Diagnostic::error("fmt-file-type", "This kind of file cannot be formatted")
+            Err(Diagnostic::error(Code::FmtFileType, "This kind of file cannot be formatted")
                 .detail(format!("The name of {} ends in none of {}.", path.display(), ENDINGS.join(", ")))
                 .help("To format other HCL, pipe it in:\n  terrane fmt - < FILE")
                 .into())
@@ -158,7 +158,7 @@ fn shown(path: &Path) -> PathBuf {
 }
 
 fn failed(action: &str, path: &Path, error: &io::Error) -> Diagnostics {
-    Diagnostic::error("fmt-io", format!("Failed to {action} {}", shown(path).display()))
+    Diagnostic::error(Code::FmtIo, format!("Failed to {action} {}", shown(path).display()))
         .detail(format!("The system reported: {error}."))
         .help("Check the path and its permissions.")
         .into()

@@ -1,6 +1,6 @@
 //! `terrane graph`.
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_project::{Keys, Project, SavedPlanFile, StateOptions};
 use terrane_state::State;
 
@@ -34,7 +34,7 @@ declare_flags! {
 
 fn run(cx: &Context, flags: &Flags) -> Outcome {
     if flags.graph_type.is_some() || flags.draw_cycles {
-        return Err(Diagnostic::error("unsupported", "-type and -draw-cycles are not supported")
+        return Err(Diagnostic::error(Code::Unsupported, "-type and -draw-cycles are not supported")
             .detail("They draw the peers' internal graphs, which terrane does not have.")
             .help("Leave them out to draw the resources. To see a cycle, with the line behind each step, run:\n  terrane validate")
             .into());
@@ -68,7 +68,7 @@ fn state_for_sizes(cx: &Context, project: &Project) -> State {
     project.backend(&StateOptions::default()).and_then(|backend| Ok(backend.read()?)).unwrap_or_else(
         |errors: Diagnostics| {
             let cause = errors.iter().find(|it| it.is_error()).map_or("", |error| &error.summary);
-            let warning = Diagnostic::warning("sizes-unknown", "The groups were sized without the state")
+            let warning = Diagnostic::warning(Code::SizesUnknown, "The groups were sized without the state")
                 .detail(format!("It cannot be read ({cause}), so each resource counts as one instance."))
                 .help("To see why:\n  terrane doctor");
             view::diagnostics_on_stderr(&cx.ui, &[warning]);

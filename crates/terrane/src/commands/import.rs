@@ -1,7 +1,7 @@
 //! `terrane import`.
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::InstanceAddr;
+use terrane_base::{Code, Diagnostic};
 use terrane_engine::ImportRequest;
 use terrane_project::Project;
 
@@ -49,7 +49,7 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
 }
 
 fn importable(text: &str) -> Result<InstanceAddr, Diagnostic> {
-    let invalid = Diagnostic::error("invalid-import-address", "Invalid address");
+    let invalid = Diagnostic::error(Code::InvalidImportAddress, "Invalid address");
     match text.parse::<InstanceAddr>() {
         Ok(addr) if addr.resource.is_managed() => Ok(addr),
         Ok(addr) => Err(invalid.detail(format!("{addr} is not a managed resource, so nothing can be imported to it."))),

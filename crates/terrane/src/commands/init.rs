@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_project::backend::{self, BackendArgument, Dialogue, IfChanged, InitOptions, Migration, StateFiles};
 use terrane_project::install::{self, ProviderOptions, Reporter};
 use terrane_project::{Root, Settings};
@@ -114,7 +114,7 @@ fn initialize(cx: &Context, flags: &Flags, report: &Report) -> Outcome {
 }
 
 fn is_lock_file_read_only(flags: &Flags) -> Result<bool, Diagnostic> {
-    let invalid = |detail: &str| Diagnostic::error("init-flags", "Invalid -lockfile option").detail(detail);
+    let invalid = |detail: &str| Diagnostic::error(Code::InitFlags, "Invalid -lockfile option").detail(detail);
     match flags::non_empty(&flags.lockfile) {
         None => Ok(false),
         Some("readonly") if flags.upgrade => {
@@ -129,7 +129,7 @@ fn is_lock_file_read_only(flags: &Flags) -> Result<bool, Diagnostic> {
 fn backend_options(flags: &Flags) -> Result<InitOptions, Diagnostic> {
     if flags.reconfigure && flags.migrate_state {
         let error =
-            Diagnostic::error("init-flags", "The -migrate-state and -reconfigure options are mutually-exclusive");
+            Diagnostic::error(Code::InitFlags, "The -migrate-state and -reconfigure options are mutually-exclusive");
         return Err(error.detail("One copies the state from the earlier backend, and the other ignores that backend."));
     }
     let if_changed = if flags.reconfigure {
@@ -171,7 +171,7 @@ impl Dialogue for Prompts {
         match answer.map_err(|error| error.help("To copy without being asked, add -force-copy."))?.trim() {
             "yes" => Ok(true),
             "no" => Ok(false),
-            _ => Err(Diagnostic::error("migration-cancelled", "Migration cancelled")
+            _ => Err(Diagnostic::error(Code::MigrationCancelled, "Migration cancelled")
                 .detail("The answer was neither \"yes\" nor \"no\". Nothing was changed.")),
         }
     }

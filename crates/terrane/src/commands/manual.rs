@@ -1,6 +1,6 @@
 //! `terrane completion` and `terrane man-page`, which print the command table for shells and for `man`.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use crate::cli::{Command, Context, Exit, Handler, Outcome, completion, man};
 
@@ -32,7 +32,7 @@ fn man_page(cx: &Context, (): &()) -> Outcome {
 fn complete(cx: &Context, (): &()) -> Outcome {
     let wanted = &cx.args.operands[0];
     let (_, script) = completion::SHELLS.iter().find(|(shell, _)| shell == wanted).ok_or_else(|| {
-        Diagnostic::error("unknown-shell", format!("terrane has no completion for {wanted:?}"))
+        Diagnostic::error(Code::UnknownShell, format!("terrane has no completion for {wanted:?}"))
             .help("Name one of bash, zsh and fish.")
     })?;
     cx.ui.print(script());

@@ -1,7 +1,7 @@
 //! `terrane metadata functions`, which editors read for their hints.
 
 use serde_json::{Map, Value as Json, json};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_eval::functions::{self, Function, Parameter};
 
 use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
@@ -23,7 +23,7 @@ declare_flags! {
 
 fn run(cx: &Context, flags: &Flags) -> Outcome {
     if !flags.json {
-        return Err(Diagnostic::error("json-required", "The -json flag is required")
+        return Err(Diagnostic::error(Code::JsonRequired, "The -json flag is required")
             .help("Run:\n  terrane metadata functions -json")
             .into());
     }

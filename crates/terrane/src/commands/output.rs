@@ -1,7 +1,7 @@
 //! `terrane output`. An output that is asked for by name is printed even if it is sensitive, as in the peers.
 
 use serde_json::json;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_project::{Root, secrets};
 use terrane_state::State;
 use terrane_value::json::go_escape;
@@ -33,14 +33,14 @@ declare_flags! {
 fn run(cx: &Context, flags: &Flags) -> Outcome {
     let (json, raw, name) = (flags.json, flags.raw, cx.args.operand(0));
     if raw && (json || name.is_none()) {
-        let error = Diagnostic::error("usage", "Invalid output format");
+        let error = Diagnostic::error(Code::Usage, "Invalid output format");
         return Err(error.detail("-raw needs the name of one output, and cannot be used with -json.").into());
     }
     let root = Root::load(cx.settings(&flags.variables))?;
     let backend = root.backend(&flags.state.options())?;
     let mut state = backend.read_existing()?.unwrap_or_default();
     if state.outputs.is_empty() && !json {
-        let warning = Diagnostic::warning("no-outputs", "No outputs found")
+        let warning = Diagnostic::warning(Code::NoOutputs, "No outputs found")
             .detail("The state holds no outputs. An output is stored by the first apply after its block is written.");
         let show = if name.is_some() { view::diagnostics_on_stderr } else { view::diagnostics };
         show(&cx.ui, &[warning]);
@@ -72,7 +72,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
 
 fn named<'a>(state: &'a State, name: &str) -> Result<&'a Value, Diagnostic> {
     state.outputs.get(name).map(|output| &output.value).ok_or_else(|| {
-        Diagnostic::error("output-not-found", format!("Output {name:?} not found"))
+        Diagnostic::error(Code::OutputNotFound, format!("Output {name:?} not found"))
             .detail("The state holds no such output. One that is null is not stored, and a new one is stored by the next apply.")
             .suggest(name, state.outputs.keys())
     })
@@ -84,7 +84,7 @@ fn bare(name: &str, value: &Value) -> Result<String, Diagnostic> {
         Kind::Number(_) | Kind::Bool(_) => Ok(value.to_string()),
         kind => {
             let what = if matches!(kind, Kind::Null) { "null".to_owned() } else { value.ty().friendly_name() };
-            Err(Diagnostic::error("output-not-raw", "Unsupported value for raw output")
+            Err(Diagnostic::error(Code::OutputNotRaw, "Unsupported value for raw output")
                 .detail(format!("-raw prints strings, numbers and bools, and the output {name:?} is {what}."))
                 .help(format!("For any value, run:\n  terrane output -json {name}")))
         }

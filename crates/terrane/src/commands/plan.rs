@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::{PlanOptions, Planned};
 use terrane_project::{Backend, SavedPlanFile};
 use terrane_state::State;
@@ -45,7 +45,7 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
     if let Some(path) = &flags.generate_config_out
         && std::fs::symlink_metadata(path).is_ok()
     {
-        return Err(Diagnostic::error("generated-file-exists", "Target generated file already exists")
+        return Err(Diagnostic::error(Code::GeneratedFileExists, "Target generated file already exists")
             .detail(format!("terrane writes generated blocks only to a new file, and {path} exists."))
             .help("Name another file, or remove that one.")
             .into());
@@ -107,7 +107,7 @@ fn plan(flags: &Flags, runner: &mut Runner, options: &PlanOptions, state: State,
 
 fn write_generated(path: &str, text: &str) -> Result<(), Diagnostics> {
     std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(|error| {
-        Diagnostic::error("generated-file", "Failed to write the generated configuration")
+        Diagnostic::error(Code::GeneratedFile, "Failed to write the generated configuration")
             .detail(format!("Cannot write {path}: {error}."))
             .into()
     })

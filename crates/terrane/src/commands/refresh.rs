@@ -1,6 +1,6 @@
 //! `terrane refresh`.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_engine::{Ending, PlanOptions, Rounds};
 
 use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
@@ -40,7 +40,7 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
     let applied = backend.with_lock("refresh", |recorder| {
         let state = recorder.state();
         if state.objects().next().is_none() {
-            view.diagnostics(&[Diagnostic::warning("empty-state", "Empty or non-existent state")
+            view.diagnostics(&[Diagnostic::warning(Code::EmptyState, "Empty or non-existent state")
                 .detail("The state holds no objects to refresh.")]);
         }
         let planned = runner.plan(&state, &options);

@@ -1,7 +1,7 @@
 //! `terrane show`: the current state, a state file or a saved plan, for people or for programs.
 
 use terrane_analysis::{Chain, Replay};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::planfile::{SavedPlan, SavedWarning};
 use terrane_engine::{Cause, Deferred, Engine, Inputs};
 use terrane_project::{Keys, Project, Root, SavedPlanFile, StateOptions, secrets};
@@ -35,7 +35,7 @@ declare_flags! {
 
 fn run(cx: &Context, flags: &Flags) -> Outcome {
     let usage =
-        |detail: &str| Err(Diagnostic::error("usage", "Conflicting command line options").detail(detail).into());
+        |detail: &str| Err(Diagnostic::error(Code::Usage, "Conflicting command line options").detail(detail).into());
     let subjects = [cx.args.operand(0).is_some(), flags.plan.is_some(), flags.state, flags.config];
     if subjects.into_iter().filter(|given| *given).count() > 1 {
         return usage("Give only one of FILE, -plan, -state and -config.");
@@ -104,7 +104,7 @@ fn chains(engine: &Engine, SavedPlan { plan, previous_state, .. }: &SavedPlan) -
 
 fn state(cx: &Context, flags: &Flags, root: &Root, state: Option<&State>) -> Result<String, Diagnostics> {
     if flags.html {
-        return Err(Diagnostic::error("usage", "-html shows only a saved plan")
+        return Err(Diagnostic::error(Code::Usage, "-html shows only a saved plan")
             .help("Save a plan, then show it:\n  terrane plan -out=tfplan\n  terrane show -html tfplan >plan.html")
             .into());
     }
@@ -124,7 +124,7 @@ fn state(cx: &Context, flags: &Flags, root: &Root, state: Option<&State>) -> Res
 /// The state in a file, unless the file holds a plan.
 fn state_file(cx: &Context, flags: &Flags, path: &str) -> Result<Option<(Root, State)>, Diagnostics> {
     let bytes = std::fs::read(path).map_err(|error| {
-        Diagnostic::error("file-unreadable", "Failed to read the given file as a state or plan file")
+        Diagnostic::error(Code::FileUnreadable, "Failed to read the given file as a state or plan file")
             .detail(format!("{path}: {error}."))
     })?;
     if SavedPlan::is_plan(&bytes) {

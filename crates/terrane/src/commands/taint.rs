@@ -1,7 +1,7 @@
 //! `terrane taint` and `terrane untaint`.
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::InstanceAddr;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::Recorder;
 
 use super::state::{address, not_in_state};
@@ -40,7 +40,7 @@ fn set_tainted(cx: &Context, flags: &Flags, tainted: bool) -> Outcome {
     let text = &cx.args.operands[0];
     let addr: InstanceAddr = address(text)?;
     if !addr.resource.is_managed() {
-        let error = Diagnostic::error("taint-data", "Only a managed resource can be tainted");
+        let error = Diagnostic::error(Code::TaintData, "Only a managed resource can be tainted");
         return Err(error.detail(format!("{addr} is read afresh by each plan.")).into());
     }
     let locked =
@@ -48,7 +48,7 @@ fn set_tainted(cx: &Context, flags: &Flags, tainted: bool) -> Outcome {
     let mut state = locked.state();
     match state.current(&addr) {
         None if flags.allow_missing => {
-            let warning = Diagnostic::warning("not-in-state", "No such resource instance");
+            let warning = Diagnostic::warning(Code::NotInState, "No such resource instance");
             view::diagnostics(
                 &cx.ui,
                 &[warning.detail(format!("The state has no object at {addr}, which -allow-missing permits."))],
@@ -61,7 +61,7 @@ fn set_tainted(cx: &Context, flags: &Flags, tainted: bool) -> Outcome {
             state.edit_object(&addr.current(), |object| object.tainted = tainted)
         }
         Some(object) if !tainted && !object.tainted => {
-            let error = Diagnostic::error("not-tainted", "Resource instance is not tainted");
+            let error = Diagnostic::error(Code::NotTainted, "Resource instance is not tainted");
             return Err(error.detail(format!("{addr} has no mark to remove.")).into());
         }
         Some(_) => state.edit_object(&addr.current(), |object| object.tainted = tainted),

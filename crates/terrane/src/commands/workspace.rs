@@ -1,7 +1,7 @@
 //! The `workspace` commands: several states for one configuration.
 
 use terrane_backend::DEFAULT_WORKSPACE;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_project::backend::{
     StateFiles, check_workspace_name, select_workspace, selected_workspace, workspace_override,
 };
@@ -194,5 +194,5 @@ fn missing(name: &str, names: &[String]) -> Diagnostic {
 }
 
 fn refusal(summary: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("workspace", summary)
+    Diagnostic::error(Code::Workspace, summary)
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_engine::{Draft, Engine, Event, Events, Run};
 use terrane_provider::Providers;
 use terrane_state::State;
@@ -69,7 +69,7 @@ impl Profiler {
         let Some(TraceFile { path, file }) = &self.trace else { return };
         match trace::write(file, &timeline) {
             Ok(()) => self.note(&format!("\nThe trace is in {path}. Open it at https://ui.perfetto.dev.")),
-            Err(error) => self.diagnostics(&[Diagnostic::warning("trace-unwritable", "Failed to write the trace")
+            Err(error) => self.diagnostics(&[Diagnostic::warning(Code::TraceUnwritable, "Failed to write the trace")
                 .detail(format!("{path}: {error}. The run itself is not affected."))]),
         }
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 
 use super::timeline::Timeline;
 
@@ -14,7 +14,7 @@ const OPENING: &str = r#"{"displayTimeUnit":"ms","traceEvents":["#;
 
 pub fn create(path: &str) -> Result<File, Diagnostic> {
     let failed = |cause: &dyn std::fmt::Display| {
-        Diagnostic::error("trace-unwritable", "Failed to write the trace")
+        Diagnostic::error(Code::TraceUnwritable, "Failed to write the trace")
             .detail(format!("{path}: {cause}."))
             .help("Give -profile another name, such as trace.json.")
     };

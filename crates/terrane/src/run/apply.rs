@@ -1,7 +1,7 @@
 //! Applying: a fresh plan once it is approved, or a saved one, and then the rounds that follow.
 
 use terrane_base::addr::{InstanceAddr, Target};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::{Ending, Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Run, SoundPlan};
 use terrane_project::SavedPlanFile;
 use terrane_state::{Recorder, State};
@@ -33,7 +33,7 @@ declare_flags! {
 /// Plans, asks and applies.
 pub fn fresh(cx: &Context, flags: &Flags, view: &View) -> Outcome {
     if flags.output.json && !flags.auto_approve {
-        return Err(Diagnostic::error("approval-needed", "Plan file or auto-approve required")
+        return Err(Diagnostic::error(Code::ApprovalNeeded, "Plan file or auto-approve required")
             .detail("With -json, terrane cannot ask whether to go ahead.")
             .help("Apply a saved plan, or add -auto-approve.")
             .into());

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use terrane_base::addr::{InstanceAddr, Target};
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Span};
 use terrane_engine::{Acceptance, Engine, Mode, PlanOptions};
 use terrane_project::{Keys, Project};
 
@@ -24,7 +24,7 @@ impl Walk {
     pub fn engine(&self, project: &Project, keys: &Keys) -> Result<Engine, Diagnostics> {
         let parallelism = self.parallelism.clone()?;
         if parallelism == Some(0) {
-            let error = Diagnostic::error("invalid-parallelism", "Invalid parallelism value");
+            let error = Diagnostic::error(Code::InvalidParallelism, "Invalid parallelism value");
             return Err(error.detail("-parallelism must be 1 or more.").into());
         }
         let engine = project.engine(keys)?;
@@ -131,13 +131,13 @@ impl Planning {
 }
 
 pub fn incompatible(reason: &str) -> Diagnostic {
-    Diagnostic::error("incompatible-options", "Incompatible command line options").detail(reason)
+    Diagnostic::error(Code::IncompatibleOptions, "Incompatible command line options").detail(reason)
 }
 
 fn switch_from_environment(name: &str, default: bool) -> Result<bool, Diagnostic> {
     let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(default) };
     text.to_str().and_then(boolean).ok_or_else(|| {
-        Diagnostic::error("environment", format!("Invalid {name}"))
+        Diagnostic::error(Code::Environment, format!("Invalid {name}"))
             .detail(format!("It is {text:?}, not true or false."))
             .help("Set it to 1, true, 0 or false, or unset it.")
     })
@@ -157,7 +157,7 @@ fn addresses(selection: Selection, given: &[String], files: &[String], diagnosti
     };
     let parse = |text: &str| {
         text.parse::<Target>().map_err(|error| {
-            Diagnostic::error("invalid-target", format!("Invalid {flag} {text:?}"))
+            Diagnostic::error(Code::InvalidTarget, format!("Invalid {flag} {text:?}"))
                 .detail(format!("It is not an address: {}.", error.reason))
                 .help(address_help(flag, text))
         })
@@ -168,7 +168,7 @@ fn addresses(selection: Selection, given: &[String], files: &[String], diagnosti
         // A comment would swallow the addresses after it.
         if file.text().lines().any(|line| line.trim_end().contains('\r')) {
             diagnostics.push(
-                Diagnostic::error("line-endings", "Unsupported line endings")
+                Diagnostic::error(Code::LineEndings, "Unsupported line endings")
                     .detail(format!("{path} has lines that end in CR alone."))
                     .help("Save the file with LF or CRLF endings."),
             );
@@ -179,7 +179,7 @@ fn addresses(selection: Selection, given: &[String], files: &[String], diagnosti
             .collect();
         if lines.is_empty() && selection == Selection::Target {
             diagnostics.push(
-                Diagnostic::error("empty-target-file", "Empty target file")
+                Diagnostic::error(Code::EmptyTargetFile, "Empty target file")
                     .detail(format!("{path} names no address, and a plan with no target would cover everything.")),
             );
         }
@@ -190,7 +190,7 @@ fn addresses(selection: Selection, given: &[String], files: &[String], diagnosti
 }
 
 fn replaceable(text: &str) -> Result<InstanceAddr, Diagnostic> {
-    let invalid = Diagnostic::error("invalid-replace", format!("Invalid force-replace address {text:?}"));
+    let invalid = Diagnostic::error(Code::InvalidReplace, format!("Invalid force-replace address {text:?}"));
     match text.parse::<InstanceAddr>() {
         Ok(addr) if addr.resource.is_managed() => Ok(addr),
         Ok(_) => Err(invalid.detail("-replace works only on managed resources.")),

@@ -46,7 +46,7 @@ pub fn to_json(report: &Report) -> Json {
     let finding = |finding: &Finding| {
         let mut entry = diagnostics::to_json(&finding.diagnostic);
         entry["check"] = finding.check.name().into();
-        entry["code"] = finding.diagnostic.code.into();
+        entry["code"] = finding.diagnostic.code.as_str().into();
         entry["addresses"] = json!(finding.addresses);
         entry["commands"] = finding.commands().collect();
         entry

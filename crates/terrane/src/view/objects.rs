@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::{ObjectAddr, ProviderSource, Resource};
+use terrane_base::{Code, Diagnostic};
 use terrane_provider::{Providers, ResourceSchema, rules};
 use terrane_state::Object;
 use terrane_value::{Marks, Value, json};
@@ -22,7 +22,7 @@ pub fn stored_value(addr: &ObjectAddr, object: &Object, schema: &ResourceSchema)
     let decoded = object.attributes.as_ref().map(|raw| json::decode(&rules::drop_undeclared(ty, raw.as_str()), ty));
     // Under another version of the schema, a secret may have a name that this one does not mark.
     let Some(Ok(value)) = (if object.schema_version == schema.version { decoded } else { None }) else {
-        return Err(Diagnostic::error("state-needs-upgrade", "Stored object does not fit the provider's schema")
+        return Err(Diagnostic::error(Code::StateNeedsUpgrade, "Stored object does not fit the provider's schema")
             .about(addr)
             .detail(format!(
                 "The object was stored with version {} of its schema, and the installed provider has version {}.",

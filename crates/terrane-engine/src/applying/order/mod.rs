@@ -14,8 +14,8 @@ use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type, index_vec};
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_base::Diagnostic;
 use terrane_base::addr::{InstanceKey, ModuleInstance, ResourceMode};
+use terrane_base::{Code, Diagnostic};
 
 use crate::dag::Dag;
 use crate::graph::{Edge, Graph, ModuleId, NodeId};
@@ -273,7 +273,7 @@ impl Builder<'_, '_> {
 
     fn explain(&self, cycle: &[StepId]) -> Diagnostic {
         let line = |&step: &StepId| Some(format!("\n  {}", self.steps[step].describe(self.graph, self.plan)?));
-        Diagnostic::error("apply-cycle", "Cycle")
+        Diagnostic::error(Code::ApplyCycle, "Cycle")
             .detail(format!(
                 "Each of these must come before the next, and the last before the first:{}",
                 cycle.iter().filter_map(line).collect::<String>()

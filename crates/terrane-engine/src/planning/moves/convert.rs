@@ -1,7 +1,7 @@
 //! A move to another resource type or provider, for which the new provider converts the object.
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::{InstanceAddr, ObjectAddr};
+use terrane_base::{Code, Diagnostic};
 use terrane_provider::MoveRequest;
 use terrane_state::{Object, ProviderInstance, RawJson, State};
 
@@ -29,7 +29,7 @@ pub(super) fn convert(
     let catalog = engine.providers.schema(&config.source)?;
     let schema = catalog.resource(to.resource.mode, type_name)?;
     if !catalog.capabilities.move_state {
-        return Err(Diagnostic::error("move-unsupported", "Unsupported `moved` across resource types")
+        return Err(Diagnostic::error(Code::MoveUnsupported, "Unsupported `moved` across resource types")
             .detail(format!(
                 "The provider {} cannot turn a {} into a {type_name}.",
                 config.source.short(),
@@ -55,7 +55,7 @@ pub(super) fn convert(
         let encode = |value, ty| RawJson::encode(value, ty).ok();
         let attributes = if converted.value.is_null() { None } else { encode(&converted.value, schema.block.ty()) };
         let attributes = attributes.ok_or_else(|| {
-            Diagnostic::error("provider-fault", "Provider produced invalid object")
+            Diagnostic::error(Code::ProviderFault, "Provider produced invalid object")
                 .detail(format!(
                     "The provider {} gave no whole object for the move of {from}.",
                     new.config.source.short()

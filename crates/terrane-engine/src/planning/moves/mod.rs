@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, Target};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_state::State;
 
 use super::Task;
@@ -119,7 +119,7 @@ impl<'c> Moves<'c> {
     }
 
     fn blocked(&self, from: &InstanceAddr, hop: &Hop) -> Diagnostic {
-        Diagnostic::warning("move-blocked", "Unresolved resource instance address changes")
+        Diagnostic::warning(Code::MoveBlocked, "Unresolved resource instance address changes")
             .detail(format!(
                 "{from} could not move to {}, because the state already has an object there. It is planned as an orphan.",
                 hop.to

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{
     BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ModuleStep, ResourceAddr, Target,
 };
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Config, Moved, Repetition};
 
 use crate::dag::Dag;
@@ -78,7 +78,7 @@ impl<'c> Rules<'c> {
             let from = rules.name_end(path, block, &block.from.value);
             let to = rules.name_end(path, block, &block.to.value);
             let error = |summary, detail: String| {
-                Diagnostic::error("invalid-move", summary)
+                Diagnostic::error(Code::InvalidMove, summary)
                     .detail(detail)
                     .at(&block.span)
                     .help("Remove or correct one `moved` block.")
@@ -108,7 +108,7 @@ impl<'c> Rules<'c> {
             let lines: String = cycle()
                 .map(|rule| format!("\n  {} moves to {} ({})", rule.from.target, rule.to.target, rule.block.span))
                 .collect();
-            let error = Diagnostic::error("invalid-move", "Cyclic dependency in move statements")
+            let error = Diagnostic::error(Code::InvalidMove, "Cyclic dependency in move statements")
                 .detail(format!("These moves lead back to where they start:{lines}"))
                 .help("Remove the oldest of them.");
             diagnostics.push(error.or_at(cycle().next().map(|rule| &rule.block.span)));
@@ -244,7 +244,7 @@ impl Rule<'_> {
             resource.config.map(|block| &block.span)
         })?;
         Some(
-            Diagnostic::error("move-source-declared", "Moved object still exists")
+            Diagnostic::error(Code::MoveSourceDeclared, "Moved object still exists")
                 .detail(format!(
                     "This moves {from} to {}, but the configuration still declares {from}.",
                     self.to.target

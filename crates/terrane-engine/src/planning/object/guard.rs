@@ -1,6 +1,6 @@
 //! `prevent_destroy`.
 
-use terrane_base::{Diagnostic, Failed};
+use terrane_base::{Code, Diagnostic, Failed};
 
 use crate::walk::Subject;
 use crate::{Action, Change, Guards};
@@ -23,7 +23,7 @@ pub(in crate::planning) fn refuse_destroy(
         _ if forcing.is_empty() => "replace it".to_owned(),
         _ => format!("replace it, because of the change to {}", forcing.join(" and ")),
     };
-    let error = Diagnostic::error("prevent-destroy", "Instance cannot be destroyed")
+    let error = Diagnostic::error(Code::PreventDestroy, "Instance cannot be destroyed")
         .detail(format!("{} has `prevent_destroy`, but the plan would {plan}.", subject.addr))
         .label(guard, "set here")
         .help("Undo the change, leave the object out with -exclude, or remove `prevent_destroy` if it is meant to go.")

@@ -1,7 +1,7 @@
 //! Finding the object that an import names, and the imports that lead where they should not.
 
 use terrane_base::addr::InstanceKey;
-use terrane_base::{Diagnostic, Diagnostics, Failed};
+use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
 use terrane_provider::ImportTarget;
 
 use super::Job;
@@ -19,7 +19,7 @@ pub(super) fn read(client: &Client<'_>, request: &Request) -> Result<Prior, Fail
     let target = request.by.as_str().map_or(ImportTarget::Identity(&request.by), ImportTarget::Id);
     let span = request.block.as_ref().map(|block| &block.header);
     let missing = || {
-        let error = Diagnostic::error("import-missing", "Cannot import non-existent remote object")
+        let error = Diagnostic::error(Code::ImportMissing, "Cannot import non-existent remote object")
             .detail(format!("The provider found no {} for {}.", subject.type_name(), request.by))
             .help(
                 "Check the id, and the provider's region, account and endpoint. To create the object instead, remove \
@@ -81,7 +81,7 @@ fn can_generate(Job { subject, .. }: Job<'_, '_>) -> bool {
 }
 
 fn target_missing() -> Diagnostic {
-    Diagnostic::error("import-target-missing", "Configuration for import target does not exist")
+    Diagnostic::error(Code::ImportTargetMissing, "Configuration for import target does not exist")
 }
 
 fn undeclared(job: Job<'_, '_>, request: &Request) -> Diagnostic {

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use terrane_base::addr::InstanceKey;
-use terrane_base::{Diagnostic, Failed};
+use terrane_base::{Code, Diagnostic, Failed};
 use terrane_config::Removed;
 
 use super::refresh::{refreshed, store};
@@ -102,7 +102,7 @@ impl Removals {
         if let Some(peer) = *self.intended_peer.get_or_init(|| intended_peer(walk)) {
             return delete_if(peer == Peer::Terraform);
         }
-        let error = Diagnostic::error("removed-ambiguous", "The removed block must say whether to destroy")
+        let error = Diagnostic::error(Code::RemovedAmbiguous, "The removed block must say whether to destroy")
             .detail(
                 "Terraform would destroy the object and OpenTofu would leave it running, and neither the state nor \
                  the lock file shows which of them this was written for.",

@@ -9,7 +9,7 @@ mod requests;
 mod risks;
 mod warnings;
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_value::{Type, Value};
 
 use super::blocks::{BlockPlan, Update};
@@ -137,7 +137,7 @@ fn require_progress(walk: &Walk<'_>, continuation: &Continuation<'_>, plan: &Pla
     let own_cause = plan.deferred.iter().find(|deferred| !matches!(deferred.cause, Cause::Upstream { .. }));
     let Some(Deferred { block, cause, .. }) = own_cause.or(plan.deferred.first()) else { return };
     let why = cause.why_still();
-    let error = Diagnostic::error("no-progress", "No round can make progress")
+    let error = Diagnostic::error(Code::NoProgress, "No round can make progress")
         .detail(format!("{block} is deferred because {why}, and this round changes nothing that could help."))
         .help(format!("Make that value known at plan time. To see where it comes from:\n  terrane why {block}"));
     walk.note(error.or_at(walk.graph.block(block).and_then(|resource| resource.span())));

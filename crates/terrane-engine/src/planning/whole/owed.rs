@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use terrane_base::addr::{InstanceKey, ObjectAddr};
-use terrane_base::{Diagnostic, Failed};
+use terrane_base::{Code, Diagnostic, Failed};
 use terrane_state::Object;
 
 use super::holds::Needs;
@@ -79,7 +79,7 @@ fn is_triggered_while_deferred(planner: &Planner<'_>, resource: &ResourceNode<'_
 fn destroy_first(planner: &Planner<'_>, subject: &Subject<'_>, object: &Object) -> Result<Change, Failed> {
     let addr = subject.addr;
     if planner.walk.deferral(subject.resource.provider).is_some() {
-        let error = Diagnostic::error("risky-replacement", "Deferred object cannot be destroyed first")
+        let error = Diagnostic::error(Code::RiskyReplacement, "Deferred object cannot be destroyed first")
             .detail(format!("The provider of {addr} is itself deferred, so it cannot be used in this round."))
             .help(format!("Destroy it in a run of its own:\n  terrane destroy -target='{}'", addr.instance));
         return Err(subject.fail(error));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_base::addr::ObjectAddr;
-use terrane_base::{Diagnostic, listing};
+use terrane_base::{Code, Diagnostic, listing};
 use terrane_config::ProvisionerWhen;
 use terrane_value::Origins;
 
@@ -112,7 +112,7 @@ fn warning(skip: Skip, resource: &ResourceNode<'_>, objects: &[&ObjectAddr]) -> 
         ),
     };
     let list = listing(objects);
-    Diagnostic::warning("provisioner-skipped", "Destroy-time provisioner will be skipped")
+    Diagnostic::warning(Code::ProvisionerSkipped, "Destroy-time provisioner will be skipped")
         .detail(format!("The provisioner will not run for these, because {cause}:{list}"))
         .help(help)
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
-use terrane_base::Diagnostic;
 use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, Target};
+use terrane_base::{Code, Diagnostic};
 
 use crate::Plan;
 use crate::planning::planner::Planner;
@@ -16,7 +16,7 @@ pub(super) fn check_targets(planner: &Planner<'_>, plan: &Plan) {
     }
     let walk = planner.walk;
     walk.note(
-            Diagnostic::warning("targeting", "Resource targeting is in effect")
+            Diagnostic::warning(Code::Targeting, "Resource targeting is in effect")
                 .detail("With -target or -exclude, the plan may leave out changes that the configuration calls for.")
                 .help("Plan without them afterwards. Keys that are not known yet need neither: they are deferred to a later round."),
         );
@@ -36,7 +36,7 @@ pub(super) fn check_targets(planner: &Planner<'_>, plan: &Plan) {
         } else {
             format!("Plan without -target, or add:{flags}")
         };
-        let error = Diagnostic::error("move-not-targeted", "Moved resource instances excluded by targeting")
+        let error = Diagnostic::error(Code::MoveNotTargeted, "Moved resource instances excluded by targeting")
             .detail("Some instances have moved to new addresses, and a plan cannot record a move that it leaves out.");
         walk.note(error.help(help));
     }
@@ -73,7 +73,7 @@ fn warn_of_unmatched(planner: &Planner<'_>, plan: &Plan) {
             true => in_state.iter().map(ToString::to_string).collect(),
             false => declared.collect(),
         };
-        let warning = Diagnostic::warning("unknown-target", "Address matches nothing").detail(detail);
+        let warning = Diagnostic::warning(Code::UnknownTarget, "Address matches nothing").detail(detail);
         if !is_declared
             && let Some(meant) = terrane_base::nearest(&target.to_string(), &names)
             && let Some(error) = mistyped_exclusion(planner, plan, target, meant)
@@ -93,7 +93,7 @@ fn mistyped_exclusion(planner: &Planner<'_>, plan: &Plan, given: &Target, meant:
     let meant: Target = meant.parse().ok()?;
     let destroyed = plan.changes.iter().find(|it| it.action.destroys() && meant.touches(&it.addr.instance.block()))?;
     Some(
-        Diagnostic::error("unknown-target", "Address matches nothing")
+        Diagnostic::error(Code::UnknownTarget, "Address matches nothing")
             .detail(format!("-exclude={given} names nothing, and the plan would destroy {}.", destroyed.addr))
             .help(format!("Did you mean `{meant}`? If that is to be destroyed, leave this -exclude out.")),
     )
@@ -138,11 +138,11 @@ pub(super) fn check_replacements(planner: &Planner<'_>, plan: &mut Plan) {
             .find(|it| it.resource == addr.resource && it.module == addr.module);
         let warning = match siblings {
             Some(first) if addr.key.is_none() => {
-                Diagnostic::warning("replace-unmatched", "Incompletely-matched force-replace resource instance")
+                Diagnostic::warning(Code::ReplaceUnmatched, "Incompletely-matched force-replace resource instance")
                     .detail(format!("-replace={addr} names no instance, since the block has `count` or `for_each`."))
                     .help(format!("Name each instance with its key: -replace='{first}'"))
             }
-            _ => Diagnostic::warning("replace-unmatched", "Address matches nothing")
+            _ => Diagnostic::warning(Code::ReplaceUnmatched, "Address matches nothing")
                 .detail(format!("-replace={addr} names no instance in this plan, so it replaces nothing."))
                 .suggest(&addr.to_string(), plan.changes.iter().map(|change| change.addr.instance.to_string())),
         };

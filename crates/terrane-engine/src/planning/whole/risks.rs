@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::{BlockAddr, ModuleInstance, ObjectAddr};
+use terrane_base::{Code, Diagnostic};
 
 use super::holds::{Dependents, Needs, goes_first};
 use crate::planning::planner::Planner;
@@ -13,7 +13,7 @@ pub(super) fn refuse_early_destroys(planner: &Planner<'_>, plan: &Plan, dependen
     let early: BTreeSet<_> =
         plan.changes.iter().filter(|it| goes_first(it)).map(|it| it.addr.instance.block()).collect();
     for (block, users) in early.iter().filter_map(|block| Some((block, dependents.get(block)?))) {
-        let error = Diagnostic::error("risky-replacement", "Deferred object cannot be destroyed first")
+        let error = Diagnostic::error(Code::RiskyReplacement, "Deferred object cannot be destroyed first")
             .detail(format!("-replace would destroy {block} while other deferred objects still depend on it."))
             .help(format!("To destroy those first too, add:\n {}", replace_flags(planner, users)));
         planner.walk.note(error.about(block));
@@ -47,7 +47,7 @@ pub(super) fn refuse_destroys_beneath_guards(planner: &Planner<'_>, plan: &Plan,
         let mut objects = planner.stored.objects_of(node).filter(|(addr, _)| addr.deposed.is_none());
         let Some((change, guarded)) = objects.find_map(|(addr, _)| Some((beneath(&addr)?, addr))) else { continue };
         let needed = &change.addr.instance;
-        let error = Diagnostic::error("prevent-destroy", "Instance cannot be destroyed")
+        let error = Diagnostic::error(Code::PreventDestroy, "Instance cannot be destroyed")
             .detail(format!(
                 "{guarded} has `prevent_destroy` and depends on {needed}, which the plan would destroy. It is \
                      deferred, so only a later round could tell whether it would have to be replaced too."
@@ -95,10 +95,10 @@ pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependent
         );
         let lost_for_it = if unaccepted.is_empty() { None } else { destroyed_for.get(block) };
         let diagnostic = match lost_for_it {
-            None => Diagnostic::warning("risky-replacement", "Replacement under deferred objects")
+            None => Diagnostic::warning(Code::RiskyReplacement, "Replacement under deferred objects")
                 .detail(risk)
                 .help(dependents_first),
-            Some(others) => Diagnostic::error("risky-replacement", "Replacement may be blocked by deferred objects")
+            Some(others) => Diagnostic::error(Code::RiskyReplacement, "Replacement may be blocked by deferred objects")
                 .detail(format!(
                     "{risk} {} would be destroyed first for its sake, and would then stay destroyed.",
                     list(others)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_base::addr::ObjectAddr;
-use terrane_base::{Diagnostic, listing};
+use terrane_base::{Code, Diagnostic, listing};
 
 use crate::planning::blocks::Blocks;
 use crate::planning::continuation::Continuation;
@@ -31,7 +31,7 @@ pub(super) fn twins(walk: &Walk<'_>, command: Option<&ImportRequest>, plan: &Pla
         if *new == other || leaves {
             continue;
         }
-        let warning = Diagnostic::warning("already-managed", "Object is already managed")
+        let warning = Diagnostic::warning(Code::AlreadyManaged, "Object is already managed")
             .detail(format!(
                 "{new} is imported with the same id as {other}. If they are one object, destroying either destroys both."
             ))
@@ -55,7 +55,7 @@ pub(super) fn repeats(walk: &Walk<'_>, blocks: &Blocks, options: &PlanOptions, c
     left_out.sort();
     let list = listing(&left_out);
     walk.note(
-        Diagnostic::warning("done-once", "Changes that this run has made are not made again")
+        Diagnostic::warning(Code::DoneOnce, "Changes that this run has made are not made again")
             .detail(format!("An earlier round has acted on these, and nothing about them has changed since:{list}"))
             .help("To begin a new run, which makes them again, add -restart."),
     );
@@ -70,9 +70,10 @@ pub(super) fn forgetting(walk: &Walk<'_>, blocks: &Blocks, plan: &Plan) {
                 continue;
             }
             let addr = &resource.addr;
-            let warning = Diagnostic::warning("destroying-removed", "Objects that were to be kept will be destroyed")
-                .detail(format!("{addr} is still in the state, so a destroy takes it despite `destroy = false`."))
-                .help("To keep it, leave out -classic, or apply the `removed` block first.");
+            let warning =
+                Diagnostic::warning(Code::DestroyingRemoved, "Objects that were to be kept will be destroyed")
+                    .detail(format!("{addr} is still in the state, so a destroy takes it despite `destroy = false`."))
+                    .help("To keep it, leave out -classic, or apply the `removed` block first.");
             walk.note(warning.at(&removed.span));
         }
     }
@@ -80,7 +81,7 @@ pub(super) fn forgetting(walk: &Walk<'_>, blocks: &Blocks, plan: &Plan) {
     let list: String = forgotten.map(|change| format!("\n  {}", change.addr)).collect();
     if !list.is_empty() {
         walk.note(
-            Diagnostic::warning("forgetting", "Some objects will no longer be managed")
+            Diagnostic::warning(Code::Forgetting, "Some objects will no longer be managed")
                 .detail(format!("Applying this plan takes these out of the state, and leaves them running:{list}"))
                 .help("To manage one again, import it."),
         );

@@ -1,6 +1,6 @@
 //! From the value of a `count`, `for_each` or `enabled` to keys, or to what is wrong with it.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_syntax::Expr;
 use terrane_value::{Kind, Type, Value, convert};
 
@@ -96,19 +96,19 @@ impl Argument<'_> {
     }
 
     pub fn invalid(&self, fault: &str) -> Diagnostic {
-        Diagnostic::error("invalid-keys", format!("Invalid {} argument", self.name))
+        Diagnostic::error(Code::InvalidKeys, format!("Invalid {} argument", self.name))
             .detail(format!("The value of `{}` {fault}.", self.name))
             .at(self.expr.span())
     }
 
     fn wrong_type(&self, wanted: &str) -> Diagnostic {
         let mut error = self.invalid(&format!("must be {wanted}, but its type is {}", self.value.ty().friendly_name()));
-        error.code = "count-type";
+        error.code = Code::CountType;
         error
     }
 
     pub fn too_many(&self) -> Diagnostic {
-        Diagnostic::error("too-many-instances", "Too many instances")
+        Diagnostic::error(Code::TooManyInstances, "Too many instances")
             .detail(format!(
                 "This `{}` takes the configuration past the limit of {MAX_INSTANCES} instances.",
                 self.name

@@ -120,7 +120,7 @@ fn an_unusable_answer_to_an_apply_is_never_taken_for_no_object() {
     for message in [vec![0xff; 9], Vec::new(), wrong_type.encode_to_vec()] {
         let reply = create(&answering("ApplyResourceChange", message));
         assert!(reply.value.is_none());
-        assert_eq!(reply.into_result().unwrap_err().code, "provider-reply");
+        assert_eq!(reply.into_result().unwrap_err().code.as_str(), "provider-reply");
     }
     let refusing = Fake::new(IDLE, |method, _| (method == "ApplyResourceChange").then_some(Respond::Status(2)));
     assert_eq!(create(&refusing).into_result().unwrap_err().summary, "Plugin error");
@@ -142,7 +142,7 @@ fn an_empty_answer_means_gone_from_a_read_and_is_refused_from_an_upgrade() {
     let provider = fake.plugin.providers().start(&fake.plugin.source).unwrap();
     assert!(now(provider.read("fake_thing", &Object::new(thing()), None)).value.is_null());
     let upgraded = provider.upgrade_state("fake_thing", 1, Stored::Json("{}"));
-    assert_eq!(upgraded.into_result().unwrap_err().code, "provider-reply");
+    assert_eq!(upgraded.into_result().unwrap_err().code.as_str(), "provider-reply");
 }
 
 #[test]
@@ -167,7 +167,11 @@ fn upgrades_drop_undeclared_attributes_only_at_the_current_version() {
     let provider = fake.plugin.providers().start(&fake.plugin.source).unwrap();
     let stored = r#"{"name":"a","old":1}"#;
     let codes = [0, 1, 2].map(|version| {
-        provider.upgrade_state("fake_thing", version, Stored::Json(stored)).into_result().err().map(|error| error.code)
+        provider
+            .upgrade_state("fake_thing", version, Stored::Json(stored))
+            .into_result()
+            .err()
+            .map(|error| error.code.as_str())
     });
     assert_eq!(codes, [None, None, Some("state-newer-than-provider")]);
     let sent = fake
@@ -226,7 +230,7 @@ fn a_cache_entry_of_format_1_opens_and_its_types_decode_one_by_one() {
     fs::copy(fixture("schema-cache.v1"), entry).unwrap();
     let schema = plugin.providers().schema(&plugin.source).unwrap();
     assert_eq!(schema.resource(Managed, "fake_thing").unwrap().block.ty(), thing().ty());
-    assert_eq!(schema.resource(Managed, "fake_garbled").unwrap_err().code, "provider-schema");
+    assert_eq!(schema.resource(Managed, "fake_garbled").unwrap_err().code.as_str(), "provider-schema");
     assert_eq!(schema.resource(Managed, "fake_thign").unwrap_err().help, ["Did you mean `fake_thing`?"]);
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use terrane_analysis::{Lookup, Obstacle, Searched};
 use terrane_base::addr::{BlockAddr, InstanceAddr, Resource};
-use terrane_base::{Diagnostic, Diagnostics, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Span};
 use terrane_config::Config;
 use terrane_engine::{Effort, Engine};
 
@@ -76,7 +76,7 @@ pub fn cycle(bench: &Workbench<'_>, environment: &Environment) -> Result<Proposa
     let mut proposal = bench.prove(trial)?;
     if environment.has_other_workspaces {
         proposal.notes.push(
-            Diagnostic::warning("fix-other-workspaces", "Other workspaces need imports of their own")
+            Diagnostic::warning(Code::FixOtherWorkspaces, "Other workspaces need imports of their own")
                 .detail("Their rules exist under other ids, and an apply there would try to create them again.")
                 .help("In each of them, run:\n  terrane adopt -write"),
         );
@@ -168,7 +168,7 @@ fn extract_rules(
 
 fn loops(engine: &Engine) -> Vec<Diagnostic> {
     let errors = engine.dependencies().err().unwrap_or_default();
-    errors.into_iter().filter(|error| matches!(error.code, "cycle" | "self-reference")).collect()
+    errors.into_iter().filter(|error| matches!(error.code, Code::Cycle | Code::SelfReference)).collect()
 }
 
 fn other_loops(loops: Vec<Diagnostic>) -> Diagnostics {

@@ -9,7 +9,7 @@ mod workspaces;
 use std::collections::{BTreeSet, HashMap};
 
 use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey};
-use terrane_base::{Diagnostic, Diagnostics, Name, quote};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, quote};
 use terrane_config::Config;
 use terrane_engine::{Change, Plan};
 use terrane_state::State;
@@ -125,7 +125,7 @@ impl Moving<'_> {
         }
         if matches!(self.placing, Placing::InState) && !trial.rewrite.is_empty() {
             proposal.notes.push(
-                Diagnostic::warning("fix-in-state", "Other states need the same moves")
+                Diagnostic::warning(Code::FixInState, "Other states need the same moves")
                     .detail("The code changes, and no `moved` block goes with it.")
                     .help("In each other state that uses this code, before its next apply:\n  terrane fix moves -in-state -write"),
             );

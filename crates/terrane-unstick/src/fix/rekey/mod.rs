@@ -15,7 +15,7 @@ pub use for_each::for_each;
 pub use keys::keys;
 use terrane_analysis::{ModuleView, ObjectChooser};
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance};
-use terrane_base::{Diagnostic, Diagnostics, Name, SourceFile};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, SourceFile};
 use terrane_engine::{Action, Change, Engine, Plan};
 use terrane_syntax::parse_expression;
 use terrane_value::Value;
@@ -164,7 +164,7 @@ impl<'a> Rekeying<'a> {
             return Ok(None);
         }
         Ok(Some(
-            Diagnostic::warning("fix-outputs", "Outputs change with the keys")
+            Diagnostic::warning(Code::FixOutputs, "Outputs change with the keys")
                 .detail(format!("These show the keys, or follow their order:{lines}"))
                 .help("Check what reads them before you apply."),
         ))

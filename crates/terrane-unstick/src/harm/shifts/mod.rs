@@ -18,7 +18,7 @@ pub(super) mod provisioners;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleStep};
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Config, Repetition, ResourceBlock};
 use terrane_engine::{Action, Change, Draft, Engine, Move, Plan, PlanOptions, Planned, given_name};
 use terrane_state::State;
@@ -204,15 +204,18 @@ impl Shifts {
         let mut notices = Diagnostics::new();
         for ((owner, span), moves) in moved {
             let lines = moves.iter().map(|(from, to)| format!("{from} moves to {to}"));
-            let notice = Diagnostic::warning("only-shifted", "Objects are moved, because only their position changed")
-                .detail(format!(
-                    "The instances of {owner} are told apart by position, and their list has shifted. This plan keeps \
+            let notice = Diagnostic::warning(
+                Code::OnlyShifted,
+                "Objects are moved, because only their position changed",
+            )
+            .detail(format!(
+                "The instances of {owner} are told apart by position, and their list has shifted. This plan keeps \
                      them, where Terraform and OpenTofu would change or replace them:{}",
-                    listed(lines)
-                ))
-                .at(span)
-                .help(format!("To key them by what they are:\n  terrane fix for-each {owner}"))
-                .about(owner);
+                listed(lines)
+            ))
+            .at(span)
+            .help(format!("To key them by what they are:\n  terrane fix for-each {owner}"))
+            .about(owner);
             notices.push(notice);
         }
         notices

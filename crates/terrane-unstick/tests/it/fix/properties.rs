@@ -177,7 +177,7 @@ fn outcome(seed: u64, are_distinct: bool) -> Outcome {
     let proposal = match moves(&edited, &state, rng.u8(..4) == 0) {
         Ok(proposal) => proposal,
         Err(errors) => {
-            assert!(!are_distinct && errors.iter().all(|it| it.code == "fix-declined"), "{story}{errors}");
+            assert!(!are_distinct && errors.iter().all(|it| it.code.as_str() == "fix-declined"), "{story}{errors}");
             return Outcome::Declined;
         }
     };
@@ -195,7 +195,7 @@ fn outcome(seed: u64, are_distinct: bool) -> Outcome {
     if changes.iter().all(|it| it.action == Action::NoOp) {
         return if proposal.is_empty() { Outcome::NothingNeeded } else { Outcome::Moved };
     }
-    assert!(!are_distinct && proposal.notes.iter().any(|it| it.code == "fix-declined"), "{story}");
+    assert!(!are_distinct && proposal.notes.iter().any(|it| it.code.as_str() == "fix-declined"), "{story}");
     Outcome::PartlyDeclined
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use tempfile::TempDir;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_unstick::rewrite::{FileChange, Rewrite};
 
 /// It changes `a.tf` and `c.tf`, and adds `b.tf`.
@@ -47,6 +47,6 @@ fn a_file_that_changed_or_appeared_since_it_was_read_stops_them_all() {
 #[test]
 fn they_are_put_back_if_the_state_cannot_be_saved() {
     let (folder, rewrite) = rewrite();
-    rewrite.save_with(|| Err(Diagnostic::error("store", "The store is gone"))).unwrap_err();
+    rewrite.save_with(|| Err(Diagnostic::error(Code::Internal, "The store is gone"))).unwrap_err();
     assert_eq!(contents(&folder), "a.tf=old c.tf=old");
 }

@@ -9,7 +9,7 @@ use std::io::IsTerminal;
 use rustyline::error::ReadlineError;
 use rustyline::history::MemHistory;
 use rustyline::{CompletionType, Editor};
-use terrane_base::{Diagnostic, Diagnostics, SourceFile};
+use terrane_base::{Code, Diagnostic, Diagnostics, SourceFile};
 use terrane_config::Module;
 use terrane_engine::{Evaluation, PlanOptions, Planned, RootScope};
 use terrane_project::Project;
@@ -132,5 +132,5 @@ fn evaluate(values: &RootScope<'_>, text: &str) -> Result<(Value, Diagnostics), 
 }
 
 fn unreadable(cause: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("console-input", "Failed to read the console's input").detail(format!("{cause}."))
+    Diagnostic::error(Code::ConsoleInput, "Failed to read the console's input").detail(format!("{cause}."))
 }

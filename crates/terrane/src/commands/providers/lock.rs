@@ -1,7 +1,7 @@
 //! `terrane providers lock`.
 
-use terrane_base::Diagnostic;
 use terrane_base::addr::ProviderSource;
+use terrane_base::{Code, Diagnostic};
 use terrane_install::{LOCK_FILE, MethodKind, ProviderInstaller, Requirements};
 use terrane_project::install;
 
@@ -36,7 +36,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
         (Some(dir), None) => MethodKind::FilesystemMirror(dir.into()),
         (None, Some(url)) => MethodKind::NetworkMirror(url.to_owned()),
         (Some(_), Some(_)) => {
-            let error = Diagnostic::error("lock-flags", "Invalid installation method options");
+            let error = Diagnostic::error(Code::LockFlags, "Invalid installation method options");
             return Err(error.detail("Only one of -fs-mirror and -net-mirror can be given.").into());
         }
     };
@@ -63,7 +63,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
 
 fn named(text: &str, registry: &str, needed: &Requirements) -> Result<ProviderSource, Diagnostic> {
     ProviderSource::parse(text, registry).ok().filter(|source| needed.contains_key(source)).ok_or_else(|| {
-        Diagnostic::error("provider-not-needed", "Invalid provider argument")
+        Diagnostic::error(Code::ProviderNotNeeded, "Invalid provider argument")
             .detail(format!("The configuration needs no provider {text:?}."))
             .suggest(text, needed.keys().map(ProviderSource::short))
             .help("To see those that it needs:\n  terrane providers")

@@ -1,6 +1,6 @@
 //! `terrane providers schema`.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_project::Project;
 
 use crate::cli::{Command, Context, Exit, Handler, Outcome, declare_flags, flags};
@@ -23,7 +23,7 @@ declare_flags! {
 
 fn run(cx: &Context, flags: &Flags) -> Outcome {
     if !flags.json {
-        let error = Diagnostic::error("json-required", "The -json flag is required");
+        let error = Diagnostic::error(Code::JsonRequired, "The -json flag is required");
         return Err(error
             .detail("Schemas are printed only as JSON.")
             .help("Run:\n  terrane providers schema -json")

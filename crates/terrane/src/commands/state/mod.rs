@@ -14,8 +14,8 @@ pub mod show;
 use std::str::FromStr;
 
 use terrane_backend::Workspace;
-use terrane_base::Diagnostic;
 use terrane_base::addr::AddrError;
+use terrane_base::{Code, Diagnostic};
 use terrane_project::backend::{Locked, StateFiles};
 use terrane_state::{Recorder, State};
 
@@ -32,18 +32,18 @@ fn edited_files(state: &flags::StateFile, backup: &Option<String>) -> StateFiles
 }
 
 pub fn address<T: FromStr<Err = AddrError>>(text: &str) -> Result<T, Diagnostic> {
-    text.parse().map_err(|error| Diagnostic::error("invalid-address", "Invalid address").detail(format!("{error}.")))
+    text.parse().map_err(|error| Diagnostic::error(Code::InvalidAddress, "Invalid address").detail(format!("{error}.")))
 }
 
 pub fn no_state() -> Diagnostic {
-    Diagnostic::error("no-state", "No state file was found")
+    Diagnostic::error(Code::NoState, "No state file was found")
         .detail("Nothing has been applied in this directory and workspace.")
         .help("Run the command where the configuration was applied, or name a state file with -state=FILE.")
 }
 
 /// The error for an address that selects nothing.
 pub fn not_in_state(summary: &str, given: &str, state: &State) -> Diagnostic {
-    let error = Diagnostic::error("not-in-state", summary).detail(format!("The state holds nothing at {given}."));
+    let error = Diagnostic::error(Code::NotInState, summary).detail(format!("The state holds nothing at {given}."));
     let stored = || state.instances().map(|(addr, _)| addr.to_string());
     let error = match stored().find(|addr| addr.strip_prefix(given).is_some_and(|rest| rest.starts_with('['))) {
         Some(keyed) => error.help(format!("Name one instance with its key, such as '{keyed}'.")),
@@ -82,7 +82,7 @@ pub fn read_file(path: &str, workspace: &Workspace) -> Result<State, Diagnostic>
         _ => std::fs::read(path),
     };
     let bytes = read.map_err(|error| {
-        Diagnostic::error("unreadable-state", "Cannot read the state file").detail(format!("{path}: {error}."))
+        Diagnostic::error(Code::UnreadableState, "Cannot read the state file").detail(format!("{path}: {error}."))
     })?;
     let place = if path == "-" { "Standard input" } else { path };
     match terrane_state::file::decode(&bytes, place) {
@@ -100,7 +100,7 @@ fn snapshot(workspace: &Workspace, serial: u64) -> Result<State, Diagnostic> {
             return Ok(state);
         }
     }
-    Err(Diagnostic::error("no-snapshot", "No such snapshot")
+    Err(Diagnostic::error(Code::NoSnapshot, "No such snapshot")
         .detail(format!("The history of {} has no readable snapshot with serial {serial}.", workspace.store.place()))
         .help("To see what it has:\n  terrane state history"))
 }

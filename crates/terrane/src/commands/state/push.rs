@@ -1,6 +1,6 @@
 //! `terrane state push`.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_project::backend::{EditOptions, StateFiles};
 use terrane_state::{Action, Recorder, State};
 
@@ -34,7 +34,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
     if !flags.force
         && let Some(cause) = objection(&pushed, &locked.state())
     {
-        return Err(Diagnostic::error("state-push", "Failed to write state")
+        return Err(Diagnostic::error(Code::StatePush, "Failed to write state")
             .detail(cause)
             .help(format!("To see what would change:\n  terrane state diff {}", cx.args.operands[0]))
             .help("To store it all the same, add -force.")

@@ -1,7 +1,7 @@
 //! `terrane state replace-provider`.
 
 use terrane_base::addr::{OPENTOFU_REGISTRY, ProviderConfigAddr, ProviderSource};
-use terrane_base::{Diagnostic, plural};
+use terrane_base::{Code, Diagnostic, plural};
 use terrane_project::backend::EditOptions;
 
 use super::{AUTO_APPROVE, BACKUP, edited_files, existing, store};
@@ -35,7 +35,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
     let public = state.resources().map(|(_, resource)| &resource.provider.source).find(|source| source.is_public());
     let source = |text: &str| {
         ProviderSource::parse(text, public.map_or(OPENTOFU_REGISTRY, |source| &source.host)).map_err(|error| {
-            Diagnostic::error("invalid-provider", "Invalid provider source").detail(format!("{error}."))
+            Diagnostic::error(Code::InvalidProvider, "Invalid provider source").detail(format!("{error}."))
         })
     };
     let (from, to) = (source(&cx.args.operands[0])?, source(&cx.args.operands[1])?);

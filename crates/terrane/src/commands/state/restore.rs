@@ -1,7 +1,7 @@
 //! `terrane state restore`.
 
 use serde_json::json;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_project::backend::EditOptions;
 use terrane_state::diff::{self, Change, Difference};
 use terrane_state::{Notes, Recorder};
@@ -34,7 +34,7 @@ declare_flags! {
 
 fn run(cx: &Context, flags: &Flags) -> Outcome {
     let serial = cx.args.operands[0].parse().map_err(|_| {
-        Diagnostic::error("invalid-serial", "Invalid serial")
+        Diagnostic::error(Code::InvalidSerial, "Invalid serial")
             .detail("A serial is a whole number, as `terrane state history` lists them.")
             .help("To store a file, use `terrane state push`.")
     })?;

@@ -1,6 +1,6 @@
 //! `terrane state rm`.
 
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_project::backend::EditOptions;
 
 use super::{BACKUP, DRY_RUN, address, edited_files, existing, not_in_state, store};
@@ -56,7 +56,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
         return Ok(Exit::Success);
     }
     if only_doubts && doubts == 0 {
-        return Err(Diagnostic::error("no-doubt", "Nothing is in doubt there")
+        return Err(Diagnostic::error(Code::NoDoubt, "Nothing is in doubt there")
             .detail(format!("No operation on {} is in doubt.", cx.args.operands.join(" or ")))
             .help("To list those that are:\n  terrane doctor")
             .into());

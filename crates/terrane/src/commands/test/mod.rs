@@ -6,7 +6,7 @@ mod states;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use terrane_base::{Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_config::{Suite, TestFile, TestRun, TestStep, Variable, join_path};
 use terrane_engine::{Engine, Input};
 use terrane_project::{Project, TestVariables};
@@ -109,7 +109,7 @@ fn test(cx: &Context, flags: &Flags, view: &Arc<dyn TestView>) -> Outcome {
     view.end(&reports, status);
     if let Some(path) = flags.junit_xml.as_deref() {
         std::fs::write(path, view::junit(&reports)).map_err(|error| {
-            Diagnostic::error("junit-unwritten", "Failed to write the JUnit report")
+            Diagnostic::error(Code::JunitUnwritten, "Failed to write the JUnit report")
                 .detail(format!("{path} cannot be written: {error}."))
                 .help("Give -junit-xml a file in a directory that exists.")
         })?;
@@ -122,13 +122,13 @@ fn finish(tester: &Tester<'_>, host: &TestHost<'_>, suite: &Suite, path: &str) -
     let state = host.states.resume(path)?;
     let origin = Origin::read(&state)?;
     let file = suite.files.iter().find(|file| file.path == origin.file).ok_or_else(|| {
-        Diagnostic::error("test-changed", "The test file is missing")
+        Diagnostic::error(Code::TestChanged, "The test file is missing")
             .detail(format!("The state was left by {}, which is not among the test files.", origin.file))
             .help("Put the file back, or give the -test-directory that the test had.")
     })?;
     let doubtful: String = state.notes.in_doubt.keys().map(|addr| format!("\n  {addr}")).collect();
     if !doubtful.is_empty() {
-        let warning = Diagnostic::warning("in-doubt", "Objects may exist that the state does not track")
+        let warning = Diagnostic::warning(Code::InDoubt, "Objects may exist that the state does not track")
             .detail(format!("The test ended while it was creating these:{doubtful}"))
             .help("Look for each, and destroy it by hand if it exists.");
         host.view.diagnostics(None, &[warning]);
@@ -146,7 +146,7 @@ fn override_during(flags: &Flags) -> Result<Option<TestStep>, Diagnostic> {
         None => Ok(None),
         Some("plan") => Ok(Some(TestStep::Plan)),
         Some("apply") => Ok(Some(TestStep::Apply)),
-        Some(_) => Err(Diagnostic::error("invalid-flag-value", "Invalid -override-during option")
+        Some(_) => Err(Diagnostic::error(Code::InvalidFlagValue, "Invalid -override-during option")
             .detail("It takes `plan` or `apply`.")),
     }
 }
@@ -155,7 +155,7 @@ fn chosen<'a>(filters: &[String], suite: &'a Suite, warnings: &mut Diagnostics) 
     let wanted: Vec<_> = filters.iter().map(|path| join_path(".", path)).collect();
     let paths = || suite.files.iter().map(|file| &file.path);
     warnings.extend(wanted.iter().filter(|wanted| paths().all(|path| path != *wanted)).map(|wanted| {
-        Diagnostic::warning("unknown-test-file", "Unknown test file")
+        Diagnostic::warning(Code::UnknownTestFile, "Unknown test file")
             .detail(format!("-filter names {wanted}, which is not among the test files."))
             .suggest(wanted, paths())
             .help("Give the path from the root module's directory, as in -filter=tests/main.tftest.hcl.")

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use terrane_backend::{Directory, SideFiles, write_private};
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::encryption::Encryption;
 use terrane_state::journal::{self, Journal, Position};
 use terrane_state::{Record, State};
@@ -82,7 +82,7 @@ impl StateFile {
 pub fn failed(action: &str, path: &Path) -> impl FnOnce(std::io::Error) -> Diagnostic + use<> {
     let what = format!("terrane could not {action} {}", path.display());
     move |error| {
-        Diagnostic::error("test-state-file", "Cannot use a test's state file")
+        Diagnostic::error(Code::TestStateFile, "Cannot use a test's state file")
             .detail(format!("{what}: {error}."))
             .help("Check the path and its permissions. TF_DATA_DIR sets where a running test keeps its states.")
     }

@@ -8,7 +8,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use terrane_base::Diagnostic;
+use terrane_base::{Code, Diagnostic};
 use terrane_state::encryption::Encryption;
 use terrane_state::{Record, State};
 
@@ -127,7 +127,7 @@ impl TestStates {
             return None;
         }
         Some(
-            Diagnostic::warning("test-killed", "An earlier test left objects behind")
+            Diagnostic::warning(Code::TestKilled, "An earlier test left objects behind")
                 .detail("It was ended before it could destroy what it had made.")
                 .help(format!("Destroy them:{commands}")),
         )

@@ -16,7 +16,7 @@ pub fn to_json(diagnostic: &Diagnostic) -> Value {
         "severity": if diagnostic.is_error() { "error" } else { "warning" },
         "summary": SECRETS.hide(&diagnostic.summary),
         "detail": SECRETS.hide(&paragraphs.map(String::as_str).collect::<Vec<_>>().join("\n\n")),
-        "code": diagnostic.code,
+        "code": diagnostic.code.as_str(),
     });
     if let Some(address) = &diagnostic.address {
         entry["address"] = json!(SECRETS.hide(address));

@@ -1,4 +1,4 @@
-use terrane_base::SourceFile;
+use terrane_base::{Code, SourceFile};
 
 use super::*;
 
@@ -13,7 +13,7 @@ fn plain(diagnostics: &[Diagnostic]) -> String {
 
 fn bad_count() -> Diagnostic {
     let count = span_of("main.tf", "resource \"a\" \"b\" {\r\n  count = var.n\r\n}\r\n", "var.n");
-    Diagnostic::error("count-type", "Invalid count argument")
+    Diagnostic::error(Code::CountType, "Invalid count argument")
         .at(&count)
         .label(&count, "a list")
         .label(&span_of("variables.tf", "variable \"n\" {}\n", "\"n\""), "declared here")
@@ -63,7 +63,7 @@ fn json_has_the_peers_fields() {
 fn only_code_is_quoted() {
     for name in ["prod.tfvars", "secrets.json", "<value for var.password>", "s3.tfbackend"] {
         let span = span_of(name, "password = \"hunter2\" oops\n", "oops");
-        let error = Diagnostic::error("syntax", "Bad").at(&span).label(&span, "here");
+        let error = Diagnostic::error(Code::Syntax, "Bad").at(&span).label(&span, "here");
         let text = plain(std::slice::from_ref(&error));
         assert!(text.contains(&format!("{name}:1")) && text.contains("here"), "{text}");
         assert!(!text.contains("hunter2") && !to_json(&error).to_string().contains("hunter2"));
@@ -81,7 +81,8 @@ fn literals_that_are_declared_secret_are_starred() {
         ("a.tf", "terraform {\n encryption {\n key_provider \"pbkdf2\" \"here\" { passphrase = \"hunter2\" }\n}\n}\n"),
     ];
     for (name, text) in files {
-        let error = Diagnostic::error("x", "Bad").at(&span_of(name, text, "here").to(&span_of(name, text, "hunter2")));
+        let error = Diagnostic::error(Code::Internal, "Bad")
+            .at(&span_of(name, text, "here").to(&span_of(name, text, "hunter2")));
         let shown = plain(std::slice::from_ref(&error)) + &to_json(&error).to_string();
         assert!(shown.contains("*******") && !shown.contains("hunter2"), "{shown}");
     }
@@ -102,7 +103,8 @@ fn one_fault_in_many_instances_is_read_once() {
 
 #[test]
 fn compact_warnings_give_summaries() {
-    let warning = |part| Diagnostic::warning("old", "Deprecated").at(&span_of("a.tf", "x\ny\n", part)).detail("Old.");
+    let warning =
+        |part| Diagnostic::warning(Code::Internal, "Deprecated").at(&span_of("a.tf", "x\ny\n", part)).detail("Old.");
     let text = render(&[warning("x"), warning("y")], &DiagnosticStyle { color: false, compact_warnings: true });
     assert!(text.starts_with("\nWarnings:\n\n- Deprecated\n  on a.tf line 1 (and 1 more)\n") && !text.contains("Old."));
 }
@@ -111,7 +113,8 @@ fn compact_warnings_give_summaries() {
 fn no_field_can_drive_the_terminal() {
     let evil = "\x1b[2J\u{9b}\r\x07";
     let span = span_of(&format!("{evil}.tf"), &format!("a = \"{evil}\" # é"), "a");
-    let error = Diagnostic::error("x", evil).at(&span).label(&span, evil).value(evil, evil).detail(evil).help(evil);
+    let error =
+        Diagnostic::error(Code::Internal, evil).at(&span).label(&span, evil).value(evil, evil).detail(evil).help(evil);
     let text = plain(&[error.about(evil)]);
     assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
 }
@@ -121,12 +124,13 @@ fn any_span_can_be_shown() {
     let file = SourceFile::new("a.tf", format!("\u{feff}é\t=\r\n\n{}日本", "x".repeat(150)));
     let edges = || (0..14).chain(file.text().len() - 7..=file.text().len());
     for (start, end) in edges().flat_map(|start| edges().map(move |end| (start, end))) {
-        let error = Diagnostic::error("x", "Bad").at(&Span::new(&file, start..end));
+        let error = Diagnostic::error(Code::Internal, "Bad").at(&Span::new(&file, start..end));
         assert!(to_json(&error)["range"].is_object());
         assert!(plain(&[error]).contains("a.tf:"));
     }
     assert!(
-        plain(&[Diagnostic::error("x", "Bad").at(&Span::new(&SourceFile::new("a.tf", ""), 0..0))]).contains("a.tf")
+        plain(&[Diagnostic::error(Code::Internal, "Bad").at(&Span::new(&SourceFile::new("a.tf", ""), 0..0))])
+            .contains("a.tf")
     );
 }
 
@@ -140,7 +144,7 @@ fn secret_literals_of_a_json_file_are_starred_even_if_it_does_not_parse() {
     ] {
         for end in ["}", ",,"] {
             let text = format!(r#"{{{secret}, "output": "shown"{end}"#);
-            let shown = plain(&[Diagnostic::error("a", "A").at(&span_of("main.tf.json", &text, "output"))]);
+            let shown = plain(&[Diagnostic::error(Code::Internal, "A").at(&span_of("main.tf.json", &text, "output"))]);
             assert!(shown.contains("\"shown\"") && shown.contains("***") && !shown.contains("MARKER"), "{shown}");
         }
     }

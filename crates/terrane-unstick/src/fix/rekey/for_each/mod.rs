@@ -14,7 +14,7 @@ use keying::{Keying, keyings};
 use positions::positions;
 use references::Rewriter;
 use terrane_base::addr::{InstanceAddr, InstanceKey, Target};
-use terrane_base::{Diagnostic, Diagnostics, quote};
+use terrane_base::{Code, Diagnostic, Diagnostics, quote};
 use terrane_config::Repetition;
 use terrane_engine::{Action, Change, Reason};
 use terrane_syntax::Expr;
@@ -204,7 +204,7 @@ fn convert(
         let lines = listed(plan.changes.iter().filter(|it| it.action.is_replace()).map(fate));
         if !lines.is_empty() {
             notes.push(
-                Diagnostic::warning("fix-still-replaced", "Other objects are still replaced")
+                Diagnostic::warning(Code::FixStillReplaced, "Other objects are still replaced")
                     .detail(format!("With or without the fix, a plan would do this:{lines}"))
                     .help("If they pick these instances by position, key them in the same way before you apply."),
             );
@@ -213,7 +213,7 @@ fn convert(
         notes.extend(rekeying.check_unchanged(plan)?);
     }
     notes.extend(positional.map(|span| {
-        Diagnostic::warning("fix-positional", "A value still comes from the position")
+        Diagnostic::warning(Code::FixPositional, "A value still comes from the position")
             .detail("`count.index` is used here for more than picking the element, so this value still shifts with the list.")
             .at(&span)
             .help("Put it in the list's elements, and use `each.value`.")

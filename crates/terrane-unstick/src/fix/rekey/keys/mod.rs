@@ -10,7 +10,7 @@ use std::collections::HashSet;
 
 use candidates::{Candidate, Source, candidates, unwrapped};
 use terrane_base::addr::{InstanceKey, Target};
-use terrane_base::{Diagnostic, Diagnostics, Span, quote};
+use terrane_base::{Code, Diagnostic, Diagnostics, Span, quote};
 use terrane_config::{Config, Module, Repetition};
 use terrane_engine::Change;
 use terrane_eval::references;
@@ -58,7 +58,7 @@ pub fn keys(bench: &Workbench<'_>, target: &Target, placing: Placing<'_>) -> Res
     let mut notes: Diagnostics = rekeying.check_unchanged(&moved.trial.plan)?.into_iter().collect();
     if let Source::Position = candidate.source {
         notes.push(
-            Diagnostic::warning("fix-positional", "The new keys are positions")
+            Diagnostic::warning(Code::FixPositional, "The new keys are positions")
                 .detail("Nothing else about the elements is known in a new environment. Removing one shifts all that follow it.")
                 .at(expr.span())
                 .help("If you can, make the collection a map with names of your own as its keys."),
