@@ -53,6 +53,7 @@ pub fn repairs(bench: &Workbench<'_>) -> Result<Proposal, Diagnostics> {
         engine = Engine { config: Arc::new(rewrite.load(&bench.engine.config)?), ..engine };
     }
     let proposal = if rewrite.is_empty() { Proposal::default() } else { bench.prove(bench.trial(rewrite)?)? };
+    notes.extend(proposal.notes);
     Ok(Proposal { notes, ..proposal })
 }
 

@@ -6,7 +6,7 @@
 
 mod candidates;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use candidates::{Candidate, Source, candidates, unwrapped};
 use terrane_base::addr::{InstanceKey, Target};
@@ -171,8 +171,9 @@ fn key_map(scopes: &ModuleScopes<'_>, candidate: &Candidate, for_each: &Expr) ->
             }
         }
     }
-    let old_collections = scopes.values(for_each.span().text());
-    for ((_, old), (_, new)) in old_collections.iter().zip(&pairs_by_module) {
+    let old_by_module: HashMap<_, _> = scopes.values(for_each.span().text()).into_iter().collect();
+    for (module, new) in &pairs_by_module {
+        let Some(old) = old_by_module.get(module) else { continue };
         if old.is_wholly_known() && new.is_wholly_known() && old.children().len() != new.children().len() {
             return Err(
                 "Elements that are now left out, as empty or repeated, would get instances of their own.".to_owned()
