@@ -52,8 +52,8 @@ impl<'a> Continuation<'a> {
 
     pub fn timestamp(&self) -> String {
         match self.run {
-            Some(run) if !run.timestamp.is_empty() => run.timestamp.clone(),
-            _ => format!("{:.0}", jiff::Timestamp::now()),
+            Some(run) => run.timestamp.clone(),
+            None => format!("{:.0}", jiff::Timestamp::now()),
         }
     }
 
