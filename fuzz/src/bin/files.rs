@@ -6,6 +6,7 @@ use std::sync::Arc;
 use libfuzzer_sys::{Corpus, fuzz_target};
 use terrane_base::{Diagnostics, SourceFile};
 use terrane_config::Config;
+use terrane_engine::Engine;
 use terrane_eval::evaluate_constant;
 use terrane_fuzz::Decoder::{Bytes, Text};
 use terrane_fuzz::{check_places, dispatch, is_safe_to_evaluate};
