@@ -55,6 +55,16 @@ struct Entry {
     upstream: Option<usize>,
 }
 
+fn title(plan: &Draft) -> String {
+    if plan.has_failed() {
+        "Planning failed.".to_owned()
+    } else if plan.has_changes() {
+        format!("Plan: {}", plan::summary(plan))
+    } else {
+        "No changes.".to_owned()
+    }
+}
+
 /// `chains` has, for each deferred block, the way to its first cause, if it has one of its own.
 pub fn page(
     plan: &Draft,
@@ -93,7 +103,7 @@ pub fn page(
         warnings.push("This plan continues an unfinished run.");
     }
     let page = Page {
-        summary: if plan.has_changes() { format!("Plan: {}", plan::summary(plan)) } else { "No changes.".to_owned() },
+        summary: title(plan),
         timestamp: plan.request.timestamp.clone(),
         hazards: hazards::paragraphs(plan, Palette::default()),
         diagnostics: super::diagnostics::render(

@@ -44,7 +44,7 @@ pub fn render(plan: &Draft, providers: &dyn Providers, palette: Palette) -> Stri
         out.push_str("\nChanges to Outputs:\n");
         outputs(&mut out, plan, palette);
     }
-    if has_actions && out.lines().nth(LONG).is_some() {
+    if has_actions && !plan.has_failed() && out.lines().nth(LONG).is_some() {
         recap::write(&mut out, &changes, palette);
     }
     if !has_actions {
@@ -142,6 +142,11 @@ fn actions(out: &mut String, plan: &Draft, changes: &[&Change], providers: &dyn 
             palette.paint(Ink::BoldCyan, "deferred")
         );
         deferred::reasons(block, plan).iter().for_each(|line| put!(out, "  #   {line}\n"));
+    }
+    if plan.has_failed() {
+        // Scripts take a line of counts for a plan that can be applied.
+        let verdict = palette.paint(Ink::BoldRed, "Planning failed.");
+        return put!(out, "\n{verdict} This is only the part that was planned, and it cannot be applied.\n");
     }
     put!(out, "\n{} {}\n", palette.paint(Ink::Bold, "Plan:"), summary(plan));
 }
