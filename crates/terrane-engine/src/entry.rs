@@ -33,6 +33,16 @@ impl Engine {
         planning::plan(self, Task::plan(state, options))
     }
 
+    /// The state with the `moved` blocks applied, which is where a plan finds each object.
+    pub fn state_after_moves(&self, state: &State, options: &PlanOptions) -> State {
+        planning::state_after_moves(self, Task::plan(state, options))
+    }
+
+    /// The options as a plan reads them: a key with a `*` that an instance really has is no longer a wildcard.
+    pub fn with_literal_keys(&self, state: &State, options: &PlanOptions) -> PlanOptions {
+        planning::literal_keys::settle(self, Task::plan(state, options)).into_owned()
+    }
+
     /// Plans, and offers each create to the finder.
     pub fn plan_finding(&self, state: &State, options: &PlanOptions, finder: &dyn Finder) -> Planned {
         planning::plan(self, Task { finder: Some(finder), ..Task::plan(state, options) })

@@ -37,4 +37,6 @@ pub use terrane_engine as engine;
 pub use terrane_install::Environment;
 /// The plan that commands make: the engine's, with shifts and hazards unless the options ask for a classic one.
 pub use terrane_unstick::harm::plan;
+/// The same for a destroy that leaves what has `prevent_destroy`, what configures that, and what those need.
+pub use terrane_unstick::keep::plan as plan_keeping_protected;
 pub use variables::{TestVariables, VariableSource};

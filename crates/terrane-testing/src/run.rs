@@ -1,6 +1,7 @@
 //! One run: plan, perhaps apply, then judge.
 
 use rustc_hash::FxHashSet;
+use terrane_base::addr::Selector;
 use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Label};
 use terrane_config::TestStep;
 use terrane_state::{Recorder, State};
@@ -72,7 +73,7 @@ impl Session<'_> {
         let options = PlanOptions {
             mode: if run.options.refresh_only { Mode::RefreshOnly } else { Mode::Normal },
             variables: setup.inputs.clone(),
-            targets: run.options.targets.clone(),
+            targets: run.options.targets.iter().cloned().map(Selector::Address).collect(),
             replace: run.options.replace.clone(),
             refresh: !run.options.skip_refresh,
             defer: self.tester.defer,

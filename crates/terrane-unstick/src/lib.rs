@@ -5,6 +5,7 @@ pub mod check;
 pub mod doctor;
 pub mod fix;
 pub mod harm;
+pub mod keep;
 mod names;
 mod pairing;
 pub mod rewrite;

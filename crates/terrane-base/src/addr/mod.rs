@@ -12,12 +12,14 @@
 
 mod module;
 mod parse;
+mod pattern;
 mod provider;
 mod resource;
 mod target;
 
 pub use module::{InstanceKey, ModuleInstance, ModulePath, ModuleStep};
 pub use parse::AddrError;
+pub use pattern::{Pattern, Selector};
 pub use provider::{OPENTOFU_REGISTRY, ProviderConfigAddr, ProviderSource, TERRAFORM_REGISTRY};
 pub use resource::{BlockAddr, DeposedKey, InstanceAddr, ObjectAddr, Resource, ResourceAddr, ResourceMode};
 pub use target::Target;
@@ -45,4 +47,4 @@ macro_rules! stored_as_text {
 }
 
 stored_as_text!(ModulePath, ModuleInstance, BlockAddr, ResourceAddr, InstanceAddr);
-stored_as_text!(ProviderSource, ProviderConfigAddr, Target);
+stored_as_text!(ProviderSource, ProviderConfigAddr, Target, Selector);

@@ -23,11 +23,19 @@ impl AddrError {
     }
 }
 
-type Parsed<T> = Result<T, &'static str>;
+pub(super) type Parsed<T> = Result<T, &'static str>;
 type Part = (Name, InstanceKey);
 
-/// Splits `a.b[0].c["k"]` into names, each with its key. The peers read addresses as HCL, so spaces may part them.
 fn parts(text: &str) -> Parsed<Vec<Part>> {
+    parts_with(text, is_identifier, key)
+}
+
+/// Splits `a.b[0].c["k"]` into names, each with its key. The peers read addresses as HCL, so spaces may part them.
+pub(super) fn parts_with<Key: Default>(
+    text: &str,
+    is_name: fn(&str) -> bool,
+    key: fn(&str) -> Parsed<(Key, &str)>,
+) -> Parsed<Vec<(Name, Key)>> {
     let mut parts = Vec::new();
     let mut rest = text.trim();
     while !rest.is_empty() {
@@ -36,10 +44,10 @@ fn parts(text: &str) -> Parsed<Vec<Part>> {
         }
         let (name, after) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
         let name = name.trim();
-        if !is_identifier(name) {
+        if !is_name(name) {
             return Err("a name starts with a letter or underscore, and holds letters, digits, underscores and dashes");
         }
-        let (key, after) = after.strip_prefix('[').map_or(Ok((InstanceKey::None, after)), key)?;
+        let (key, after) = after.strip_prefix('[').map_or(Ok((Key::default(), after)), key)?;
         parts.push((name.into(), key));
         rest = after.trim_start();
     }
@@ -47,7 +55,7 @@ fn parts(text: &str) -> Parsed<Vec<Part>> {
 }
 
 /// Reads what follows a `[`, through the `]`.
-fn key(text: &str) -> Parsed<(InstanceKey, &str)> {
+pub(super) fn key(text: &str) -> Parsed<(InstanceKey, &str)> {
     const FORM: &str =
         r#"a key is a whole number or a quoted string; in a shell, put the address in single quotes: 'a.b["key"]'"#;
     if let Some(quoted) = text.trim_start().strip_prefix('"') {

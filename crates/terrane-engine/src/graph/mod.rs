@@ -19,7 +19,7 @@ use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashMap;
 use terrane_base::addr::{
     BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, ModulePath, ProviderConfigAddr, Resource, ResourceMode,
-    Target,
+    Selector,
 };
 use terrane_base::{Diagnostic, Diagnostics, Failed, Name, Span};
 use terrane_config::{
@@ -240,7 +240,7 @@ impl<'c> Graph<'c> {
     }
 
     /// As in the peers, a block that `-target` or `-exclude` leaves out passes `create_before_destroy` to nothing.
-    pub(crate) fn limited_to(mut self, targets: &[Target], excludes: &[Target]) -> Self {
+    pub(crate) fn limited_to(mut self, targets: &[Selector], excludes: &[Selector]) -> Self {
         if !targets.is_empty() || !excludes.is_empty() {
             let selection = Selection::new(&self, targets, excludes);
             self.spread_create_before_destroy(|node| selection.has_node(node));

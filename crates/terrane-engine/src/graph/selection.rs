@@ -2,7 +2,7 @@
 
 use index_vec::index_vec;
 use rustc_hash::{FxHashMap, FxHashSet};
-use terrane_base::addr::{BlockAddr, InstanceAddr, ModuleInstance, Target};
+use terrane_base::addr::{BlockAddr, InstanceAddr, ModuleInstance, ModulePath, Pattern, Selector, Target};
 use terrane_state::State;
 
 use super::{Graph, Kind, NodeId, NodeSet};
@@ -20,30 +20,47 @@ struct TargetSet {
     modules: Vec<Target>,
     exact: FxHashSet<Target>,
     blocks: FxHashSet<BlockAddr>,
+    patterns: Vec<Pattern>,
 }
 
 impl TargetSet {
-    fn new(targets: &[Target]) -> Self {
+    fn new(selectors: &[Selector]) -> Self {
+        let (mut targets, mut patterns) = (Vec::new(), Vec::new());
+        for selector in selectors.iter().cloned() {
+            match selector {
+                Selector::Address(target) => targets.push(target),
+                Selector::Pattern(pattern) => patterns.push(pattern),
+            }
+        }
         Self {
             modules: targets.iter().filter(|target| target.resource().is_none()).cloned().collect(),
-            exact: targets.iter().cloned().collect(),
             blocks: targets.iter().filter_map(Target::block).collect(),
+            exact: targets.into_iter().collect(),
+            patterns,
         }
     }
 
     fn is_empty(&self) -> bool {
-        self.exact.is_empty()
+        self.exact.is_empty() && self.patterns.is_empty()
     }
 
     fn touches(&self, block: &BlockAddr) -> bool {
-        self.blocks.contains(block) || self.modules.iter().any(|target| target.touches(block))
+        self.blocks.contains(block)
+            || self.modules.iter().any(|target| target.touches(block))
+            || self.patterns.iter().any(|pattern| pattern.touches(block))
+    }
+
+    fn holds_module(&self, path: &ModulePath) -> bool {
+        self.modules.iter().any(|target| target.module().path().contains(path))
+            || self.patterns.iter().any(|pattern| pattern.holds_module(path))
     }
 
     fn contains(&self, addr: &InstanceAddr) -> bool {
         !self.is_empty()
             && (self.exact.contains(&Target::Instance(addr.clone()))
                 || self.exact.contains(&Target::Resource(addr.resource_addr()))
-                || self.modules.iter().any(|target| target.contains(addr)))
+                || self.modules.iter().any(|target| target.contains(addr))
+                || self.patterns.iter().any(|pattern| pattern.contains(addr)))
     }
 
     /// Whether a target with no key stands for the whole block.
@@ -55,7 +72,7 @@ impl TargetSet {
 
 impl Selection {
     /// Targets bring all that they depend on; an excluded block takes all that depends on it.
-    pub fn new(graph: &Graph<'_>, targets: &[Target], excludes: &[Target]) -> Self {
+    pub fn new(graph: &Graph<'_>, targets: &[Selector], excludes: &[Selector]) -> Self {
         let mut selection = Self::everything(graph, targets, excludes);
         if !targets.is_empty() {
             selection.nodes = graph.with_ancestors(graph.nodes.indices().filter(|&node| selection.named[node]));
@@ -80,8 +97,8 @@ impl Selection {
     /// For a destroy, which needs values only for providers: the blocks of the given objects, and what they wait for.
     pub fn for_destroy<'a>(
         graph: &Graph<'_>,
-        targets: &[Target],
-        excludes: &[Target],
+        targets: &[Selector],
+        excludes: &[Selector],
         destroyed: impl Iterator<Item = &'a InstanceAddr>,
     ) -> Self {
         let mut selection = Self::everything(graph, targets, excludes);
@@ -90,13 +107,11 @@ impl Selection {
         selection
     }
 
-    fn everything(graph: &Graph<'_>, targets: &[Target], excludes: &[Target]) -> Self {
+    fn everything(graph: &Graph<'_>, targets: &[Selector], excludes: &[Selector]) -> Self {
         let (targets, excludes) = (TargetSet::new(targets), TargetSet::new(excludes));
         let named = graph.nodes.indices().map(|node| match &graph.nodes[node].kind {
             Kind::Resource(resource) => targets.touches(&resource.addr),
-            Kind::Check(_) => {
-                targets.modules.iter().any(|target| target.module().path().contains(&graph.module_of(node).path))
-            }
+            Kind::Check(_) => targets.holds_module(&graph.module_of(node).path),
             _ => false,
         });
         Self { nodes: index_vec![true; graph.nodes.len()], named: named.collect(), targets, excludes }
@@ -128,16 +143,20 @@ impl Selection {
 pub(crate) fn instances_to_destroy(
     graph: &Graph<'_>,
     state: &State,
-    targets: &[Target],
-    excludes: &[Target],
+    targets: &[Selector],
+    excludes: &[Selector],
+    excludes_are_complete: bool,
 ) -> FxHashSet<InstanceAddr> {
     let mut all: FxHashSet<_> = state.instances().map(|(addr, _)| addr).collect();
     if !targets.is_empty() {
         let is_dependent =
             |addr: &InstanceAddr, found: &FoundBlocks| stored_dependencies(state, addr).any(|it| found.has(it, addr));
-        return spread(&all, &TargetSet::new(targets), |addr| vec![addr.block()], is_dependent);
+        all = spread(&all, &TargetSet::new(targets), |addr| vec![addr.block()], is_dependent);
     }
-    if !excludes.is_empty() {
+    if excludes_are_complete {
+        let excludes = TargetSet::new(excludes);
+        all.retain(|addr| !excludes.contains(addr));
+    } else if !excludes.is_empty() {
         let needs = |addr: &InstanceAddr| {
             let configured = graph.block(&addr.block()).into_iter().flat_map(|it| graph.dependencies(it.node).iter());
             stored_dependencies(state, addr).chain(configured).cloned().collect()

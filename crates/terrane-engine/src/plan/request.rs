@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use terrane_base::Name;
-use terrane_base::addr::Target;
+use terrane_base::addr::Selector;
 use terrane_value::Value;
 
 use crate::{Input, Inputs};
@@ -19,8 +19,8 @@ pub struct Request {
     pub variables: BTreeMap<Name, Value>,
     /// The ephemeral variables that were given, which the apply must be given again.
     pub ephemeral_variables: Vec<Name>,
-    pub targets: Vec<Target>,
-    pub excludes: Vec<Target>,
+    pub targets: Vec<Selector>,
+    pub excludes: Vec<Selector>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

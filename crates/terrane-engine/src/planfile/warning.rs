@@ -31,6 +31,10 @@ impl From<&Diagnostic> for SavedWarning {
 }
 
 impl SavedWarning {
+    pub fn has_code(&self, code: Code) -> bool {
+        self.code == code.as_str()
+    }
+
     /// The warnings again, placed in the configuration that the plan holds.
     pub fn restore_all(warnings: &[Self], config: &Config) -> Vec<Diagnostic> {
         let files = config.modules().values().flat_map(|module| &module.files);

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use terrane_base::addr::{BlockAddr, DeposedKey, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr, Target};
+use terrane_base::addr::{
+    BlockAddr, DeposedKey, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr, Selector,
+};
 use terrane_base::{Diagnostics, Name};
 use terrane_state::{CheckResult, ProviderInstance, State};
 use terrane_value::Type;
@@ -36,8 +38,8 @@ pub struct Document {
     timestamp: String,
     variables: BTreeMap<Name, WireValue>,
     ephemeral_variables: Vec<Name>,
-    targets: Vec<Target>,
-    excludes: Vec<Target>,
+    targets: Vec<Selector>,
+    excludes: Vec<Selector>,
     changes: Vec<WireChange>,
     drift: Vec<WireChange>,
     outputs: BTreeMap<Name, WireOutput>,

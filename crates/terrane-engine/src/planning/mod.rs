@@ -21,6 +21,7 @@ mod blocks;
 mod continuation;
 mod deferring;
 mod imports;
+pub(crate) mod literal_keys;
 mod moves;
 mod object;
 mod options;
@@ -86,6 +87,8 @@ pub(crate) fn inspect<T>(
     conclude: impl FnOnce(Result<&Walk<'_>, Failed>, Planned) -> T,
 ) -> T {
     engine.events.emit(&Event::Phase(Phase::Graph));
+    let options = literal_keys::settle(engine, task);
+    let task = Task { options: &options, ..task };
     let conclude = |walk: Result<&Walk<'_>, Failed>, plan: Plan, diagnostics: Diagnostics| {
         engine.events.emit(&Event::Phase(Phase::Idle));
         conclude(walk, Planned::new(plan, diagnostics))
@@ -145,6 +148,11 @@ pub(crate) fn inspect<T>(
         add_unless_repeated(&mut found, validation);
         return conclude(Ok(&walk), plan, found);
     }
+}
+
+/// The state as a plan sees it. A fault in the moves is left for that plan to report.
+pub(crate) fn state_after_moves(engine: &Engine, task: Task<'_>) -> State {
+    Moves::apply(engine, task, &[], &mut Diagnostics::new()).0
 }
 
 fn deprecations(config: &Config, given: &Inputs) -> Diagnostics {

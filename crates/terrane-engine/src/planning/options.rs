@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use terrane_base::addr::{InstanceAddr, Target};
+use terrane_base::addr::{InstanceAddr, InstanceKey, Pattern, Selector, Target};
 use terrane_base::{Code, Diagnostic};
 
-use super::Leftover;
+use super::{Leftover, literal_keys};
 use crate::walk::Purpose;
 use crate::{Acceptance, Inputs, Mode, Move, Plan};
 
@@ -13,9 +13,14 @@ use crate::{Acceptance, Inputs, Mode, Move, Plan};
 pub struct PlanOptions {
     pub mode: Mode,
     pub variables: Inputs,
-    pub targets: Vec<Target>,
-    pub excludes: Vec<Target>,
+    pub targets: Vec<Selector>,
+    pub excludes: Vec<Selector>,
+    /// Whether `excludes` already names all that its objects need, so that a destroy leaves nothing else. Only then can
+    /// there be `targets` too.
+    pub excludes_are_complete: bool,
     pub replace: Vec<InstanceAddr>,
+    /// Replaces the stored instances that these match.
+    pub replace_matching: Vec<Pattern>,
     pub refresh: bool,
     /// Whether unknown keys defer a block, or are an error.
     pub defer: bool,
@@ -50,7 +55,9 @@ impl Default for PlanOptions {
             variables: Inputs::new(),
             targets: Vec::new(),
             excludes: Vec::new(),
+            excludes_are_complete: false,
             replace: Vec::new(),
+            replace_matching: Vec::new(),
             refresh: true,
             defer: true,
             classic: false,
@@ -73,11 +80,22 @@ impl PlanOptions {
         Self {
             mode: request.mode,
             variables: request.inputs(&self.variables),
-            targets: request.targets.clone(),
-            excludes: request.excludes.clone(),
+            targets: literal_keys::stored_in(&plan.prior_state, &request.targets),
+            excludes: literal_keys::stored_in(&plan.prior_state, &request.excludes),
+            excludes_are_complete: !request.targets.is_empty() && !request.excludes.is_empty(),
             refresh: self.refresh,
             classic: request.classic,
             ..Self::default()
+        }
+    }
+
+    /// Asks for a replacement as `-replace` does. A module names no instance, and adds nothing.
+    pub fn add_replacement(&mut self, selector: Selector) {
+        match selector {
+            Selector::Pattern(pattern) => self.replace_matching.push(pattern),
+            Selector::Address(Target::Instance(addr)) => self.replace.push(addr),
+            Selector::Address(Target::Resource(addr)) => self.replace.push(addr.instance(InstanceKey::None)),
+            Selector::Address(Target::Module(_)) => {}
         }
     }
 
@@ -91,9 +109,10 @@ impl PlanOptions {
 
     /// Why these cannot be used together.
     pub fn conflict(&self) -> Option<Diagnostic> {
-        let (detail, flag) = if !self.targets.is_empty() && !self.excludes.is_empty() {
+        let replaces = !self.replace.is_empty() || !self.replace_matching.is_empty();
+        let (detail, flag) = if !self.targets.is_empty() && !self.excludes.is_empty() && !self.excludes_are_complete {
             ("-target and -exclude cannot be used together.", "one of them")
-        } else if !self.replace.is_empty() && self.mode != Mode::Normal {
+        } else if replaces && self.mode != Mode::Normal {
             ("-replace works only in a normal plan.", "-replace")
         } else if self.mode == Mode::RefreshOnly && !self.refresh {
             ("-refresh=false leaves -refresh-only nothing to do.", "-refresh=false")

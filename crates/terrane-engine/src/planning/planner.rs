@@ -71,7 +71,7 @@ impl<'a> Planner<'a> {
             continuation,
             coverage: Coverage::new(walk.graph, task, state, continuation),
             stored: StoredObjects::new(walk.graph, state),
-            replacements: Replacements::new(task.options, continuation),
+            replacements: Replacements::new(task.options, state, moves, continuation),
             imports: Imports::new(task.import),
             removals: object::Removals::default(),
             blocks: Blocks::new(walk.graph),

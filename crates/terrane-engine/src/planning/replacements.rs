@@ -4,12 +4,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{InstanceAddr, InstanceKey};
 use terrane_config::{Repetition, ReplaceTrigger};
 use terrane_provider::rules;
+use terrane_state::State;
 use terrane_syntax::{Expr, Step};
 use terrane_value::{PathStep, Type, Value, convert};
 
 use super::PlanOptions;
 use super::blocks::Blocks;
 use super::continuation::Continuation;
+use super::moves::Moves;
 use crate::walk::Subject;
 use crate::{Action, Reason};
 
@@ -17,19 +19,30 @@ pub(super) struct Replacements<'a> {
     /// Where each shifted object now is, by the address that it had.
     shifted: FxHashMap<&'a InstanceAddr, &'a InstanceAddr>,
     /// A `-replace` names an object as the state has it, so it follows a shift.
-    requested: FxHashSet<&'a InstanceAddr>,
+    requested: FxHashSet<InstanceAddr>,
 }
 
 impl<'a> Replacements<'a> {
-    pub fn new(options: &'a PlanOptions, continuation: &Continuation<'_>) -> Self {
+    /// `state` is that after the moves and shifts.
+    pub fn new(options: &'a PlanOptions, state: &State, moves: &Moves<'_>, continuation: &Continuation<'_>) -> Self {
         let shifted: FxHashMap<_, _> = options.shifts.iter().map(|shift| (&shift.from, &shift.to)).collect();
         let arrivals: FxHashSet<_> = shifted.values().copied().collect();
         let mut requested = FxHashSet::default();
         for addr in options.replace.iter().filter(|addr| !continuation.has_replaced(addr)) {
             if let Some(&to) = shifted.get(addr) {
-                requested.insert(to);
+                requested.insert(to.clone());
             } else if !arrivals.contains(addr) {
-                requested.insert(addr);
+                requested.insert(addr.clone());
+            }
+        }
+        if !options.replace_matching.is_empty() {
+            let origins: FxHashMap<_, _> = shifted.iter().map(|(&from, &to)| (to, from)).collect();
+            let stored = state.instances().map(|(addr, _)| addr);
+            for addr in stored.chain(moves.postponed.iter().map(|it| it.to.clone())) {
+                let named = origins.get(&addr).copied().unwrap_or(&addr);
+                if options.replace_matching.iter().any(|it| it.contains(named)) && !continuation.has_replaced(named) {
+                    requested.insert(addr);
+                }
             }
         }
         Self { shifted, requested }

@@ -72,7 +72,7 @@ impl<'a> Coverage<'a> {
         let mut destroyed = FxHashSet::default();
         let mut refreshed_beside = None;
         let selection = if is_destroy {
-            destroyed = instances_to_destroy(graph, state, targets, excludes);
+            destroyed = instances_to_destroy(graph, state, targets, excludes, task.options.excludes_are_complete);
             if task.options.refresh && !targets.is_empty() {
                 refreshed_beside = Some(Selection::new(graph, targets, &[]));
             }

@@ -3,17 +3,17 @@
 use terrane_base::addr::{BlockAddr, ModulePath};
 use terrane_config::Config;
 use terrane_engine::{Action, Change, Hazard, HazardCode, Plan};
+use terrane_state::State;
 
 use super::hazard;
 
 pub(super) fn hazards(config: &Config, plan: &Plan) -> Vec<Hazard> {
-    let guarded = &plan.prior_state.notes.guarded;
-    let has_lost_guard = |change: &&Change| {
-        let block = change.addr.instance.block();
-        guarded.contains(&block) && config.resource(&block).is_none() && !is_removed(config, &block)
-    };
     let destroys = plan.changes.iter().filter(|it| it.action == Action::Delete && it.addr.deposed.is_none());
-    destroys.filter(has_lost_guard).map(explain).collect()
+    destroys.filter(|it| has_lost_guard(config, &plan.prior_state, &it.addr.instance.block())).map(explain).collect()
+}
+
+pub(crate) fn has_lost_guard(config: &Config, state: &State, block: &BlockAddr) -> bool {
+    state.notes.guarded.contains(block) && config.resource(block).is_none() && !is_removed(config, block)
 }
 
 /// Whether a `removed` block says what is to become of it.

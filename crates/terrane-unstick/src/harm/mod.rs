@@ -18,7 +18,7 @@
 //!    Cases that run the binary are in `conformance/cases/unstuck/harm/`.
 //! 5. Describe it in `docs/hazards.md`, and add its name to `HAZARDS` in `conformance/harness/defaults.py`.
 
-mod guarded;
+pub(crate) mod guarded;
 mod imported;
 mod in_doubt;
 mod remade;
@@ -30,6 +30,8 @@ use std::sync::Arc;
 use terrane_base::addr::{InstanceAddr, ProviderSource};
 use terrane_engine::{Engine, Hazard, HazardCode, Mode, Place, PlanOptions, Planned};
 use terrane_state::State;
+
+use crate::keep;
 
 /// Plans, moves what only shifted, and fills in the plan's hazards. A classic or refresh-only plan is left as it is.
 pub fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
@@ -53,6 +55,7 @@ pub fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
     hazards.extend(same_object::hazards(engine, plan));
     hazards.extend(imported::hazards(engine, plan));
     plan.hazards.add(hazards);
+    planned.diagnostics.extend(keep::warn_of_exposure(engine, plan, options));
     planned
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleStep, Target};
+use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleStep, Selector, Target};
 use terrane_engine::{
     Action, Change, Engine, Guards, Hazard, HazardCode, Inputs, Plan, PlanOptions, Reason, given_name,
 };
@@ -52,14 +52,14 @@ fn obstacles<'p>(pairs: &[Pair<'p>]) -> HashMap<&'p InstanceAddr, &'p InstanceAd
 
 /// A `-target` or `-exclude` with an index shows a plan only one end of a shift. The whole block shows both.
 pub(super) fn split_by_targets(engine: &Engine, state: &State, plan: &Plan, options: &PlanOptions) -> Vec<Hazard> {
-    let has_index = |target: &Target| whole_block(target) != *target;
+    let has_index = |selector: &Selector| without_index(selector) != *selector;
     let is_counted = |change: &&Change| !Position::all_of(&change.addr.instance).is_empty();
     let mut at_risk = plan.changes.iter().filter(is_counted).filter(|it| it.action.creates() || is_lost(it));
     if !options.targets.iter().chain(&options.excludes).any(has_index) || at_risk.next().is_none() {
         return Vec::new();
     }
     let widened = PlanOptions {
-        targets: options.targets.iter().map(whole_block).collect(),
+        targets: options.targets.iter().map(without_index).collect(),
         excludes: options.excludes.iter().filter(|it| !has_index(it)).cloned().collect(),
         refresh: false,
         guards: Guards::Ignore,
@@ -85,6 +85,13 @@ pub(super) fn split_by_targets(engine: &Engine, state: &State, plan: &Plan, opti
         hazards.push(Hazard { ways_out, ..hazard(HazardCode::Remade, from, explanation, place_of(engine, to)) });
     }
     hazards
+}
+
+fn without_index(selector: &Selector) -> Selector {
+    match selector {
+        Selector::Address(target) => Selector::Address(whole_block(target)),
+        Selector::Pattern(pattern) => Selector::Pattern(pattern.for_any_index()),
+    }
 }
 
 /// The target as far as its first index.

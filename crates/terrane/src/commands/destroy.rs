@@ -16,6 +16,7 @@ pub const COMMAND: Command = Command {
 declare_flags! {
     struct Flags {
         auto_approve: bool = apply::AUTO_APPROVE,
+        keep_protected: bool = options::KEEP_PROTECTED,
         refresh: bool = options::REFRESH,
         classic: Option<bool> = options::CLASSIC,
         accept: Vec<String> = options::ACCEPT,
@@ -28,9 +29,18 @@ declare_flags! {
 }
 
 fn run(cx: &Context, flags: &Flags) -> Outcome {
-    let Flags { auto_approve, refresh, classic, accept, targeting, variables, walk, output, state } = flags.clone();
-    let planning =
-        options::Planning { destroy: true, refresh, classic, accept, targeting, variables, ..Default::default() };
+    let Flags { auto_approve, keep_protected, refresh, classic, accept, targeting, variables, walk, output, state } =
+        flags.clone();
+    let planning = options::Planning {
+        destroy: true,
+        keep_protected,
+        refresh,
+        classic,
+        accept,
+        targeting,
+        variables,
+        ..Default::default()
+    };
     let flags = apply::Flags { auto_approve, verify: false, converge: false, planning, walk, output, state };
     run::with_view(cx, &flags.output, |view| apply::fresh(cx, &flags, view))
 }

@@ -78,7 +78,7 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
 }
 
 fn plan(flags: &Flags, runner: &mut Runner, options: &PlanOptions, state: State, backend: Option<&Backend>) -> Outcome {
-    let Planned { plan, mut diagnostics } = runner.plan(&state, options);
+    let Planned { plan, mut diagnostics } = runner.plan(&flags.planning, &state, options);
     runner.show_plan(&plan);
     let Runner { engine, view, .. } = runner;
     let out_path = flags::non_empty(&flags.out);

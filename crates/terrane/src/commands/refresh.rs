@@ -43,7 +43,7 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
             view.diagnostics(&[Diagnostic::warning(Code::EmptyState, "Empty or non-existent state")
                 .detail("The state holds no objects to refresh.")]);
         }
-        let planned = runner.plan(&state, &options);
+        let planned = runner.plan(&planning, &state, &options);
         let Ok(plan) = planned.plan.into_sound() else { return Err(planned.diagnostics) };
         view.diagnostics(&planned.diagnostics);
         Ok(Review::new(cx, &apply::Flags::default(), &runner, &options).run(&plan, Rounds::One, recorder))

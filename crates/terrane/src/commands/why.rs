@@ -68,7 +68,7 @@ fn explain(cx: &Context, flags: &Flags, diagnostics: &mut Diagnostics) -> Result
     let backend = project.backend(&flags.no_locking.options(flags.state.files())?)?;
     let engine = flags.walk.engine(&project, &backend.keys)?;
     let state = backend.read()?;
-    let Planned { plan, diagnostics: found } = terrane_project::plan(&engine, &state, &options);
+    let Planned { plan, diagnostics: found } = flags.planning.planner()(&engine, &state, &options);
     diagnostics.extend(found.into_iter().filter(|found| found.is_error()));
     match why::explain(&engine, &plan, &state, &options.variables, &question) {
         // The values of a plan that failed are not all there.

@@ -1,6 +1,8 @@
 //! Applying: a fresh plan once it is approved, or a saved one, and then the rounds that follow.
 
-use terrane_base::addr::{InstanceAddr, Target};
+use std::collections::BTreeSet;
+
+use terrane_base::addr::{InstanceAddr, Pattern, Selector};
 use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::{Ending, Engine, Mode, Plan, PlanOptions, Planned, Reviewer, Rounds, Run, SoundPlan};
 use terrane_project::SavedPlanFile;
@@ -44,7 +46,7 @@ pub fn fresh(cx: &Context, flags: &Flags, view: &View) -> Outcome {
     runner.warm_providers(2);
     let applied = backend.with_lock("apply", |recorder| {
         let state = recorder.state();
-        let planned = runner.plan(&state, &options);
+        let planned = runner.plan(&flags.planning, &state, &options);
         runner.show(&planned);
         let Ok(mut plan) = planned.plan.into_sound() else { return Ok(None) };
         let mut review = Review::new(cx, flags, &runner, &options);
@@ -64,7 +66,7 @@ pub fn fresh(cx: &Context, flags: &Flags, view: &View) -> Outcome {
 pub fn saved(cx: &Context, flags: &Flags, view: &View, path: &str) -> Outcome {
     let mut file = SavedPlanFile::read(cx.settings(&flags.planning.variables), path)?;
     let asked = flags.planning.options(PlanOptions::default())?;
-    check_flags_agree(&flags.planning, &asked, &file.saved.plan)?;
+    check_flags_agree(&flags.planning, &asked, &file)?;
     file.saved.plan.hazards.accept(asked.accept);
     let variables = file.inputs()?;
     let backend = file.backend(&flags.state.options()?)?;
@@ -90,8 +92,20 @@ pub fn saved(cx: &Context, flags: &Flags, view: &View, path: &str) -> Outcome {
 }
 
 /// A saved plan is applied as it is, so a flag that asks for another plan must not pass unnoticed.
-fn check_flags_agree(flags: &Planning, asked: &PlanOptions, plan: &Plan) -> Result<(), Diagnostics> {
-    let differs = |asked: &[Target], planned: &[Target]| !asked.is_empty() && asked != planned;
+fn check_flags_agree(flags: &Planning, asked: &PlanOptions, file: &SavedPlanFile) -> Result<(), Diagnostics> {
+    let SavedPlanFile { saved, project } = file;
+    let plan = &saved.plan;
+    let written = |selectors: &[Selector]| selectors.iter().map(ToString::to_string).collect::<BTreeSet<_>>();
+    let differs = |asked: &[Selector], planned: &[Selector]| !asked.is_empty() && written(asked) != written(planned);
+    let keeps_protected = saved.warnings.iter().any(|warning| warning.has_code(Code::KeepingProtected));
+    // Such a plan excludes what it keeps, too.
+    let excludes_differ = if keeps_protected {
+        !written(&asked.excludes).is_subset(&written(&plan.request.excludes))
+    } else {
+        differs(&asked.excludes, &plan.request.excludes)
+    };
+    let has_guarded = || terrane_unstick::keep::has_guarded(&project.config, &plan.prior_state);
+    let matched = |pattern: &Pattern| plan.round.replaced.iter().any(|addr| pattern.contains(addr));
     let replaced = |addr: &InstanceAddr| {
         plan.round.replaced.contains(addr)
             || plan.changes.iter().any(|change| change.addr.instance == *addr && change.action.destroys())
@@ -100,7 +114,9 @@ fn check_flags_agree(flags: &Planning, asked: &PlanOptions, plan: &Plan) -> Resu
         (asked.mode == Mode::Destroy && plan.request.mode != Mode::Destroy, "-destroy"),
         (asked.mode == Mode::RefreshOnly && plan.request.mode != Mode::RefreshOnly, "-refresh-only"),
         (differs(&asked.targets, &plan.request.targets), "-target"),
-        (differs(&asked.excludes, &plan.request.excludes), "-exclude"),
+        (excludes_differ, "-exclude"),
+        (flags.keep_protected && !keeps_protected && has_guarded(), "-keep-protected"),
+        (!asked.replace_matching.iter().all(matched), "-replace"),
         (
             !asked.replace.iter().all(|addr| replaced(addr) || plan.round.owed_replacements.contains_key(addr)),
             "-replace",

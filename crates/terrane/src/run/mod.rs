@@ -83,8 +83,8 @@ impl Runner {
     }
 
     /// Plans, with the warnings from loading among the diagnostics.
-    pub fn plan(&mut self, state: &State, options: &PlanOptions) -> Planned {
-        let Planned { plan, diagnostics } = terrane_project::plan(&self.engine, state, options);
+    pub fn plan(&mut self, flags: &Planning, state: &State, options: &PlanOptions) -> Planned {
+        let Planned { plan, diagnostics } = flags.planner()(&self.engine, state, options);
         Planned { plan, diagnostics: self.after_warnings(diagnostics) }
     }
 

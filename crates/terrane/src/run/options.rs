@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use terrane_base::addr::{InstanceAddr, Target};
+use terrane_base::addr::{ResourceMode, Selector};
 use terrane_base::{Code, Diagnostic, Diagnostics, Span};
-use terrane_engine::{Acceptance, Engine, Mode, PlanOptions};
+use terrane_engine::{Acceptance, Engine, Mode, PlanOptions, Planned};
 use terrane_project::{Keys, Project};
+use terrane_state::State;
 
 use crate::cli::{Flag, Parsed, boolean, declare_flags, flags};
 
@@ -49,7 +50,7 @@ declare_flags! {
         targets: Vec<String> = Flag::value(
             "target",
             "ADDRESS",
-            "Plan only this module, resource or instance, and what it needs. May be repeated.",
+            "Plan only this module, resource or instance, and what it needs. `*` is a wildcard. May be repeated.",
         ),
         target_files: Vec<String> = Flag::value("target-file", "FILE", "Like -target, for each line of the file."),
         excludes: Vec<String> =
@@ -64,6 +65,11 @@ pub const REFRESH: Flag =
 pub const CLASSIC: Flag =
     Flag::switch("classic", "Plan and order as Terraform does: no rounds, no kept objects and no hazards.");
 
+pub const KEEP_PROTECTED: Flag = Flag::switch(
+    "keep-protected",
+    "In a destroy, leave what has prevent_destroy, what configures it and what those need.",
+);
+
 pub const ACCEPT: Flag =
     Flag::value("accept", "CODE[:ADDRESS]", "Apply although the plan has this hazard. May be repeated.");
 
@@ -71,6 +77,7 @@ declare_flags! {
     /// All that decides what a plan holds. A command that takes only some of these leaves the rest at their defaults.
     pub struct Planning {
         destroy: bool = Flag::switch("destroy", "Plan to destroy everything in the state."),
+        keep_protected: bool = KEEP_PROTECTED,
         refresh_only: bool =
             Flag::switch("refresh-only", "Plan only to bring the state up to date with the remote objects."),
         refresh: bool = REFRESH,
@@ -86,6 +93,8 @@ declare_flags! {
     }
 }
 
+pub type Planner = fn(&Engine, &State, &PlanOptions) -> Planned;
+
 impl Planning {
     /// The options that the flags ask for, without variables. Those that no flag here sets are taken from `rest`.
     pub fn options(&self, rest: PlanOptions) -> Result<PlanOptions, Diagnostics> {
@@ -99,11 +108,10 @@ impl Planning {
             );
         }
         let Targeting { targets, target_files, excludes, exclude_files } = &self.targeting;
-        let options = PlanOptions {
+        let mut options = PlanOptions {
             mode: self.mode(),
             targets: addresses(Selection::Target, targets, target_files, &mut diagnostics),
             excludes: addresses(Selection::Exclude, excludes, exclude_files, &mut diagnostics),
-            replace: self.replace.iter().filter_map(|text| diagnostics.keep(replaceable(text))).collect(),
             refresh: self.refresh,
             defer: defer && !classic,
             classic,
@@ -111,12 +119,24 @@ impl Planning {
             restart: self.restart,
             ..rest
         };
+        for selector in self.replace.iter().filter_map(|text| diagnostics.keep(replaceable(text))) {
+            options.add_replacement(selector);
+        }
         if self.destroy && self.refresh_only {
             diagnostics
                 .push(incompatible("A plan cannot be both -destroy and -refresh-only.").help("Leave out one of them."));
         }
+        if self.keep_protected && !self.destroy {
+            diagnostics
+                .push(incompatible("-keep-protected works only in a destroy.").help("Leave it out, or add -destroy."));
+        }
         diagnostics.extend(options.conflict());
         if diagnostics.has_errors() { Err(diagnostics) } else { Ok(options) }
+    }
+
+    /// What makes the first plan.
+    pub fn planner(&self) -> Planner {
+        if self.keep_protected { terrane_project::plan_keeping_protected } else { terrane_project::plan }
     }
 
     fn mode(&self) -> Mode {
@@ -150,13 +170,13 @@ enum Selection {
 }
 
 /// The addresses of `-target` or `-exclude`, and of their `-file` forms.
-fn addresses(selection: Selection, given: &[String], files: &[String], diagnostics: &mut Diagnostics) -> Vec<Target> {
+fn addresses(selection: Selection, given: &[String], files: &[String], diagnostics: &mut Diagnostics) -> Vec<Selector> {
     let flag = match selection {
         Selection::Target => "target",
         Selection::Exclude => "exclude",
     };
     let parse = |text: &str| {
-        text.parse::<Target>().map_err(|error| {
+        text.parse::<Selector>().map_err(|error| {
             Diagnostic::error(Code::InvalidTarget, format!("Invalid {flag} {text:?}"))
                 .detail(format!("It is not an address: {}.", error.reason))
                 .help(address_help(flag, text))
@@ -189,14 +209,23 @@ fn addresses(selection: Selection, given: &[String], files: &[String], diagnosti
     targets
 }
 
-fn replaceable(text: &str) -> Result<InstanceAddr, Diagnostic> {
+fn replaceable(text: &str) -> Result<Selector, Diagnostic> {
     let invalid = Diagnostic::error(Code::InvalidReplace, format!("Invalid force-replace address {text:?}"));
-    match text.parse::<InstanceAddr>() {
-        Ok(addr) if addr.resource.is_managed() => Ok(addr),
-        Ok(_) => Err(invalid.detail("-replace works only on managed resources.")),
-        Err(error) => Err(invalid
-            .detail(format!("It is not an instance's address: {}.", error.reason))
-            .help(address_help("replace", text))),
+    let no_instance = |reason: &str| {
+        invalid
+            .clone()
+            .detail(format!("It is not an instance's address: {reason}."))
+            .help(address_help("replace", text))
+    };
+    let selector = text.parse::<Selector>().map_err(|error| no_instance(error.reason))?;
+    let mode = match &selector {
+        Selector::Address(target) => target.resource().map(|resource| resource.mode),
+        Selector::Pattern(pattern) => pattern.mode(),
+    };
+    match mode {
+        Some(ResourceMode::Managed) => Ok(selector),
+        Some(_) => Err(invalid.detail("-replace works only on managed resources.")),
+        None => Err(no_instance("a resource instance is expected here")),
     }
 }
 

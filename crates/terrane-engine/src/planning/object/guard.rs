@@ -2,7 +2,7 @@
 
 use terrane_base::{Code, Diagnostic, Failed};
 
-use crate::walk::Subject;
+use crate::walk::{Purpose, Subject};
 use crate::{Action, Change, Guards};
 
 pub(in crate::planning) fn refuse_destroy(
@@ -25,7 +25,14 @@ pub(in crate::planning) fn refuse_destroy(
     };
     let error = Diagnostic::error(Code::PreventDestroy, "Instance cannot be destroyed")
         .detail(format!("{} has `prevent_destroy`, but the plan would {plan}.", subject.addr))
-        .label(guard, "set here")
+        .label(guard, "set here");
+    if subject.walk.purpose() == Purpose::PlanDestroy {
+        let error = error
+            .help("To leave it, with what configures it and what those need, add -keep-protected to the command.")
+            .help("An -exclude leaves only it and what it needs. If it is meant to go, remove `prevent_destroy`.");
+        return Err(subject.fail(error));
+    }
+    let error = error
         .help("Undo the change, leave the object out with -exclude, or remove `prevent_destroy` if it is meant to go.")
         .help(
             "If only its address or its position in a `count` changed, `terrane fix moves` or `terrane fix for-each` \

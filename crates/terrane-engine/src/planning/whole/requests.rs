@@ -1,12 +1,14 @@
 //! What `-target`, `-exclude` and `-replace` asked for, held against what the plan found.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use rustc_hash::FxHashSet;
-use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, Target};
+use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, Pattern, Selector, Target};
 use terrane_base::{Code, Diagnostic};
 
 use crate::Plan;
+use crate::graph::{Graph, ResourceNode};
 use crate::planning::planner::Planner;
 use crate::walk::Purpose;
 
@@ -15,6 +17,10 @@ pub(super) fn check_targets(planner: &Planner<'_>, plan: &Plan) {
         return;
     }
     let walk = planner.walk;
+    if planner.task.options.excludes_are_complete {
+        // The caller chose these, and says so itself. A move of what stays is recorded all the same.
+        return warn_of_unmatched(planner, plan);
+    }
     walk.note(
             Diagnostic::warning(Code::Targeting, "Resource targeting is in effect")
                 .detail("With -target or -exclude, the plan may leave out changes that the configuration calls for.")
@@ -52,8 +58,17 @@ fn warn_of_unmatched(planner: &Planner<'_>, plan: &Plan) {
         planner.stored.state.instances().map(|(addr, _)| addr).chain(planner.moves.all().map(|(_, from)| from.clone()))
     };
     let in_state: FxHashSet<_> = stored().flat_map(names_for).collect();
-    for target in plan.request.targets.iter().chain(&plan.request.excludes).filter(|target| !in_state.contains(*target))
-    {
+    for selector in plan.request.targets.iter().chain(&plan.request.excludes) {
+        let target = match selector {
+            Selector::Address(target) if in_state.contains(target) => continue,
+            Selector::Address(target) => target,
+            Selector::Pattern(pattern) => {
+                if !stored().any(|addr| pattern.contains(&addr)) {
+                    check_unstored_pattern(planner, plan, pattern);
+                }
+                continue;
+            }
+        };
         let path = target.module().path();
         let is_declared = match target.resource() {
             Some(resource) => graph.blocks.contains_key(&BlockAddr { module: path, resource: resource.clone() }),
@@ -85,12 +100,59 @@ fn warn_of_unmatched(planner: &Planner<'_>, plan: &Plan) {
     }
 }
 
+fn check_unstored_pattern(planner: &Planner<'_>, plan: &Plan, pattern: &Pattern) {
+    let graph = planner.walk.graph;
+    let touched: Vec<_> = graph.resources().filter(|it| it.config.is_some() && pattern.touches(&it.addr)).collect();
+    let detail = if !touched.is_empty() && planner.task.purpose == Purpose::PlanDestroy {
+        format!("The state has no {pattern}.")
+    } else if touched.iter().any(|resource| may_match(planner, pattern, resource)) {
+        return;
+    } else {
+        format!("Neither the configuration nor the state has {pattern}.")
+    };
+    if touched.is_empty()
+        && let Some(meant) = meant_by(graph, pattern)
+    {
+        let warning = Diagnostic::warning(Code::UnknownTarget, "Address matches nothing").detail(detail);
+        let error = mistyped_exclusion(planner, plan, pattern, &meant);
+        return planner.walk.note(error.unwrap_or_else(|| warning.help(format!("Did you mean `{meant}`?"))));
+    }
+    planner.walk.note(Diagnostic::warning(Code::UnknownTarget, "Address matches nothing").detail(detail));
+}
+
+/// A pattern that has one name corrected, and then names a block.
+fn meant_by(graph: &Graph<'_>, pattern: &Pattern) -> Option<String> {
+    let mut names = BTreeSet::new();
+    for block in graph.blocks.keys() {
+        names.extend(block.module.calls().iter().chain([&block.resource.type_name, &block.resource.name]));
+    }
+    let names_a_block = |meant: &Pattern| graph.blocks.keys().any(|block| meant.touches(block));
+    pattern.corrections(&names).into_iter().find(names_a_block).map(|meant| meant.to_string())
+}
+
+/// Whether the block has an instance that the pattern matches, or the walk has not learnt its keys.
+fn may_match(planner: &Planner<'_>, pattern: &Pattern, resource: &ResourceNode<'_>) -> bool {
+    let walk = planner.walk;
+    let has_frames = walk.frames(resource.module).is_some_and(|frames| frames.are_known());
+    let Some(block) = planner.blocks.get(resource.node).filter(|_| has_frames) else { return true };
+    walk.each_frame(resource.module).filter(|(_, frame)| pattern.admits(&frame.addr)).any(|(id, frame)| {
+        let matches = |key| pattern.contains(&resource.instance(&frame.addr, key));
+        // As with a plain address, a block that is named whole need have no instance.
+        matches(InstanceKey::None)
+            || block
+                .keys
+                .0
+                .get(id)
+                .is_none_or(|keys| keys.is_unknown() || (0..keys.len()).any(|position| matches(keys.key(position))))
+    })
+}
+
 /// The error for an `-exclude` that misses by a few letters what the plan then destroys.
-fn mistyped_exclusion(planner: &Planner<'_>, plan: &Plan, given: &Target, meant: &str) -> Option<Diagnostic> {
+fn mistyped_exclusion(planner: &Planner<'_>, plan: &Plan, given: &dyn Display, meant: &str) -> Option<Diagnostic> {
     if planner.task.options.classic || plan.request.excludes.is_empty() {
         return None;
     }
-    let meant: Target = meant.parse().ok()?;
+    let meant: Selector = meant.parse().ok()?;
     let destroyed = plan.changes.iter().find(|it| it.action.destroys() && meant.touches(&it.addr.instance.block()))?;
     Some(
         Diagnostic::error(Code::UnknownTarget, "Address matches nothing")
@@ -130,6 +192,9 @@ pub(super) fn check_replacements(planner: &Planner<'_>, plan: &mut Plan) {
     let (matched, unmatched): (Vec<_>, Vec<_>) =
         asked.partition(|addr| planner.replacements.has_shifted(addr) || is_planned(addr) || is_deferred(addr));
     plan.round.replaced.extend(matched.into_iter().cloned());
+    for pattern in &planner.task.options.replace_matching {
+        check_replacement_pattern(planner, plan, pattern);
+    }
     for addr in unmatched {
         let siblings = plan
             .changes
@@ -148,6 +213,22 @@ pub(super) fn check_replacements(planner: &Planner<'_>, plan: &mut Plan) {
         };
         planner.walk.note(warning);
     }
+}
+
+/// What the plan creates is noted too, so that a command which continues the run does not replace that.
+fn check_replacement_pattern(planner: &Planner<'_>, plan: &mut Plan, pattern: &Pattern) {
+    let planned = plan.changes.iter().map(|change| change.addr.instance.clone());
+    let shifted = planner.task.options.shifts.iter().map(|shift| shift.from.clone());
+    let stored = planner.stored.state.instances().map(|(addr, _)| addr);
+    let waiting = stored.chain(planner.moves.postponed.iter().map(|it| it.to.clone()));
+    let all = planned.chain(shifted).chain(waiting.filter(|addr| plan.defers(&addr.block())));
+    let matched: Vec<_> = all.filter(|addr| pattern.contains(addr)).collect();
+    if matched.is_empty() {
+        let warning = Diagnostic::warning(Code::ReplaceUnmatched, "Address matches nothing")
+            .detail(format!("-replace={pattern} names no instance in this plan, so it replaces nothing."));
+        planner.walk.note(warning);
+    }
+    plan.round.replaced.extend(matched);
 }
 
 /// Every address that selects the instance.

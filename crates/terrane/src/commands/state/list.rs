@@ -1,6 +1,7 @@
 //! `terrane state list`.
 
-use terrane_base::addr::Target;
+use terrane_base::addr::{InstanceAddr, Pattern, Selector, Target};
+use terrane_state::State;
 
 use super::{address, no_state, not_in_state};
 use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
@@ -9,7 +10,8 @@ pub const COMMAND: Command = Command {
     name: "state list",
     summary: "List the resources in the state",
     operands: "[ADDRESS...]",
-    about: "Lists the resource instances in the state, or those within the given modules and resources.",
+    about: "Lists the resource instances in the state, or those within the given modules and resources. A `*` \
+            in a name or key is a wildcard.",
     example: "terrane state list module.network",
     run: &Handler(run),
 };
@@ -29,13 +31,17 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
         found.extend(state.instances().map(|(addr, _)| addr));
     }
     for text in &cx.args.operands {
-        let target = address(text)?;
-        let matching = state.matching(&target);
+        let selector = address(text)?;
+        let matching = match &selector {
+            Selector::Address(target) => state.matching(target),
+            Selector::Pattern(pattern) => matching(&state, pattern.clone()),
+        };
         if matching.is_empty() {
-            let summary = match target {
-                Target::Module(_) => "Unknown module",
-                Target::Resource(_) => "Unknown resource",
-                Target::Instance(_) => "Unknown resource instance",
+            let summary = match selector {
+                Selector::Address(Target::Module(_)) => "Unknown module",
+                Selector::Pattern(pattern) if pattern.mode().is_none() => "Unknown module",
+                Selector::Address(Target::Instance(_)) => "Unknown resource instance",
+                _ => "Unknown resource",
             };
             return Err(not_in_state(summary, text, &state).into());
         }
@@ -46,4 +52,11 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
     }
     cx.ui.print(found.iter().map(|addr| format!("{addr}\n")).collect::<String>());
     Ok(Exit::Success)
+}
+
+fn matching(state: &State, mut pattern: Pattern) -> Vec<InstanceAddr> {
+    let mut all: Vec<_> = state.instances().map(|(addr, _)| addr).collect();
+    all.iter().for_each(|addr| pattern.notice(addr));
+    all.retain(|addr| pattern.contains(addr));
+    all
 }
