@@ -98,6 +98,11 @@ impl Config {
         blocks.find(|block| block.name.alias == addr.alias && module.provider_source(&block.name.name) == addr.source)
     }
 
+    /// Whether it has a block, or is one of the root module's defaults, which need none.
+    pub fn has_provider(&self, addr: &ProviderConfigAddr) -> bool {
+        self.provider_block(addr).is_some() || (addr.module.is_root() && addr.alias.is_none())
+    }
+
     /// Every `provider` block that configures something, leaving out empty ones that stand in for a passed one.
     pub fn provider_blocks(&self) -> impl Iterator<Item = (ProviderConfigAddr, &ProviderBlock)> {
         self.modules().iter().flat_map(move |(path, module)| {

@@ -3,6 +3,7 @@
 //! Most callers need only [`Engine`] and the plain data of a [`Plan`]. The public modules are for features that read a
 //! graph or a walk, which live in `terrane-analysis`.
 
+mod absent;
 mod applying;
 pub mod dag;
 pub mod decode;
@@ -25,12 +26,13 @@ mod stop;
 pub mod validate;
 pub mod walk;
 
+pub use absent::Substitution;
 pub use applying::Clash;
 pub use deferral::{Cause, Owner};
 pub use event::{Activity, Event, Events, Phase};
 pub use inputs::{Input, Inputs};
 pub use names::patterns::Effort;
-pub use names::{ObjectKind, ObjectName, fingerprint, given_name};
+pub use names::{ObjectKind, ObjectName, fingerprint, given_name, lives_in_state};
 pub use place::Place;
 pub use plan::*;
 pub use planning::{Adoption, Create, Finder, Guards, ImportRequest, Leftover, PlanOptions, Trial};

@@ -4,7 +4,7 @@
 //! are settled, and the memory of values that cannot be had again. Neither outlasts the command. The next command plans
 //! everything, and has only the state's note to keep it from repeating a change.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use terrane_base::addr::ObjectAddr;
@@ -12,12 +12,10 @@ use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_state::{Recorder, State};
 
 use crate::walk::Memory;
-use crate::{
-    Action, Change, Draft, Engine, Leftover, Plan, PlanOptions, Planned, SoundPlan, Tally, applying, planning,
-};
+use crate::{Action, Change, Draft, Engine, Leftover, Plan, PlanOptions, Planned, SoundPlan, Tally, applying};
 
 /// After this many rounds that settle nothing, each planned by a new command, the next would do no better.
-const MOST_STALLED: u32 = 3;
+pub(crate) const MOST_STALLED: u32 = 3;
 
 /// How far a run may go beyond the plan that it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +30,8 @@ pub enum Rounds {
 
 /// Makes and judges each plan after the first.
 pub trait Reviewer {
-    fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
-        planning::plan(engine, planning::Task::plan(state, options))
-    }
+    /// It has to plan as the first plan was made, or later rounds would lack its hazards.
+    fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned;
 
     /// Shows a plan with its warnings. `approve` follows unless the run has to stop before it.
     fn show(&mut self, planned: &Planned);
@@ -65,6 +62,9 @@ pub enum Ending {
     Unreviewed(Vec<ObjectAddr>),
 }
 
+/// The losses that an earlier plan showed, and that were held or not reached.
+type Reviewed = BTreeMap<ObjectAddr, Action>;
+
 /// One command's way through its rounds.
 pub(crate) struct Runner<'a> {
     pub engine: &'a Engine,
@@ -87,7 +87,7 @@ impl Runner<'_> {
         let memory = Arc::new(Memory::of_run(first.round.earlier, &first.prior_state));
         let events = &*self.engine.events;
         let all_rounds = || self.all_rounds(first, options, &memory, &mut run);
-        let (ending, closing) = memory.leases.keep_during(events, !first.deferred.is_empty(), all_rounds);
+        let (ending, closing) = memory.leases.keep_during(events, first.may_go_on(), all_rounds);
         run.ending = if closing.has_errors() { Ending::Failed } else { ending };
         run.diagnostics.extend(closing);
         run
@@ -100,7 +100,7 @@ impl Runner<'_> {
         memory: &Arc<Memory>,
         run: &mut Run,
     ) -> Ending {
-        let reviewed = held_objects(first);
+        let mut reviewed: Reviewed = held_objects(first).into_iter().map(|addr| (addr, Action::Delete)).collect();
         let mut later = None;
         loop {
             let plan = later.as_ref().unwrap_or(first);
@@ -108,16 +108,18 @@ impl Runner<'_> {
             let applied = applying::apply(self.engine, &task, |_| {});
             run.rounds += 1;
             run.tally += applied.tally;
+            let mut blocks = applied.undone.blocks;
+            blocks.extend(plan.deferred.iter().map(|deferred| deferred.block.clone()));
+            reviewed.extend(applied.undone.losses);
             if run.diagnostics.add(applied.diagnostics).is_err() {
                 return Ending::Failed;
             }
-            if plan.deferred.is_empty() {
+            if blocks.is_empty() {
                 return Ending::Finished;
             }
             if self.rounds == Rounds::One {
                 return Ending::Unfinished;
             }
-            let blocks = plan.deferred.iter().map(|deferred| deferred.block.clone()).collect();
             options.leftover = Some(Arc::new(Leftover { blocks, held: held_objects(plan), memory: memory.clone() }));
             match self.next_plan(&options, &reviewed, run) {
                 Ok(next) => later = Some(next),
@@ -126,14 +128,14 @@ impl Runner<'_> {
         }
     }
 
-    /// Plans a round and has it reviewed. `reviewed` is the destroys that the first plan showed as held.
-    fn next_plan(
-        &mut self,
-        options: &PlanOptions,
-        reviewed: &BTreeSet<ObjectAddr>,
-        run: &mut Run,
-    ) -> Result<SoundPlan, Ending> {
-        let planned = self.reviewer.plan(self.engine, &self.recorder.state(), options);
+    /// Plans a round and has it reviewed.
+    fn next_plan(&mut self, options: &PlanOptions, reviewed: &Reviewed, run: &mut Run) -> Result<SoundPlan, Ending> {
+        let mut planned = self.reviewer.plan(self.engine, &self.recorder.state(), options);
+        // Whoever reviews the round has to know why there is one.
+        let earlier = std::mem::take(&mut run.diagnostics).into_iter();
+        let (reasons, others): (Diagnostics, Diagnostics) = earlier.partition(|found| found.code == Code::Postponed);
+        planned.diagnostics.extend(reasons);
+        run.diagnostics = others;
         if !planned.plan.has_failed() {
             self.reviewer.show(&planned);
         }
@@ -156,11 +158,10 @@ fn held_objects(plan: &Plan) -> BTreeSet<ObjectAddr> {
     plan.changes.iter().filter(|change| change.is_held()).map(Change::departing).collect()
 }
 
-/// What a plan destroys, replaces or forgets, but for the destroys that an earlier plan showed as held.
-fn unreviewed_losses(plan: &Plan, reviewed: &BTreeSet<ObjectAddr>) -> Vec<ObjectAddr> {
-    let is_reviewed = |change: &Change| {
-        change.action == Action::Delete && change.moved_from.is_none() && reviewed.contains(&change.addr)
-    };
+/// What a plan destroys, replaces or forgets, but for what has been reviewed.
+fn unreviewed_losses(plan: &Plan, reviewed: &Reviewed) -> Vec<ObjectAddr> {
+    let is_reviewed =
+        |change: &Change| change.moved_from.is_none() && reviewed.get(&change.addr) == Some(&change.action);
     let losses = plan.changes.iter().filter(|change| change.action.destroys() || change.action == Action::Forget);
     // Another object may have the address today, if this one only made room for it.
     let stored_addr = |change: &Change| match &change.moved_from {

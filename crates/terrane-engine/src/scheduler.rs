@@ -45,6 +45,8 @@ pub enum Progress<B> {
     Parts(B, usize),
     /// Start it again once nothing else can run. No node may answer so for ever.
     Later,
+    /// What waits for it never runs, although it has not failed.
+    Halted,
 }
 
 pub fn run<W: Work>(dag: &Dag<W::Node>, threads: usize, work: &W) {
@@ -174,7 +176,7 @@ impl<W: Work> Pool<'_, W> {
 
     fn start(&self, node: W::Node, found: &mut Vec<Task<W>>) {
         match self.work.start(node) {
-            Err(_) => {}
+            Err(_) | Ok(Progress::Halted) => {}
             Ok(Progress::Done) => self.release_followers(node, found),
             Ok(Progress::Later) => self.later.lock().push(node),
             Ok(Progress::Parts(batch, count @ (0 | 1))) => {

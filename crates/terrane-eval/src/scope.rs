@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use terrane_base::addr::BlockAddr;
 use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_syntax::Step;
 use terrane_value::Value;
@@ -38,6 +39,8 @@ pub struct FunctionContext<'a> {
     pub impure_unknown: bool,
     /// Lets those functions give again what they gave in an earlier evaluation.
     pub draws: Option<&'a dyn Draws>,
+    /// Lets a function that reads a file give an unknown, if the file is about to be written.
+    pub files: Option<&'a dyn PendingFiles>,
     /// What `plantimestamp` gives, in RFC 3339 form; without it, an unknown.
     pub plan_timestamp: Option<&'a str>,
     /// Whether the console's `type` function exists.
@@ -54,6 +57,7 @@ impl Default for FunctionContext<'_> {
             base_dir: Path::new("."),
             impure_unknown: false,
             draws: None,
+            files: None,
             plan_timestamp: None,
             console: false,
             classic: false,
@@ -69,6 +73,20 @@ pub trait Draws: Sync {
 
     /// A call has given a new result.
     fn note(&self, function: &str, result: &Value);
+}
+
+/// Knows which files an apply has yet to write.
+pub trait PendingFiles {
+    /// The block whose pending change may write the file, if there is one.
+    fn writer(&self, read: &FileRead<'_>) -> Option<BlockAddr>;
+}
+
+/// A file or directory that a function is about to look at.
+pub struct FileRead<'a> {
+    /// As the function was given it.
+    pub path: &'a str,
+    /// The expression that gives the path.
+    pub argument: &'a Span,
 }
 
 /// Where a function is called from.

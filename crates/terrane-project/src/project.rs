@@ -76,7 +76,22 @@ impl Project {
                 .help("Change to the right directory, or use -chdir. To destroy everything, run:\n  terrane destroy")
                 .into());
         }
-        Ok(PlanOptions { variables: self.all_inputs()?, ..options })
+        // Only the plan of a destroy can tell which variables it needs. `ask_for_missing` then asks for those.
+        let is_sparing = options.mode == Mode::Destroy && !options.classic;
+        Ok(PlanOptions { variables: if is_sparing { self.given_inputs()? } else { self.all_inputs()? }, ..options })
+    }
+
+    /// The operator's answers for the variables that a destroy's plan has reported as missing.
+    pub fn ask_for_missing(&self, errors: &Diagnostics) -> Result<Inputs, Diagnostics> {
+        let mut answers = Inputs::new();
+        for variable in self.config.root().variables.values() {
+            let is_about_it = |error: &Diagnostic| error.span.as_ref() == Some(&variable.span);
+            if errors.iter().any(|error| error.code == Code::MissingVariable && is_about_it(error)) {
+                let answer = self.root.variables.given_or_asked(variable)?;
+                answers.extend(answer.map(|input| (variable.name.clone(), input)));
+            }
+        }
+        Ok(answers)
     }
 
     /// The backend for a plan that may be applied.

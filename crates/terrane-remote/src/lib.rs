@@ -5,10 +5,12 @@
 //! To add a backend:
 //! 1. Give it a module here with a `KIND`: its name, its arguments and the function that builds it. `http.rs` is the
 //!    smallest example.
-//! 2. For an object store, implement `bucket::Bucket` and `bucket_store::Access`, which bring the lock, the journal and
-//!    workspaces with them. For anything else, implement `terrane_backend::Backend` and `Store`.
-//! 3. List the `KIND` in `terrane-project/src/backend/kinds.rs`, describe it in `docs/backends.md`, and
-//!    add it to the contract suite, `scripts/full/backends`.
+//! 2. Implement `terrane_backend::Backend`, which lists workspaces and opens a `Store` for each. For an object store, copy
+//!    `google/mod.rs`: it implements `bucket::Bucket`, and `BucketStore` with a `LockFile` then gives the lock, the
+//!    journal and the history. Anything else implements `Store` itself.
+//! 3. List the `KIND` in `terrane-project/src/backend/kinds.rs`, under the feature `stores`.
+//! 4. Give it a server in `STORES` of `scripts/full/stores/servers.py`, which puts it in the contract suite and the kill
+//!    test. Describe it in `docs/backends.md`, and name it in the README and `docs/compatibility.md`.
 
 pub mod aws;
 pub mod azure;

@@ -206,6 +206,10 @@ struct Gate<'a> {
 }
 
 impl Reviewer for Gate<'_> {
+    fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
+        engine.plan(state, options)
+    }
+
     fn show(&mut self, _: &Planned) {}
 
     fn approve(&mut self, plan: &mut Plan) -> bool {

@@ -75,6 +75,18 @@ pub enum Origin {
     Impure { function: Name, span: Span },
     /// Work that is left for a later round.
     Deferred { what: Name },
+    /// A call that reads a file which the apply may yet write.
+    File(AwaitedFile),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct AwaitedFile {
+    pub function: Name,
+    pub span: Span,
+    /// The block whose change may write it.
+    pub writer: BlockAddr,
+    /// Whether the call would fail its expression if it were made now.
+    pub would_fail: bool,
 }
 
 impl fmt::Display for Origin {
@@ -84,6 +96,7 @@ impl fmt::Display for Origin {
             Self::Attribute { block, path } => write!(f, "{block}.{path}"),
             Self::Impure { function, .. } => write!(f, "{function}()"),
             Self::Deferred { what } => f.write_str(what),
+            Self::File(file) => write!(f, "{}() of a file that {} may write", file.function, file.writer),
         }
     }
 }

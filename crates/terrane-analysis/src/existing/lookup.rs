@@ -45,7 +45,7 @@ impl Seeker<'_> {
         // Half configured, a provider may answer for another account or cluster.
         let waits_for = self.subject.walk.provider_waits_for(self.subject.resource.provider);
         if !waits_for.is_empty() {
-            return Err(Obstacle::Unknown { argument: "provider".into(), waits_for }.into());
+            return Err(Obstacle::Unknown { argument: "provider".into(), waits_for: waits_for.to_vec() }.into());
         }
         let region = self.region()?;
         let Some((pattern, least)) = patterns::pattern(self.subject.type_name()) else {

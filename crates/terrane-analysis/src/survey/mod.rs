@@ -147,7 +147,7 @@ struct Examined {
 fn examine(walk: &Walk<'_>, node: NodeId, module: ModuleId, repetition: &Repetition) -> Examined {
     let mut examined = Examined { keys: Vec::new(), fault: None };
     for (frame, _) in walk.each_frame(module) {
-        let scope = ModuleScope::new(walk, module, frame);
+        let scope = ModuleScope::new(walk, module, frame).of_node(node);
         let mut found = Diagnostics::new();
         let keys = keys::declared(scope, repetition, &mut found).ok();
         if examined.fault.is_none()

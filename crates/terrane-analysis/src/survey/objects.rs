@@ -46,7 +46,10 @@ struct Filler<'s> {
 impl Filler<'_> {
     /// `prefix` is empty, or a path and a dot.
     fn object(&self, schema: &Block, config: &Value, prefix: &str) -> Value {
-        let Some(entries) = config.as_entries().filter(|_| schema.has_computed()) else { return config.clone() };
+        if !schema.has_computed() {
+            return config.clone();
+        }
+        let Some(entries) = config.as_entries() else { return config.clone() };
         let members = entries.iter().map(|(name, value)| match (schema.attributes().get(name), schema.nested(name)) {
             (Some(attribute), _) if attribute.computed && value.is_null() => {
                 self.computed(value.ty(), &format!("{prefix}{name}"))

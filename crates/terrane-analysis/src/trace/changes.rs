@@ -18,9 +18,9 @@ const LONGEST_VALUE: usize = 60;
 
 impl<'a> Tracer<'a> {
     pub(super) fn planned_change(&mut self, addr: &ObjectAddr) {
-        if let Some(change) = self.plan().and_then(|plan| plan.change(addr))
-            && self.seen.insert(Visit::Change(addr.clone()))
-        {
+        let Some(change) = self.plan().and_then(|plan| plan.change(addr)) else { return };
+        let is_new = self.seen.insert(Visit::Change(addr.clone()));
+        if is_new {
             self.change(change);
         }
     }

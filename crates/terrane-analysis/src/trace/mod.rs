@@ -73,6 +73,8 @@ enum Interest {
 struct Site<'a> {
     module: ModuleId,
     frame: FrameId,
+    /// Whose expressions they are, which decides the files that they wait for.
+    node: Option<NodeId>,
     each: Each,
     earlier: Option<(FrameId, Each)>,
     /// What `each` and `count` come from.
@@ -128,7 +130,11 @@ impl<'a> Tracer<'a> {
 
     fn site(&self, module: ModuleId, frame: FrameId) -> Site<'a> {
         let earlier = self.earlier_frame(module, frame).map(|frame| (frame, Each::None));
-        Site { module, frame, each: Each::None, earlier, instance: None }
+        Site { module, frame, node: None, each: Each::None, earlier, instance: None }
+    }
+
+    fn site_of(&self, node: NodeId, module: ModuleId, frame: FrameId) -> Site<'a> {
+        Site { node: Some(node), ..self.site(module, frame) }
     }
 
     fn earlier_frame(&self, module: ModuleId, frame: FrameId) -> Option<FrameId> {
@@ -147,7 +153,8 @@ impl<'a> Tracer<'a> {
     }
 
     fn at<'s>(&'s self, site: &'s Site<'a>) -> ModuleScope<'s> {
-        ModuleScope::new(self.walk, site.module, site.frame).with_each(&site.each)
+        let scope = ModuleScope::new(self.walk, site.module, site.frame).with_each(&site.each);
+        site.node.map_or(scope, |node| scope.of_node(node))
     }
 
     fn at_earlier<'s>(&'s self, site: &'s Site<'a>) -> Option<ModuleScope<'s>> {

@@ -75,7 +75,7 @@ impl Replay<'_> {
     pub fn output(&self, module: &ModuleInstance, name: &str) -> Option<(Action, Chain)> {
         let graph = self.now.graph;
         let subject = format!("{}output.{name}", module.prefix());
-        let planned = self.plan.outputs.get(name).filter(|_| module.is_root());
+        let planned = if module.is_root() { self.plan.outputs.get(name) } else { None };
         let id = *graph.module_ids.get(&module.path())?;
         let Some((&node, output)) = graph.modules[id].outputs.get(name).zip(graph.modules[id].config.outputs.get(name))
         else {

@@ -1,9 +1,10 @@
 //! Finding the references in one expression that are behind one part of its value.
 
+use terrane_base::addr::BlockAddr;
 use terrane_base::{Name, Span};
 use terrane_eval::references;
 use terrane_syntax::{self as syntax, Call, Expr, ExprKind, For, StepKind, Traversal};
-use terrane_value::{Origin, Value};
+use terrane_value::{AwaitedFile, Origin, Value};
 
 use super::focus::Step;
 use super::{Interest, Site, Source, Tracer, quietly};
@@ -20,6 +21,8 @@ pub(super) struct Use {
     pub referent: Option<Referent>,
     /// The parts of the referent's value that are used.
     pub foci: Vec<Vec<Step>>,
+    /// For a call that waits for a file, the block that may write it.
+    pub writer: Option<BlockAddr>,
 }
 
 /// A name that a `for` or a `dynamic` block binds.
@@ -155,7 +158,10 @@ impl Slicer<'_, '_> {
 
     fn call(&mut self, call: &Call, expr: &Expr, value: Option<&Value>, focus: &[Step], bound: &[Bound]) {
         let name = call.name.strip_prefix("core::").unwrap_or(&call.name);
-        let is_own = |origin: &Origin| matches!(origin, Origin::Impure { span, .. } if span == expr.span());
+        let is_own = |origin: &Origin| match origin {
+            Origin::Impure { span, .. } | Origin::File(AwaitedFile { span, .. }) => span == expr.span(),
+            _ => false,
+        };
         let is_source = match self.interest {
             Interest::Given => name.starts_with("file") || matches!(name, "templatefile" | "plantimestamp"),
             _ => value.is_some_and(|value| value.origins().iter().any(is_own)),
@@ -184,7 +190,17 @@ impl Slicer<'_, '_> {
         // A template may make an impure call of its own.
         let hides_source =
             name.starts_with("template") && self.slice.uses.len() == found && value.is_some_and(Value::has_unknown);
-        if is_source || hides_source {
+        let origins = value.map(Value::origins).unwrap_or_default();
+        if is_source && let Some(Origin::File(file)) = origins.iter().find(|origin| is_own(origin)) {
+            let (text, span) = (format!("{name}()"), expr.span().clone());
+            self.slice.uses.push(Use {
+                text,
+                span,
+                referent: None,
+                foci: Vec::new(),
+                writer: Some(file.writer.clone()),
+            });
+        } else if is_source || hides_source {
             self.add(format!("{name}()"), expr.span().clone(), None, Vec::new());
         }
     }
@@ -218,7 +234,7 @@ impl Slicer<'_, '_> {
         match self.slice.uses.iter_mut().find(|it| it.text == text) {
             Some(earlier) if earlier.foci.contains(&focus) => {}
             Some(earlier) => earlier.foci.push(focus),
-            None => self.slice.uses.push(Use { text, span, referent, foci: vec![focus] }),
+            None => self.slice.uses.push(Use { text, span, referent, foci: vec![focus], writer: None }),
         }
     }
 

@@ -71,6 +71,13 @@ impl<'a> Tracer<'a> {
     pub(super) fn uses(&mut self, subject: &dyn Display, site: &Site<'a>, uses: Vec<Use>, interest: &Interest) {
         for found in uses {
             let Use { text, span, referent, .. } = &found;
+            if let Some(writer) = found.writer.as_ref().and_then(|block| self.walk.graph.block(block)) {
+                let statement = format!("comes from {text}, whose file {} may write", writer.addr);
+                self.hop(Hop::new(HopKind::Dependency, subject, statement, Some(span)), |this| {
+                    this.pending(writer.node)
+                });
+                continue;
+            }
             if referent.is_none_or(|referent| referent == Referent::Workspace) {
                 let nature = if *interest == Interest::Given {
                     "may give another result now"
@@ -121,7 +128,7 @@ impl<'a> Tracer<'a> {
         }
         let graph = self.walk.graph;
         let module = graph.nodes[node].module;
-        let (site, prefix) = (self.site(module, frame), self.prefix(module, frame));
+        let (site, prefix) = (self.site_of(node, module, frame), self.prefix(module, frame));
         // The keys of a secret are secret, and a focus may have come from a value.
         let shown =
             if self.walk.value(node, frame).is_some_and(|value| !value.marks().is_empty()) { &[] } else { focus };
@@ -143,7 +150,11 @@ impl<'a> Tracer<'a> {
             && let Some(argument) = call.arguments.get(&variable.name)
         {
             let key = frame.addr.steps().last().map(|step| step.key.clone()).unwrap_or_default();
-            let outer = self.instance_site(&self.site(parent, frame.parent), &call.repetition, &key);
+            let outer = self.instance_site(
+                &Site { node: site.node, ..self.site(parent, frame.parent) },
+                &call.repetition,
+                &key,
+            );
             return self.follow(&name, &outer, &argument.value, focus, interest);
         }
         let (statement, span) = match (caller, &variable.default) {
@@ -221,7 +232,7 @@ impl<'a> Tracer<'a> {
         let graph = self.walk.graph;
         let (resource, module) = (graph.resource(node)?, graph.nodes[node].module);
         let block = resource.config?;
-        let site = self.instance_site(&self.site(module, frame), &block.repetition, &key);
+        let site = self.instance_site(&self.site_of(node, module, frame), &block.repetition, &key);
         let addr =
             InstanceAddr { module: self.walk.frame(module, frame)?.addr.clone(), resource: block.addr.clone(), key };
         Some(Instance { node, resource, block, addr, site })

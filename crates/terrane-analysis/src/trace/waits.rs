@@ -16,6 +16,7 @@ use terrane_engine::{Action, Cause};
 
 /// How many of the changes that delay a read are explained.
 const MOST_DELAYS: usize = 5;
+const READS_NOTHING: &str = "reads nothing while its arguments are not known";
 
 impl<'a> Tracer<'a> {
     /// Follows the `count`, `for_each` or `enabled` of a node, in one instance of the module that it is written in.
@@ -23,18 +24,20 @@ impl<'a> Tracer<'a> {
         let Some(Repeating { module, repetition }) = self.walk.graph.repeating(node) else { return };
         let Some((keyword, expr)) = repetition.keyword().zip(repetition.expr()) else { return };
         let subject = format!("the {keyword} of {}", self.walk.graph.name(node));
-        self.follow(&subject, &self.site(module, frame), expr, shape_of(keyword), interest);
+        self.follow(&subject, &self.site_of(node, module, frame), expr, shape_of(keyword), interest);
     }
 
     /// Follows the first argument that leaves a node's instances unknown, or the one at `only`.
     pub(super) fn unknown_arguments(&mut self, node: NodeId, only: Option<&Span>) {
         let graph = self.walk.graph;
-        let own = self.site(graph.nodes[node].module, FIRST_FRAME);
+        let own = self.site_of(node, graph.nodes[node].module, FIRST_FRAME);
         let candidates: Vec<(&str, &Expr, Site<'a>)> = match (&graph.nodes[node].kind, graph.repeating(node)) {
             (_, Some(Repeating { module, repetition })) => self
                 .walk
                 .each_frame(module)
-                .filter_map(|(frame, _)| Some((repetition.keyword()?, repetition.expr()?, self.site(module, frame))))
+                .filter_map(|(frame, _)| {
+                    Some((repetition.keyword()?, repetition.expr()?, self.site_of(node, module, frame)))
+                })
                 .collect(),
             (Kind::Provider(provider), _) => {
                 provider.config.iter().flat_map(|it| &it.for_each).map(|expr| ("for_each", expr, own.clone())).collect()
@@ -115,7 +118,13 @@ impl<'a> Tracer<'a> {
             resource,
         ) {
             (Some(edge), ..) => self.waits_for(node, edge),
-            (_, Some(Cause::Provider { error, .. }), Some(resource)) => self.failed_provider(resource.provider, error),
+            (_, Some(Cause::Provider { error, .. }), Some(resource)) => {
+                let error = error.lines().next().unwrap_or_default();
+                self.unknown_provider(resource.provider, format!("fails while its arguments are not known: {error}"));
+            }
+            (_, Some(Cause::Settings { .. }), Some(resource)) => {
+                self.unknown_provider(resource.provider, READS_NOTHING.into())
+            }
             (_, Some(Cause::Unknown { .. } | Cause::Upstream { .. }), _) => {}
             (_, Some(cause), _) => {
                 let awaited = graph.resources().find(|it| Some(&*it.addr.to_string()) == cause.awaited_block());
@@ -123,6 +132,8 @@ impl<'a> Tracer<'a> {
                     if let Some(awaited) = awaited {
                         this.deferred(awaited.node);
                     }
+                    let pending = graph.upstream(node).filter(|&it| cause.awaited_changes().contains(&graph.name(it)));
+                    pending.take(MOST_DELAYS).for_each(|it| this.pending(it));
                 });
             }
             _ => {}
@@ -142,18 +153,16 @@ impl<'a> Tracer<'a> {
         self.hop(Hop::new(kind, graph.name(node), statement, edge.span.as_ref()), onward);
     }
 
-    fn failed_provider(&mut self, node: NodeId, error: &str) {
+    fn unknown_provider(&mut self, node: NodeId, statement: String) {
         let graph = self.walk.graph;
         let Some((provider, block)) = graph.provider(node).and_then(|provider| Some((provider, provider.config?)))
         else {
             return;
         };
-        let (name, site) = (graph.name(node), self.site(graph.nodes[node].module, FIRST_FRAME));
+        let (name, site) = (graph.name(node), self.site_of(node, graph.nodes[node].module, FIRST_FRAME));
         let config =
             decode_body(&block.body, &provider.schema.provider, &self.at(&site), &mut terrane_base::Diagnostics::new());
         let interest = Interest::Unknown(config.origins());
-        let statement =
-            format!("fails while its arguments are not known: {}", error.lines().next().unwrap_or_default());
         self.hop(Hop::new(HopKind::Dependency, &name, statement, Some(&block.span)), |this| {
             for argument in arguments(&block.body, &provider.schema.provider, &[]) {
                 let slice = this.slice(&site, &argument.expr, &argument.bound, &argument.focus, &interest);
@@ -174,6 +183,11 @@ impl<'a> Tracer<'a> {
                 self.follow_arguments(&format_args!("{}{step}", it.addr), it, &[Step::from(&step)], &interest);
             }
             return;
+        }
+        if let Some(resource) = graph.resource(it.node)
+            && walk.provider_must_wait(resource.provider)
+        {
+            self.unknown_provider(resource.provider, READS_NOTHING.into());
         }
         let pending =
             graph.delaying(it.node).into_iter().filter(|&other| walk.delays(other, it.site.module, &it.addr.module));
@@ -211,7 +225,7 @@ impl<'a> Tracer<'a> {
         })
     }
 
-    fn pending(&mut self, node: NodeId) {
+    pub(super) fn pending(&mut self, node: NodeId) {
         let Some(resource) = self.walk.graph.resource(node) else { return };
         let changes = self.plan().into_iter().flat_map(|plan| &plan.changes);
         match changes

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use index_vec::IndexVec;
 use terrane_base::addr::ResourceMode;
@@ -14,9 +13,11 @@ use terrane_value::{Marks, Value};
 use super::inconsistent::FinalPlans;
 use super::ledger::Ledger;
 use super::order::{Group, Order, Step, StepId};
-use super::{destroy, make, notes, outputs};
-use crate::graph::{Graph, Kind, NodeId, NodeSet, ROOT, ResourceNode, Selection};
-use crate::scheduler::{Progress, Work};
+use super::postponed::Postponed;
+use super::retry::Retries;
+use super::{Stopped, destroy, make, notes, outputs};
+use crate::graph::{Graph, Kind, NodeId, NodeSet, ROOT, ResourceNode, Selection, needed_with_stored_objects};
+use crate::scheduler::{self, Progress, Work};
 use crate::walk::{
     FIRST_FRAME, FrameId, Keys, Purpose, Subject, Walk, evaluate, internal_error, keys, open_ephemeral, stored,
 };
@@ -29,6 +30,8 @@ pub(super) struct Applier<'a> {
     pub ledger: Ledger<'a>,
     pub trail: notes::Trail,
     pub final_plans: FinalPlans,
+    pub postponed: Postponed,
+    pub retries: Retries,
     /// The new value of each change's instance.
     pub made: Vec<OnceLock<Value>>,
     /// The nodes that are evaluated: the selected ones, less all that is deferred.
@@ -37,7 +40,8 @@ pub(super) struct Applier<'a> {
     in_demand: NodeSet,
     /// For each group.
     opened: Vec<OnceLock<OpenGroup>>,
-    has_succeeded: IndexVec<StepId, AtomicBool>,
+    /// For each step that has run, whether what waits for it may follow.
+    has_succeeded: IndexVec<StepId, OnceLock<bool>>,
 }
 
 struct OpenGroup {
@@ -61,32 +65,51 @@ impl<'a> Applier<'a> {
             ledger: Ledger::new(graph, plan, order, recorder),
             trail: notes::Trail::default(),
             final_plans: FinalPlans::default(),
+            postponed: Postponed::new(graph),
+            retries: Retries::default(),
             made: plan.changes.iter().map(|_| OnceLock::new()).collect(),
             active,
             in_demand,
             opened: order.groups.iter().map(|_| OnceLock::new()).collect(),
-            has_succeeded: order.steps.iter().map(|_| AtomicBool::new(false)).collect(),
+            has_succeeded: order.steps.iter().map(|_| OnceLock::new()).collect(),
         }
     }
 
-    fn run(&self, step: Step) -> Result<(), Failed> {
+    /// Runs every step that can run. Destroys that were put aside get a second pass, in an order that has them last.
+    pub fn run_all(&self) {
+        let threads = self.walk.engine.parallelism;
+        scheduler::run(&self.order.dag, threads, &Pass { applier: self, order: self.order });
+        let late = self.retries.begin_second_pass();
+        if !late.is_empty()
+            && let Ok(order) = Order::with_late_destroys(self.walk.graph, self.plan, &late)
+        {
+            scheduler::run(&order.dag, threads, &Pass { applier: self, order: &order });
+        }
+        // A later round tries them again, after the change that they waited for.
+        if self.postponed.is_empty() || self.walk.has_errors() {
+            _ = self.walk.report(self.retries.untried());
+        }
+    }
+
+    fn run(&self, step: Step) -> Result<(), Stopped> {
         let groups = &self.order.groups;
         match step {
-            Step::Join => Ok(()),
-            Step::Block(node) if !self.active[node] => Ok(()),
-            Step::Block(node) => self.block(node),
-            Step::Open(group) | Step::Close(group) if !self.active[groups[group].node] => Ok(()),
-            Step::Open(group) => self.open(group),
+            Step::Join => {}
+            Step::Block(node) if !self.active[node] => {}
+            Step::Block(node) => self.block(node)?,
+            Step::Open(group) | Step::Close(group) if !self.active[groups[group].node] => {}
+            Step::Open(group) => self.open(group)?,
             Step::Close(group) => {
                 let (resource, open) = self.opened(group)?;
-                self.gather(resource, open.frame, &open.keys, groups[group].changes.clone())
+                self.gather(resource, open.frame, &open.keys, groups[group].changes.clone())?;
             }
-            Step::Make { group, change } => self.make(group, change),
+            Step::Make { group, change } => self.make(group, change)?,
             Step::Destroy { change } => {
                 self.may_start()?;
-                destroy::run(self, change)
+                destroy::run(self, change)?;
             }
         }
+        Ok(())
     }
 
     fn may_start(&self) -> Result<(), Failed> {
@@ -151,14 +174,14 @@ impl<'a> Applier<'a> {
         })
     }
 
-    fn make(&self, group: usize, index: usize) -> Result<(), Failed> {
+    fn make(&self, group: usize, index: usize) -> Result<(), Stopped> {
         self.may_start()?;
         let walk = self.walk;
         let change = &self.plan.changes[index];
         let key = &change.addr.instance.key;
         let (resource, open) = self.opened(group)?;
         let Some(position) = open.keys.position(key) else {
-            return Err(walk.fail(changed_keys(&change.addr).or_at(resource.span())));
+            return Err(walk.fail(changed_keys(&change.addr).or_at(resource.span())).into());
         };
         let each = open.keys.each(position);
         let subject = Subject::new(walk, resource, Some(open.frame), &change.addr, &each);
@@ -166,7 +189,7 @@ impl<'a> Applier<'a> {
             if self.order.read_early.contains(&(resource.node, key.clone())) {
                 walk.values.set_early(resource.node, open.frame, key.clone(), value.clone());
             }
-            subject.check_postconditions(self.made[index].get_or_init(|| value))
+            Ok(subject.check_postconditions(self.made[index].get_or_init(|| value))?)
         });
         walk.report(subject.take_diagnostics())?;
         made
@@ -217,11 +240,16 @@ impl<'a> Applier<'a> {
         }
     }
 
-    /// An apply with no error must have done everything, or it would pass for complete when it is not.
-    pub fn require_every_step(&self) {
+    pub fn steps_not_done(&self) -> Vec<Step> {
         let steps = self.order.steps.iter().zip(&self.has_succeeded);
-        let undone: Vec<_> = steps.filter(|(_, it)| !it.load(Ordering::Relaxed)).map(|(step, _)| step).collect();
-        if undone.is_empty() || self.walk.has_errors() {
+        let not_done = steps.filter(|(step, it)| !matches!(step, Step::Join) && it.get() != Some(&true));
+        not_done.map(|(step, _)| *step).collect()
+    }
+
+    /// An apply with no error must have done all but what it postponed, or it would pass for complete when it is not.
+    pub fn require_every_step(&self) {
+        let undone = self.steps_not_done();
+        if undone.is_empty() || self.walk.has_errors() || !self.postponed.is_empty() {
             return;
         }
         let names: Vec<_> = undone.iter().filter_map(|step| step.describe(self.walk.graph, self.plan)).collect();
@@ -236,21 +264,38 @@ impl<'a> Applier<'a> {
     }
 }
 
-impl Work for Applier<'_> {
+/// One run through the steps, which repeats none that an earlier one has ended.
+struct Pass<'p, 'a> {
+    applier: &'p Applier<'a>,
+    order: &'p Order,
+}
+
+impl Work for Pass<'_, '_> {
     type Node = StepId;
     type Batch = ();
 
     fn calls_provider(&self, step: StepId) -> bool {
         match self.order.steps[step] {
-            Step::Make { change, .. } | Step::Destroy { change } => self.plan.changes[change].action != Action::NoOp,
+            Step::Make { change, .. } | Step::Destroy { change } => {
+                self.applier.plan.changes[change].action != Action::NoOp
+            }
             _ => false,
         }
     }
 
-    fn start(&self, step: StepId) -> Result<Progress<()>, Failed> {
-        self.run(self.order.steps[step])?;
-        self.has_succeeded[step].store(true, Ordering::Relaxed);
-        Ok(Progress::Done)
+    fn start(&self, id: StepId) -> Result<Progress<()>, Failed> {
+        let step = self.order.steps[id];
+        if matches!(step, Step::Join) {
+            return Ok(Progress::Done);
+        }
+        let has_succeeded = &self.applier.has_succeeded[id];
+        if has_succeeded.get().is_none() {
+            match self.applier.run(step) {
+                Err(Stopped::ToTryAgain) => {}
+                outcome => _ = has_succeeded.set(outcome.is_ok()),
+            }
+        }
+        Ok(if has_succeeded.get() == Some(&true) { Progress::Done } else { Progress::Halted })
     }
 }
 
@@ -277,8 +322,11 @@ fn providers_of(graph: &Graph<'_>, blocks: &BTreeSet<NodeId>) -> impl Iterator<I
 }
 
 fn active_nodes(graph: &Graph<'_>, plan: &Plan, busy: &BTreeSet<NodeId>) -> NodeSet {
-    if plan.request.mode == Mode::Destroy {
+    if plan.request.mode == Mode::Destroy && plan.request.classic {
         return graph.with_ancestors(providers_of(graph, busy));
+    }
+    if plan.request.mode == Mode::Destroy {
+        return needed_with_stored_objects(graph, providers_of(graph, busy));
     }
     let selection = Selection::new(graph, &plan.request.targets, &plan.request.excludes);
     let deferred = graph.with_descendants(plan.deferred.iter().filter_map(|it| graph.blocks.get(&it.block).copied()));

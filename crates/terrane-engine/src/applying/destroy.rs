@@ -8,6 +8,7 @@ use terrane_provider::{ApplyRequest, Object, rules};
 use terrane_state::{Action as RemoteAction, Record};
 use terrane_value::Value;
 
+use super::Stopped;
 use super::applier::Applier;
 use super::ledger::{call_apply, has_effect};
 use crate::walk::stored::{self, DestroyOrder};
@@ -15,7 +16,7 @@ use crate::walk::{Client, Each, Prior, Subject, internal_error, provisioning};
 use crate::{Action, Activity, Change, HazardCode, ObjectName, Plan};
 
 /// `index` is the change's place in the plan.
-pub(super) fn run(applier: &Applier<'_>, index: usize) -> Result<(), Failed> {
+pub(super) fn run(applier: &Applier<'_>, index: usize) -> Result<(), Stopped> {
     let walk = applier.walk;
     let change = &applier.plan.changes[index];
     let addr = change.departing();
@@ -31,11 +32,19 @@ pub(super) fn run(applier: &Applier<'_>, index: usize) -> Result<(), Failed> {
         }
         _ => {
             let activity = if change.action == Action::Forget { Activity::Forget } else { Activity::Delete };
-            subject.activity(activity, &change.before, || remove(applier, &subject, change), |null| null)
+            subject.activity(activity, &change.before, || remove(applier, &subject, index), |null| null)
         }
     };
-    walk.report(subject.take_diagnostics())?;
-    removed.map(drop)
+    let found = subject.take_diagnostics();
+    if found.has_errors() && applier.retries.put_aside(walk, applier.plan, index, &found) {
+        return Err(Stopped::ToTryAgain);
+    }
+    if let Some(warning) = applier.retries.end(applier.plan, index, !found.has_errors()) {
+        walk.note(warning);
+    }
+    walk.report(found)?;
+    removed?;
+    Ok(())
 }
 
 /// Whether the old object's successor has turned out to have its name, which the plan could not know.
@@ -61,11 +70,12 @@ fn overwritten(change: &Change) -> Diagnostic {
 }
 
 /// Gives the null that is left of the object.
-fn remove(applier: &Applier<'_>, subject: &Subject<'_>, change: &Change) -> Result<Value, Failed> {
+fn remove(applier: &Applier<'_>, subject: &Subject<'_>, index: usize) -> Result<Value, Failed> {
+    let change = &applier.plan.changes[index];
     let ledger = &applier.ledger;
     let is_forgotten = change.action == Action::Forget;
     if !is_forgotten {
-        delete(applier, subject, change)?;
+        delete(applier, subject, index)?;
     }
     let ticket = ledger.recorder.append(Record::Remove { addr: subject.addr.clone() });
     if has_effect(subject, RemoteAction::Delete) {
@@ -75,7 +85,8 @@ fn remove(applier: &Applier<'_>, subject: &Subject<'_>, change: &Change) -> Resu
     Ok(subject.schema().null_value())
 }
 
-fn delete(applier: &Applier<'_>, subject: &Subject<'_>, change: &Change) -> Result<(), Failed> {
+fn delete(applier: &Applier<'_>, subject: &Subject<'_>, index: usize) -> Result<(), Failed> {
+    let change = &applier.plan.changes[index];
     let ledger = &applier.ledger;
     let state = &applier.plan.prior_state;
     subject.keep_secret(&change.before);
@@ -85,9 +96,13 @@ fn delete(applier: &Applier<'_>, subject: &Subject<'_>, change: &Change) -> Resu
     };
     ledger.announce(subject, RemoteAction::Delete, || None)?;
     // As in the peers, an object that never came up whole, or that has been set aside, runs no destroy provisioner.
-    if !state.is_damaged(&change.addr) && subject.addr.deposed.is_none() {
+    if !state.is_damaged(&change.addr)
+        && subject.addr.deposed.is_none()
+        && !applier.retries.provisioned.lock().contains(&index)
+    {
         provisioning::run_all(subject, ProvisionerWhen::Destroy, &change.before)
             .inspect_err(|_| ledger.withdraw(subject))?;
+        applier.retries.provisioned.lock().insert(index);
     }
     let null = subject.schema().null_value();
     let meta = subject.meta();

@@ -7,10 +7,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustc_hash::FxHashSet;
 use terrane_base::addr::InstanceKey;
-use terrane_base::{Code, Diagnostic, Failed, Span};
+use terrane_base::{Code, Diagnostic, Span};
 use terrane_provider::rules::{self, Finding};
 use terrane_value::{Path, Value};
 
+use super::Stopped;
 use super::applier::Applier;
 use crate::graph::NodeId;
 use crate::parts::overlap;
@@ -47,12 +48,15 @@ impl FinalPlans {
         change: &Change,
         config: &Value,
         proposal: &Proposal,
-    ) -> Result<(), Failed> {
+    ) -> Result<(), Stopped> {
         let findings =
             rules::check_compatible(subject.schema(), &change.after.unmarked_deep(), &proposal.planned.value);
         let is_unapproved = change.action == Action::Update && proposal.action.is_replace();
         if findings.is_empty() && !is_unapproved {
             return Ok(());
+        }
+        if applier.postponed.admit(applier.plan, subject, change, proposal, &findings) {
+            return Err(Stopped::ForNow);
         }
         let departure = Departure {
             applier,
@@ -62,7 +66,7 @@ impl FinalPlans {
             is_traced: self.departures.fetch_add(1, Ordering::Relaxed) < MOST_TRACED,
         };
         if let Some(error) = departure.blame_input(&config.unmarked_deep(), &change.before.unmarked_deep()) {
-            return Err(subject.fail(error));
+            return Err(subject.fail(error).into());
         }
         let fault = if is_unapproved {
             let forcing: Vec<_> =
@@ -74,7 +78,7 @@ impl FinalPlans {
         } else {
             "now plans values that differ from the reviewed ones, and no argument accounts for that:".to_owned()
         };
-        Err(subject.fail(departure.blame_provider(fault)))
+        Err(subject.fail(departure.blame_provider(fault)).into())
     }
 }
 

@@ -6,6 +6,7 @@ use terrane_provider::{Applied, ApplyRequest, rules};
 use terrane_state::Action as RemoteAction;
 use terrane_value::Value;
 
+use super::Stopped;
 use super::applier::Applier;
 use super::ledger::call_apply;
 use super::notes::Made;
@@ -17,7 +18,7 @@ use crate::{Action, Activity, Change, fingerprint};
 const INCONSISTENT_RESULT: &str = "Provider produced inconsistent result after apply";
 
 /// Gives the instance's new value.
-pub(super) fn run(applier: &Applier<'_>, subject: &Subject<'_>, change: &Change) -> Result<Value, Failed> {
+pub(super) fn run(applier: &Applier<'_>, subject: &Subject<'_>, change: &Change) -> Result<Value, Stopped> {
     subject.check_preconditions()?;
     if change.action == Action::NoOp {
         return Ok(change.after.clone());
@@ -28,6 +29,7 @@ pub(super) fn run(applier: &Applier<'_>, subject: &Subject<'_>, change: &Change)
         Action::Read => read(applier, subject, change, config)?,
         _ => create_or_update(applier, subject, change, config)?,
     };
+    applier.postponed.note_change(subject.resource.node);
     // Only a run of several rounds has a later command that could repeat a change.
     if applier.walk.memory.is_some()
         && let Some(planned) = &done.planned
@@ -77,7 +79,7 @@ fn create_or_update(
     subject: &Subject<'_>,
     change: &Change,
     config: &Value,
-) -> Result<Done, Failed> {
+) -> Result<Done, Stopped> {
     let client = &Client::new(subject, change.provider.clone())?;
     let is_create = change.action != Action::Update;
     let mut prior = Prior::new(subject.schema().null_value());

@@ -6,10 +6,11 @@
 //! Three things hold however an apply ends:
 //!
 //! - Nothing is done that the plan did not show. Each instance is evaluated and planned again with what is known by now,
-//!   and `inconsistent` stops it if that departs from the reviewed change.
+//!   and `inconsistent` stops it if that departs from the reviewed change. Where the plan could not have known better,
+//!   the change is `postponed` to a later round, with no error.
 //! - No object is lost. The `ledger` makes an intent durable before each call with an outside effect, and its outcome
 //!   before anything that relies on it starts.
-//! - A failure stops only what waits for the step that failed.
+//! - A failure stops only what waits for the step that failed. An orphan that is still in use gets one `retry`.
 
 mod applier;
 mod destroy;
@@ -19,15 +20,17 @@ mod make;
 mod notes;
 mod order;
 mod outputs;
+mod postponed;
+mod retry;
 
 use std::sync::Arc;
 
 use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
 use terrane_state::{Record, Recorder};
 
-use crate::graph::{Graph, Selection};
+use crate::graph::{BadReferences, Graph, Selection};
 use crate::walk::{Memory, Purpose, Start, Unset, Walk, root_inputs, with_leases};
-use crate::{Action, Applied, Engine, Event, Inputs, Mode, Phase, Plan, SoundPlan, Tally, scheduler};
+use crate::{Action, Applied, Engine, Event, Inputs, Mode, Phase, Plan, SoundPlan, Tally, Undone};
 use applier::Applier;
 pub use order::Clash;
 pub(crate) use order::{Order, clashes};
@@ -41,14 +44,28 @@ pub(crate) struct Task<'a> {
     pub recorder: &'a dyn Recorder,
 }
 
+/// Why what waits for a step may not follow it.
+enum Stopped {
+    Failed,
+    /// It is left for a later round.
+    ForNow,
+    ToTryAgain,
+}
+
+impl From<Failed> for Stopped {
+    fn from(_: Failed) -> Self {
+        Self::Failed
+    }
+}
+
 /// Applies one plan, and shows the finished walk to `inspect`, if there was one.
 pub(crate) fn apply(engine: &Engine, task: &Task<'_>, inspect: impl FnOnce(&Walk<'_>)) -> Applied {
     engine.events.emit(&Event::Phase(Phase::Apply));
     let mut diagnostics = Diagnostics::new();
-    let tally = carry_out(engine, task, inspect, &mut diagnostics).unwrap_or_default();
+    let (tally, undone) = carry_out(engine, task, inspect, &mut diagnostics).unwrap_or_default();
     engine.events.emit(&Event::Phase(Phase::Idle));
     diagnostics.tidy();
-    Applied { tally, diagnostics }
+    Applied { tally, diagnostics, undone }
 }
 
 /// Fails only if it has changed nothing.
@@ -57,7 +74,7 @@ fn carry_out(
     task: &Task<'_>,
     inspect: impl FnOnce(&Walk<'_>),
     diagnostics: &mut Diagnostics,
-) -> Result<Tally, Failed> {
+) -> Result<(Tally, Undone), Failed> {
     let Task { plan, recorder, .. } = *task;
     let request = &plan.request;
     diagnostics.extend(missing_variables(engine, plan, task.variables));
@@ -66,20 +83,24 @@ fn carry_out(
     let start = notes::starting_state(&engine.config, plan);
     if request.mode == Mode::RefreshOnly {
         recorder.replace(start).map_err(|error| diagnostics.fail(error))?;
-        return Ok(Tally::default());
+        return Ok(Default::default());
     }
 
-    let inputs = root_inputs(&engine.config, &request.inputs(task.variables), Unset::Refuse, diagnostics);
+    // The plan of a destroy has checked the variables and references that it needs.
+    let is_destroy = request.mode == Mode::Destroy;
+    let if_unset = if is_destroy { Unset::LeaveUnknown } else { Unset::Refuse };
+    let bad_references = if is_destroy { BadReferences::Pass } else { BadReferences::Fail };
+    let inputs = root_inputs(&engine.config, &request.inputs(task.variables), if_unset, diagnostics);
     let mut found = Diagnostics::new();
-    let graph = Graph::build(&engine.config, &*engine.providers, &plan.prior_state, &mut found);
+    let graph = Graph::build_with(&engine.config, &*engine.providers, &plan.prior_state, bad_references, &mut found);
     // The plan has given the graph's warnings.
     diagnostics.extend(found.into_iter().filter(Diagnostic::is_error));
     diagnostics.check()?;
     let graph = graph?.limited_to(&request.targets, &request.excludes);
     let order = Order::new(&graph, plan).map_err(|error| diagnostics.fail(error))?;
-    let purpose = if request.mode == Mode::Destroy { Purpose::ApplyDestroy } else { Purpose::Apply };
+    let purpose = if is_destroy { Purpose::ApplyDestroy } else { Purpose::Apply };
     let mut walk = Walk::new(engine, &graph, Start::of_plan(purpose, plan, &plan.prior_state, inputs));
-    if plan.round.earlier > 0 || !plan.deferred.is_empty() {
+    if plan.round.earlier > 0 || plan.may_go_on() {
         walk.memory = Some(task.memory.clone());
         let shared = graph.resources().filter(|it| plan.round.shared.contains_key(&graph.name(it.node)));
         walk.ephemerals.kept_open = shared.map(|resource| resource.node).collect();
@@ -87,14 +108,15 @@ fn carry_out(
     let applier = Applier::new(&walk, plan, &order, recorder);
     recorder.replace(start).map_err(|error| diagnostics.fail(error))?;
 
-    with_leases(&walk, || scheduler::run(&order.dag, engine.parallelism, &applier));
+    with_leases(&walk, || applier.run_all());
     _ = walk.heed_stop();
     applier.require_every_step();
-    conclude(&applier, recorder);
+    let undone = leave_for_later(&applier, recorder);
+    conclude(&applier, &undone, recorder);
     inspect(&walk);
     diagnostics.extend(walk.take_diagnostics());
     diagnostics.keep(recorder.checkpoint());
-    Ok(Tally { imported: plan.tally().imported, ..applier.ledger.tally() })
+    Ok((Tally { imported: plan.tally().imported, ..applier.ledger.tally() }, undone))
 }
 
 fn missing_variables(engine: &Engine, plan: &Plan, given: &Inputs) -> Diagnostics {
@@ -108,8 +130,21 @@ fn missing_variables(engine: &Engine, plan: &Plan, given: &Inputs) -> Diagnostic
     missing.map(error).collect()
 }
 
+/// What the postponed changes have kept from being done.
+fn leave_for_later(applier: &Applier<'_>, recorder: &dyn Recorder) -> Undone {
+    let Applier { walk, plan, order, .. } = *applier;
+    if applier.postponed.is_empty() || walk.has_errors() {
+        return Undone::default();
+    }
+    let steps = applier.steps_not_done();
+    let mut owed = recorder.state().notes.owed_replacements;
+    owed.extend(postponed::owed_replacements(plan, &steps));
+    recorder.append(Record::OwedReplacements(owed));
+    applier.postponed.undone(walk.graph, plan, order, &steps)
+}
+
 /// Records what belongs to the apply as a whole.
-fn conclude(applier: &Applier<'_>, recorder: &dyn Recorder) {
+fn conclude(applier: &Applier<'_>, undone: &Undone, recorder: &dyn Recorder) {
     let Applier { walk, plan, .. } = *applier;
     let succeeded = !walk.has_errors();
     for (name, _) in plan.outputs.iter().filter(|(_, output)| output.action == Action::Delete) {
@@ -124,7 +159,7 @@ fn conclude(applier: &Applier<'_>, recorder: &dyn Recorder) {
     if let Some(memory) = &walk.memory {
         let selection = Selection::new(walk.graph, &plan.request.targets, &plan.request.excludes);
         let is_left_out = |block: &_| walk.graph.blocks.get(block).is_some_and(|&node| !selection.has_node(node));
-        let note = applier.trail.note(plan, succeeded, memory, &recorder.state(), is_left_out);
+        let note = applier.trail.note(plan, undone, succeeded, memory, &recorder.state(), is_left_out);
         recorder.append(Record::Unfinished(note));
     }
     if !succeeded && plan.round.owed_replacements != plan.prior_state.notes.owed_replacements {

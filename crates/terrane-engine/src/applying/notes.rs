@@ -12,7 +12,7 @@ use terrane_value::Value;
 
 use crate::repeats::Difference;
 use crate::walk::{Memory, Subject};
-use crate::{Action, Change, Mode, Plan};
+use crate::{Action, Change, Mode, Plan, Undone};
 
 const UUID_LENGTH: usize = 36;
 
@@ -101,14 +101,18 @@ impl Trail {
             let drift = plan.drift_of(&change.addr).map(|it| Difference { now: &it.before, wanted: &it.after });
             differences.extend(Difference { now: &change.before, wanted: &change.after }.returning(drift));
         }
-        let marked = subject.marked(config, config);
-        let holds_secret =
+        let holds_secret = || {
+            let marked = subject.marked(config, config);
             marked.marked_paths().iter().any(|(path, _)| marked.at(path).is_some_and(|it| !it.is_null()))
-                || !rules::write_only_paths(subject.schema(), config).is_empty();
-        let shown = result.unmarked_deep().to_string();
+                || !rules::write_only_paths(subject.schema(), config).is_empty()
+        };
+        let are_shown = |uuids: &[String]| {
+            let shown = result.unmarked_deep().to_string();
+            uuids.iter().all(|uuid| shown.contains(uuid))
+        };
         drawn.retain(|function, results| match &**function {
             "timestamp" => true,
-            "uuid" => !holds_secret || results.iter().all(|uuid| shown.contains(uuid)),
+            "uuid" => !holds_secret() || are_shown(results),
             _ => false,
         });
         self.0.lock().insert(change.addr.instance.clone(), Done { drawn, differences });
@@ -120,6 +124,7 @@ impl Trail {
     pub fn note(
         &self,
         plan: &Plan,
+        undone: &Undone,
         succeeded: bool,
         memory: &Memory,
         state: &State,
@@ -140,12 +145,19 @@ impl Trail {
         }
         run.given.retain(|_, users| !users.is_empty());
         if succeeded || earlier.is_none() {
-            run.blocks.extend(plan.deferred.iter().map(|deferred| deferred.block.clone()));
+            let deferred = plan.deferred.iter().map(|deferred| &deferred.block);
+            let left: BTreeSet<_> = deferred.chain(&undone.blocks).collect();
+            run.blocks.extend(left.iter().copied().cloned());
             if run.blocks.is_empty() || (!succeeded && run.given.is_empty()) {
                 return None;
             }
             run.round = plan.round.earlier.saturating_add(1);
-            run.stalled = plan.round.stalled;
+            run.stalled = match earlier {
+                Some(earlier) if !undone.blocks.is_empty() && earlier.blocks.iter().all(|it| left.contains(it)) => {
+                    earlier.stalled.saturating_add(1)
+                }
+                _ => plan.round.stalled,
+            };
             run.timestamp.clone_from(&plan.request.timestamp);
             run.replaced = plan.round.replaced.iter().filter(has_come_about).cloned().collect();
         }

@@ -46,7 +46,8 @@ fn choose<'a>(blocks: &[&'a Block], key: Option<&PathStep>) -> Option<&'a Block>
             let labelled = |block: &&Block| !is_dynamic(block) && block.labels.iter().any(|label| label.text == *key);
             blocks.iter().copied().find(labelled)
         }
-        _ => blocks.first().copied().filter(|_| blocks.len() == 1),
+        _ if let [only] = blocks[..] => Some(only),
+        _ => None,
     }
 }
 

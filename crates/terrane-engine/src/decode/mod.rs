@@ -117,7 +117,9 @@ impl Decoder<'_> {
             let mut error = Diagnostic::error(Code::WrongType, "Incorrect attribute value type")
                 .detail(format!("The value of \"{}\" does not fit: {cause}.", attribute.name))
                 .at(attribute.value.span());
-            if let Some(reference) = attribute.value.as_traversal().filter(|_| !attribute.value.is_json_string()) {
+            if let Some(reference) = attribute.value.as_traversal()
+                && !attribute.value.is_json_string()
+            {
                 error = error.value(reference.to_string(), describe(&value));
             }
             self.diagnostics.push(error.help(type_advice(&value, ty)));
@@ -172,7 +174,7 @@ impl Decoder<'_> {
 
 fn count_error(name: &str, items: &[Item<'_>], children: Children<'_>, body: &Body) -> Option<Diagnostic> {
     let schema = children.schema?;
-    let (summaries, max) = match schema.nesting {
+    let ([too_few, too_many], max) = match schema.nesting {
         Nesting::Map => return None,
         Nesting::Single | Nesting::Group => (["Missing", "Duplicate"], 1),
         Nesting::List | Nesting::Set => (["Insufficient", "Too many"], schema.max_items),
@@ -186,11 +188,14 @@ fn count_error(name: &str, items: &[Item<'_>], children: Children<'_>, body: &Bo
         ))
     };
     if items.len() < schema.min_items && schema.nesting != Nesting::Group {
-        let error = error(summaries[0], "at least", schema.min_items).at(&body.missing_item_span());
+        let error = error(too_few, "at least", schema.min_items).at(&body.missing_item_span());
         return Some(error.help(format!("Add `{name} {{ ... }}` to this block.")));
     }
-    let extra = items.get(max).filter(|_| max > 0)?;
-    Some(error(summaries[1], "at most", max).at(&extra.block.header).help("Remove the extra blocks, or merge them."))
+    if max == 0 {
+        return None;
+    }
+    let extra = items.get(max)?;
+    Some(error(too_many, "at most", max).at(&extra.block.header).help("Remove the extra blocks, or merge them."))
 }
 
 fn set_both_ways(attribute: &Attribute, block: &Block) -> Diagnostic {

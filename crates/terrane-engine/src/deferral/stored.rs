@@ -10,6 +10,10 @@ use crate::place::StoredPlace;
 pub enum StoredCause {
     Unknown { argument: String, owner: StoredOwner, at: StoredPlace, waits_for: Vec<String> },
     Provider { error: String, at: Option<StoredPlace>, waits_for: Vec<String> },
+    Settings { at: Option<StoredPlace>, waits_for: Vec<String> },
+    Error { error: String, pending: Vec<String> },
+    Read { arguments: Vec<String>, waits_for: Vec<String>, pending: Vec<String> },
+    Lookalike { object: String, of: String },
     Upstream { on: String },
     Move { from: String, at: StoredPlace },
     Sharing { value: String, with: String },
@@ -31,6 +35,10 @@ impl From<Cause> for StoredCause {
                 Self::Unknown { argument, owner: owner.into(), at: at.into(), waits_for }
             }
             Cause::Provider { error, at, waits_for } => Self::Provider { error, at: at.map(Into::into), waits_for },
+            Cause::Settings { at, waits_for } => Self::Settings { at: at.map(Into::into), waits_for },
+            Cause::Error { error, pending } => Self::Error { error, pending },
+            Cause::Read { arguments, waits_for, pending } => Self::Read { arguments, waits_for, pending },
+            Cause::Lookalike { object, of } => Self::Lookalike { object, of },
             Cause::Upstream { on } => Self::Upstream { on },
             Cause::Move { from, at } => Self::Move { from, at: at.into() },
             Cause::Sharing { value, with } => Self::Sharing { value, with },
@@ -58,6 +66,10 @@ impl From<StoredCause> for Cause {
             StoredCause::Provider { error, at, waits_for } => {
                 Self::Provider { error, at: at.map(Into::into), waits_for }
             }
+            StoredCause::Settings { at, waits_for } => Self::Settings { at: at.map(Into::into), waits_for },
+            StoredCause::Error { error, pending } => Self::Error { error, pending },
+            StoredCause::Read { arguments, waits_for, pending } => Self::Read { arguments, waits_for, pending },
+            StoredCause::Lookalike { object, of } => Self::Lookalike { object, of },
             StoredCause::Upstream { on } => Self::Upstream { on },
             StoredCause::Move { from, at } => Self::Move { from, at: at.into() },
             StoredCause::Sharing { value, with } => Self::Sharing { value, with },

@@ -28,6 +28,31 @@ impl Cause {
                 lines.push("and without that the provider fails:".to_owned());
                 lines.extend(error.lines().map(|line| format!("  {line}")));
             }
+            Self::Settings { at, waits_for } => {
+                let place = at.as_ref().map(|at| format!(" ({at})")).unwrap_or_default();
+                lines.push(format!("the configuration of its provider{place} waits for"));
+                lines.extend(first_few(waits_for));
+                lines.push("and without that the provider may look for its objects in the wrong place".to_owned());
+            }
+            Self::Error { error, pending } => {
+                lines.push("its provider fails:".to_owned());
+                lines.extend(error.lines().map(|line| format!("  {line}")));
+                lines.push("which may end with this round's change to".to_owned());
+                lines.extend(first_few(pending));
+            }
+            Self::Read { arguments, waits_for, .. } => {
+                lines.push(if arguments.is_empty() {
+                    "whether it changes, and so fires a replace_triggered_by, depends on".to_owned()
+                } else {
+                    format!("whether it must be replaced for its {} depends on", arguments.join(" and "))
+                });
+                lines.extend(first_few(waits_for));
+                lines.push("which the apply reads, and may find unchanged".to_owned());
+            }
+            Self::Lookalike { object, of } => {
+                lines.push(format!("it would make the equal of {object},"));
+                lines.push(format!("and only the round that plans {of} can tell whether that is renamed"));
+            }
             Self::Upstream { on } => lines.push(format!("it depends on {on}, which is deferred")),
             Self::Sharing { value, with } => {
                 lines.push(format!("it shares {value} with {with}, which is deferred,"));
@@ -44,9 +69,14 @@ impl Cause {
     pub fn json_reason(&self) -> &'static str {
         match self {
             Self::Unknown { owner: Owner::Resource | Owner::Module(_), .. } => "instance_count_unknown",
-            Self::Unknown { owner: Owner::Import, .. } => "resource_config_unknown",
-            Self::Unknown { owner: Owner::Provider(_), .. } | Self::Provider { .. } => "provider_config_unknown",
-            Self::Upstream { .. } | Self::Move { .. } | Self::Sharing { .. } => "deferred_prereq",
+            Self::Unknown { owner: Owner::Import, .. } | Self::Read { .. } => "resource_config_unknown",
+            Self::Unknown { owner: Owner::Provider(_), .. } | Self::Provider { .. } | Self::Settings { .. } => {
+                "provider_config_unknown"
+            }
+            Self::Error { .. } => "absent_prereq",
+            Self::Upstream { .. } | Self::Move { .. } | Self::Sharing { .. } | Self::Lookalike { .. } => {
+                "deferred_prereq"
+            }
         }
     }
 
@@ -57,6 +87,9 @@ impl Cause {
                 format!("shares {value} with {with}, and no later command could give that the same")
             }
             Self::Move { from, at } => format!("is where {from} moves to ({at}), and the keys of that are not known"),
+            Self::Error { error, .. } => {
+                format!("fails, perhaps only until a change is applied: {}", error.lines().next().unwrap_or_default())
+            }
             _ => format!("waits, since {}", self.explanation().join(" ")),
         }
     }
@@ -73,7 +106,14 @@ impl Cause {
             Self::Provider { error, .. } => {
                 format!("its provider still fails with a configuration that is not known ({error})")
             }
-            Self::Upstream { on } | Self::Sharing { with: on, .. } => format!("it waits for {on}"),
+            Self::Settings { waits_for, .. } => {
+                format!("the configuration of its provider still waits for {}", waits_for.join(", "))
+            }
+            Self::Error { error, .. } => format!("its provider still fails ({error})"),
+            Self::Read { waits_for, .. } => format!("it still waits for {}", waits_for.join(", ")),
+            Self::Upstream { on } | Self::Sharing { with: on, .. } | Self::Lookalike { of: on, .. } => {
+                format!("it waits for {on}")
+            }
             Self::Move { from, at } => format!("the move into it ({at}) waits for the keys of {from}"),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{BlockAddr, ProviderConfigAddr, Target};
-use terrane_base::{Code, Diagnostic, Diagnostics, Span};
+use terrane_base::{Diagnostics, Span};
 use terrane_config::{Config, ResolvedProvider, ResourceBlock};
 use terrane_provider::Providers;
 use terrane_state::State;
@@ -94,6 +94,7 @@ impl<'c> Builder<'c, '_> {
             config: self.config.provider_block(addr),
             schema,
             is_used: false,
+            is_absent: false,
         };
         let module = self.graph.module_ids.get(&addr.module).copied().unwrap_or(ROOT);
         let node = self.add(module, Kind::Provider(Box::new(provider)));
@@ -178,20 +179,20 @@ impl<'c> Builder<'c, '_> {
                 continue;
             }
             let is_new = seen.insert(block.clone());
-            if is_new
-                && self.config.resource(&block).is_none()
-                && let Some(provider) = self.diagnostics.keep(self.stored_provider(&block, &stored.provider))
-            {
-                self.resource(block, None, ResolvedProvider { addr: provider, key: None }, None);
+            if !is_new || self.config.resource(&block).is_some() {
+                continue;
+            }
+            let addr = self.stored_provider(&stored.provider);
+            let is_absent = !self.graph.providers.contains_key(&addr) && !self.config.has_provider(&addr);
+            let node = self.provider(&addr, None);
+            if let Some(Kind::Provider(provider)) = node.map(|node| &mut self.graph.nodes[node].kind) {
+                provider.is_absent |= is_absent;
+                self.resource(block, None, ResolvedProvider { addr, key: None }, None);
             }
         }
     }
 
-    fn stored_provider(
-        &self,
-        block: &BlockAddr,
-        stored: &ProviderConfigAddr,
-    ) -> Result<ProviderConfigAddr, Diagnostic> {
+    fn stored_provider(&self, stored: &ProviderConfigAddr) -> ProviderConfigAddr {
         let mut addr = stored.clone();
         if addr.source.is_public() {
             let known = self.graph.providers.keys().map(|addr| &addr.source);
@@ -202,16 +203,7 @@ impl<'c> Builder<'c, '_> {
         if self.config.module(&addr.module).is_some() {
             addr = self.config.resolve_provider_addr(addr).addr;
         }
-        if self.config.provider_block(&addr).is_some() || (addr.module.is_root() && addr.alias.is_none()) {
-            return Ok(addr);
-        }
-        Err(Diagnostic::error(Code::ProviderConfigurationMissing, "Provider configuration not present")
-            .detail(format!(
-                "The state holds {block}, which was made through {stored}. That provider block is no longer in the \
-                 configuration, and the object cannot be read or destroyed without it."
-            ))
-            .help("Put the provider block back until the object is destroyed, then remove it.")
-            .about(block))
+        addr
     }
 
     fn attach_removed(&mut self) {

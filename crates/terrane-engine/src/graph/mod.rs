@@ -9,6 +9,7 @@ mod closure;
 mod cycle;
 mod functions;
 mod link;
+mod needs;
 pub mod reference;
 mod selection;
 mod traversal;
@@ -34,6 +35,7 @@ use crate::dag::Dag;
 pub(crate) use closure::nearest_resources;
 pub(crate) use cycle::looped_references;
 pub(crate) use functions::find_function;
+pub(crate) use needs::needed_with_stored_objects;
 pub(crate) use selection::{Selection, instances_to_destroy};
 
 define_index_type! { pub struct NodeId = u32; }
@@ -152,6 +154,19 @@ pub struct ProviderNode<'c> {
     pub schema: Arc<ProviderSchema>,
     /// Whether a resource uses it. The peers never look inside a block that none does, so its faults are warnings.
     pub is_used: bool,
+    /// Whether only the state names it, and no empty block is implied in its place.
+    pub is_absent: bool,
+}
+
+impl ProviderNode<'_> {
+    pub(crate) fn has_settings(&self) -> bool {
+        !self.schema.provider.attributes().is_empty() || !self.schema.provider.blocks().is_empty()
+    }
+
+    /// Whether its block is gone, and had settings that nothing can guess.
+    pub(crate) fn needs_stand_in(&self) -> bool {
+        self.is_absent && self.has_settings()
+    }
 }
 
 #[derive(Clone)]
@@ -410,6 +425,11 @@ impl<'c> ResourceNode<'c> {
     /// Where it has `prevent_destroy`, if it does.
     pub fn guard(&self) -> Option<&'c Span> {
         self.config?.lifecycle.prevent_destroy.as_ref()
+    }
+
+    /// Whether a `removed` block says that its objects are to be left running.
+    pub(crate) fn is_forgotten(&self) -> bool {
+        self.removed.is_some_and(|removed| removed.config.destroy == Some(false))
     }
 
     pub fn mode(&self) -> ResourceMode {

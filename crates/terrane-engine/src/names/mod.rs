@@ -5,6 +5,7 @@
 pub mod patterns;
 
 use terrane_base::Name;
+use terrane_base::addr::ProviderSource;
 use terrane_eval::SECRETS;
 use terrane_provider::ResourceSchema;
 use terrane_state::{Fingerprint, ProviderInstance};
@@ -13,7 +14,12 @@ use terrane_value::{Kind, Value};
 use crate::parts::short_digest;
 
 /// The arguments by which providers commonly name an object.
-const NAMING_ARGUMENTS: [&str; 4] = ["name", "bucket", "identifier", "filename"];
+pub(crate) const NAMING_ARGUMENTS: [&str; 4] = ["name", "bucket", "identifier", "filename"];
+
+/// Whether the provider's objects exist nowhere but in the state.
+pub fn lives_in_state(source: &ProviderSource) -> bool {
+    source.is_builtin() || matches!(&*source.type_name, "random" | "null" | "time" | "tls" | "cloudinit")
+}
 
 /// Equal for two objects that have one name. It may hold a secret, so it is only ever compared.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -87,7 +87,7 @@ pub fn unique_name(type_name: &str, object: &Value) -> Option<Option<String>> {
 
 fn add_arguments(expr: &Expr, arguments: &mut Vec<Name>) {
     for reference in references(expr).traversals {
-        let local = reference.steps.first().and_then(Step::attribute).filter(|_| &*reference.root == "local");
+        let local = local_name(&reference.root, &reference.steps);
         match local.and_then(|name| entry("locals", name)) {
             Some(expr) => add_arguments(expr, arguments),
             None => arguments.push(reference.root.clone()),
@@ -139,7 +139,7 @@ impl<'a> Evaluation<'a> {
 
 impl Scope for Evaluation<'_> {
     fn lookup(&self, root: &Name, _: &Span, steps: &[Step]) -> Result<(Value, usize), Diagnostics> {
-        let local = steps.first().and_then(Step::attribute).filter(|_| &**root == "local");
+        let local = local_name(root, steps);
         if let Some(expr) = local.and_then(|name| entry("locals", name)) {
             return Ok((self.of(expr)?, 1));
         }
@@ -171,4 +171,8 @@ impl Scope for Evaluation<'_> {
         self.has_asked.set(true);
         (self.read)(type_name, config).map_err(|error| CallError::Diagnostics(error.into()))
     }
+}
+
+fn local_name<'s>(root: &str, steps: &'s [Step]) -> Option<&'s Name> {
+    if root == "local" { steps.first()?.attribute() } else { None }
 }

@@ -1,6 +1,6 @@
 //! Harm that a plan is known to do, as plain data, and the user's consent to it.
 //!
-//! The engine finds no hazard itself. It only keeps the rule that a plan is not applied while one is not accepted.
+//! Planning finds no hazard itself. The engine keeps the rule that a plan is not applied while one is not accepted.
 //! `terrane-unstick/src/harm/mod.rs` says how to add one.
 
 use std::fmt;
@@ -29,11 +29,20 @@ pub enum HazardCode {
     Guarded,
     SameObject,
     ImportedAndReplaced,
+    Unverified,
+    NotFound,
 }
 
 impl HazardCode {
-    pub const ALL: [Self; 5] =
-        [Self::Remade, Self::InDoubt, Self::Guarded, Self::SameObject, Self::ImportedAndReplaced];
+    pub const ALL: [Self; 7] = [
+        Self::Remade,
+        Self::InDoubt,
+        Self::Guarded,
+        Self::SameObject,
+        Self::ImportedAndReplaced,
+        Self::Unverified,
+        Self::NotFound,
+    ];
 
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|code| code.as_str() == name)
@@ -46,6 +55,8 @@ impl HazardCode {
             Self::Guarded => "guarded",
             Self::SameObject => "same-object",
             Self::ImportedAndReplaced => "imported-and-replaced",
+            Self::Unverified => "unverified",
+            Self::NotFound => "not-found",
         }
     }
 
@@ -56,6 +67,8 @@ impl HazardCode {
             Self::Guarded => "An object that had prevent_destroy would be destroyed",
             Self::SameObject => "An object that is to stay would be destroyed",
             Self::ImportedAndReplaced => "An object would be imported, and then destroyed",
+            Self::Unverified => "An object would be destroyed before an error is known to go away",
+            Self::NotFound => "An object that may still exist would leave the state",
         }
     }
 }
@@ -164,9 +177,10 @@ impl Hazards {
 
     /// One error for each code that has a hazard which nobody has accepted.
     pub(crate) fn refusals(&self) -> impl Iterator<Item = Diagnostic> {
-        HazardCode::ALL.into_iter().filter_map(|code| {
-            let hazards: Vec<_> = self.unaccepted().filter(|hazard| hazard.code == code).collect();
+        self.found.chunk_by(|a, b| a.code == b.code).filter_map(|of_one_code| {
+            let hazards: Vec<_> = of_one_code.iter().filter(|hazard| !self.is_accepted(hazard)).collect();
             let first = hazards.first()?;
+            let code = first.code;
             let placed = |hazard: &&Hazard| match &hazard.at {
                 Some(at) => format!("{} ({at})", hazard.address),
                 None => hazard.address.to_string(),

@@ -13,13 +13,15 @@ use std::collections::BTreeMap;
 use terrane_base::Name;
 use terrane_base::addr::{BlockAddr, InstanceAddr, ModuleInstance, ObjectAddr, ProviderConfigAddr};
 use terrane_state::{CheckResult, State};
-use terrane_value::{Path, Value};
+use terrane_value::{AwaitedFile, Path, Value};
 
+use crate::Substitution;
 pub use change::{Action, Change, Importing, Move, OutputChange, Reason};
 pub use hazard::{Acceptance, Hazard, HazardCode, Hazards};
 pub use request::{Mode, Request};
+pub(crate) use results::Undone;
 pub use results::{Applied, Draft, Planned, SoundPlan, Tally};
-pub use round::{Deferred, DeferredInstance, Round, SharedValue};
+pub use round::{Deferred, DeferredInstance, Provisional, Round, SharedValue};
 
 /// What planning found, whether or not it got to the end. Only a [`SoundPlan`] can be applied.
 #[derive(Clone, Debug, Default)]
@@ -56,6 +58,17 @@ pub struct Evaluated {
     pub opened: Vec<(InstanceAddr, ProviderConfigAddr)>,
     /// The attributes that feed a change, which is the drift worth showing.
     pub relevant_attributes: Vec<(InstanceAddr, Path)>,
+    /// The calls that wait for a file which does not exist. A saved plan lacks them.
+    pub missing_files: Vec<AwaitedFile>,
+    /// The objects that were read as gone by a provider which may have looked in the wrong place. A saved plan lacks them.
+    pub not_found: Vec<NotFound>,
+}
+
+#[derive(Clone, Debug)]
+pub struct NotFound {
+    pub addr: InstanceAddr,
+    /// The `-stand-in` that it was read through. Without one, its provider's settings were not known.
+    pub stand_in: Option<Substitution>,
 }
 
 impl Plan {
@@ -84,6 +97,11 @@ impl Plan {
             || (self.request.mode == Mode::RefreshOnly && self.state_changed)
             || !self.deferred.is_empty()
             || self.round.earlier > 0
+    }
+
+    /// Whether another round may follow its apply.
+    pub(crate) fn may_go_on(&self) -> bool {
+        !self.deferred.is_empty() || !self.round.provisional.is_empty()
     }
 
     /// Whether it defers nothing, and no flag has left anything out.

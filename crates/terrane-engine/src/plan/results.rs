@@ -1,10 +1,12 @@
 //! What planning and applying give back.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 
+use terrane_base::addr::{BlockAddr, ObjectAddr};
 use terrane_base::{Diagnostics, Failed};
 
-use super::Plan;
+use super::{Action, Plan};
 
 pub struct Planned {
     /// It has failed if there is an error in `diagnostics`.
@@ -88,6 +90,15 @@ impl DerefMut for SoundPlan {
 pub struct Applied {
     pub tally: Tally,
     pub diagnostics: Diagnostics,
+    pub(crate) undone: Undone,
+}
+
+/// What an apply has left for a later round, although its plan had it.
+#[derive(Default)]
+pub(crate) struct Undone {
+    pub blocks: BTreeSet<BlockAddr>,
+    /// The objects that it was to destroy, replace or forget, and how.
+    pub losses: BTreeMap<ObjectAddr, Action>,
 }
 
 /// How many managed objects a plan will affect, or an apply did.

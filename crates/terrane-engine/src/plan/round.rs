@@ -22,6 +22,17 @@ pub struct Round {
     pub owed_replacements: BTreeMap<InstanceAddr, bool>,
     /// The values that cannot be had again, and whose users are not all in one round. Each is given by its address.
     pub shared: BTreeMap<String, SharedValue>,
+    /// The blocks whose changes were planned from too little, and go to a later round if they turn out otherwise.
+    pub provisional: BTreeMap<BlockAddr, Provisional>,
+}
+
+/// What was not known when a block's changes were planned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Provisional {
+    /// Its provider's settings, which can change any part of a plan.
+    Settings,
+    /// An argument of an update, or a nested block.
+    Arguments,
 }
 
 /// The users of a value that a command has to keep from one round to the next.

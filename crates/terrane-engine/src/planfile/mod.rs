@@ -22,9 +22,9 @@ use crate::{Draft, SoundPlan};
 pub use warning::SavedWarning;
 
 const MAGIC: &str = "terrane plan ";
-const VERSION: &str = "2";
-/// Version 1 has no hazards and no warnings.
-const READABLE: [&str; 2] = ["1", VERSION];
+const VERSION: &str = "3";
+/// Version 1 has no hazards and no warnings. Before version 3, no change is provisional.
+const READABLE: [&str; 3] = ["1", "2", VERSION];
 /// The peers' plans are zip archives.
 const ZIP: &[u8] = b"PK\x03\x04";
 

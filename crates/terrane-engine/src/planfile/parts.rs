@@ -7,7 +7,7 @@ use terrane_base::addr::{BlockAddr, InstanceAddr, Target};
 
 use super::values::Result;
 use crate::place::StoredPlace;
-use crate::{Acceptance, Action, Hazard, HazardCode, Mode, Reason, Round, SharedValue};
+use crate::{Acceptance, Action, Hazard, HazardCode, Mode, Provisional, Reason, Round, SharedValue};
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Mode", rename_all = "snake_case")]
@@ -49,6 +49,22 @@ pub struct WireRound {
     replaced: BTreeSet<InstanceAddr>,
     #[serde(default)]
     shared: BTreeMap<String, WireSharedValue>,
+    #[serde(default)]
+    provisional: Vec<WireProvisional>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WireProvisional {
+    block: BlockAddr,
+    #[serde(with = "WireUnknown")]
+    unknown: Provisional,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Provisional", rename_all = "snake_case")]
+enum WireUnknown {
+    Settings,
+    Arguments,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,19 +77,22 @@ struct WireSharedValue {
 impl WireRound {
     /// The document holds the owed replacements itself.
     pub fn of(round: &Round) -> Self {
-        let Round { earlier, skips_settled, stalled, replaced, shared, owed_replacements: _ } = round.clone();
+        let Round { earlier, skips_settled, stalled, replaced, shared, provisional, owed_replacements: _ } =
+            round.clone();
+        let provisional = provisional.into_iter().map(|(block, unknown)| WireProvisional { block, unknown }).collect();
         let shared = shared.into_iter().map(|(name, SharedValue { given_to, awaited_by, at })| {
             (name, WireSharedValue { given_to, awaited_by, at: at.map(Into::into) })
         });
-        Self { earlier, skips_settled, stalled, replaced, shared: shared.collect() }
+        Self { earlier, skips_settled, stalled, replaced, shared: shared.collect(), provisional }
     }
 
     pub fn read(self, owed_replacements: BTreeMap<InstanceAddr, bool>) -> Round {
-        let Self { earlier, skips_settled, stalled, replaced, shared } = self;
+        let Self { earlier, skips_settled, stalled, replaced, shared, provisional } = self;
+        let provisional = provisional.into_iter().map(|it| (it.block, it.unknown)).collect();
         let shared = shared.into_iter().map(|(name, WireSharedValue { given_to, awaited_by, at })| {
             (name, SharedValue { given_to, awaited_by, at: at.map(Into::into) })
         });
-        Round { earlier, skips_settled, stalled, replaced, owed_replacements, shared: shared.collect() }
+        Round { earlier, skips_settled, stalled, replaced, owed_replacements, shared: shared.collect(), provisional }
     }
 }
 

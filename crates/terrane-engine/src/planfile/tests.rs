@@ -5,7 +5,7 @@ use terrane_value::{Marks, Origins, Path, PathStep, Refinements, Type, Value};
 use super::*;
 use crate::{
     Action, Cause, Change, Deferred, DeferredInstance, Evaluated, Hazard, HazardCode, Hazards, Importing, Mode,
-    OutputChange, Place, Plan, Reason, Request, Round, SharedValue,
+    OutputChange, Place, Plan, Provisional, Reason, Request, Round, SharedValue,
 };
 
 fn parsed<T: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
@@ -70,6 +70,7 @@ fn sample() -> SavedPlan {
         request: Request {
             mode: Mode::Destroy,
             classic: true,
+            may_wait: true,
             timestamp: "2020-01-02T03:04:05Z".into(),
             variables: [("v".into(), Value::tuple([Value::number(1), Value::string("two")]))].into(),
             ephemeral_variables: vec!["token".into()],
@@ -92,6 +93,7 @@ fn sample() -> SavedPlan {
             stalled: 1,
             replaced: [addr.clone()].into(),
             shared: [("local.id".into(), shared)].into(),
+            provisional: [(addr.block(), Provisional::Settings)].into(),
         },
         hazards,
         checks: vec![CheckResult {
@@ -105,6 +107,7 @@ fn sample() -> SavedPlan {
             opened: vec![(addr.clone(), provider.config)],
             relevant_attributes: vec![(addr.clone(), Path::root().attribute("id"))],
             modules: vec![addr.module],
+            ..Evaluated::default()
         },
         prior_state,
         state_changed: true,
@@ -140,6 +143,7 @@ fn the_version_1_fixture_opens() {
     let plan = &mut sample.plan;
     plan.evaluated.opened.clear();
     plan.request.classic = false;
+    plan.request.may_wait = false;
     plan.hazards = Hazards::default();
     plan.round = Round { earlier: 2, owed_replacements: plan.round.owed_replacements.clone(), ..Round::default() };
     assert_reads_as(&SavedPlan::decode("p", include_bytes!("fixtures/v1.plan")).unwrap(), &sample);
@@ -147,7 +151,15 @@ fn the_version_1_fixture_opens() {
 
 #[test]
 fn the_version_2_fixture_opens() {
-    assert_reads_as(&SavedPlan::decode("p", include_bytes!("fixtures/v2.plan")).unwrap(), &sample());
+    let mut sample = sample();
+    sample.plan.request.may_wait = false;
+    sample.plan.round.provisional.clear();
+    assert_reads_as(&SavedPlan::decode("p", include_bytes!("fixtures/v2.plan")).unwrap(), &sample);
+}
+
+#[test]
+fn the_version_3_fixture_opens() {
+    assert_reads_as(&SavedPlan::decode("p", include_bytes!("fixtures/v3.plan")).unwrap(), &sample());
 }
 
 #[test]
@@ -155,7 +167,7 @@ fn other_files_are_refused_by_kind() {
     let bytes = sample().encode().unwrap();
     let refusal = |bytes: &[u8]| SavedPlan::decode("p", bytes).unwrap_err().to_string();
     assert!(refusal(b"PK\x03\x04...").contains("Terraform or OpenTofu plan"));
-    assert!(refusal(b"terrane plan 3 abc\n").contains("format 3"));
+    assert!(refusal(b"terrane plan 4 abc\n").contains("format 4"));
     assert!(refusal(b"").contains("not a terrane plan"));
     for length in (MAGIC.len()..bytes.len()).step_by(97) {
         assert!(refusal(&bytes[..length]).contains("cut short"));

@@ -35,6 +35,8 @@ pub struct Document {
     mode: Mode,
     #[serde(default)]
     classic: bool,
+    #[serde(default)]
+    may_wait: bool,
     timestamp: String,
     variables: BTreeMap<Name, WireValue>,
     ephemeral_variables: Vec<Name>,
@@ -133,6 +135,7 @@ impl Document {
             accepted: plan.hazards.acceptances().iter().map(WireAcceptance::of).collect(),
             mode: plan.request.mode,
             classic: plan.request.classic,
+            may_wait: plan.request.may_wait,
             timestamp: plan.request.timestamp.clone(),
             variables: each(&plan.request.variables, |(name, value)| Ok((name.clone(), values.value(value)?)))?,
             ephemeral_variables: plan.request.ephemeral_variables.clone(),
@@ -169,6 +172,7 @@ impl Document {
             request: Request {
                 mode: self.mode,
                 classic: self.classic,
+                may_wait: self.may_wait,
                 timestamp: self.timestamp,
                 variables: each(self.variables, |(name, value)| Ok((name, values.value(value)?)))?,
                 ephemeral_variables: self.ephemeral_variables,
@@ -188,6 +192,8 @@ impl Document {
                 modules: self.modules,
                 module_outputs: BTreeMap::new(),
                 opened: self.opened,
+                missing_files: Vec::new(),
+                not_found: Vec::new(),
                 relevant_attributes: each(self.relevant_attributes, |(addr, path)| Ok((addr, values.path(path)?)))?,
             },
             observers_notes: self.change_notes,

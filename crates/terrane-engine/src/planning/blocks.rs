@@ -7,11 +7,11 @@ use rustc_hash::FxHashSet;
 use terrane_base::Diagnostics;
 use terrane_base::addr::{InstanceAddr, ModuleInstance, ObjectAddr};
 use terrane_state::{Object, ProviderInstance};
-use terrane_value::Value;
+use terrane_value::{Origins, Value};
 
 use crate::graph::{Graph, NodeId, ResourceNode};
 use crate::walk::{FrameId, Keys, Walk};
-use crate::{Action, Change, DeferredInstance};
+use crate::{Action, Cause, Change, DeferredInstance};
 
 /// What planning one object found. A block holds one for each instance, so the large parts are boxed.
 #[derive(Default)]
@@ -22,11 +22,28 @@ pub(super) struct Outcome {
     pub drift: Option<Box<Change>>,
     pub update: Option<Box<Update>>,
     pub diagnostics: Diagnostics,
-    pub provider_failed: bool,
+    /// The object's module instance, if its provider has failed.
+    pub failed_in: Option<ModuleInstance>,
     /// Whether its change was left out, because an earlier command of the run made it.
     pub is_repeat: bool,
     /// Whether its change may use a value that cannot be had again.
     pub uses_one_off: bool,
+    /// Whether it is a read that is put off, or an update that only such a read causes.
+    pub awaits_reads: bool,
+    /// Why its change should wait for those reads, if it should.
+    pub reason_to_wait: Option<Box<Cause>>,
+    /// Whether what its arguments turn out to be could give it another plan.
+    pub is_provisional: bool,
+    /// What the unknowns in its arguments wait for, if the walk has put off reading any file.
+    pub origins: Origins,
+}
+
+impl Outcome {
+    pub fn note_origins(&mut self, walk: &Walk<'_>, config: &Value) {
+        if walk.files.is_any_awaited() {
+            self.origins = config.origins();
+        }
+    }
 }
 
 /// How the state before the apply differs from the stored one.
@@ -52,6 +69,11 @@ pub(super) struct BlockPlan {
     /// The instances whose outcome has `is_repeat`, and those with `uses_one_off`.
     pub repeats: Vec<InstanceAddr>,
     pub one_off_users: Vec<InstanceAddr>,
+    /// Whether any outcome has the field of the same name.
+    pub awaits_reads: bool,
+    pub is_provisional: bool,
+    /// Those of its outcomes, without a repeat from one to the next.
+    pub origins: Vec<Origins>,
 }
 
 impl BlockPlan {
@@ -65,6 +87,11 @@ impl BlockPlan {
                 self.one_off_users.push(change.addr.instance.clone());
             }
             self.changes.push(change);
+        }
+        self.awaits_reads |= outcome.awaits_reads;
+        self.is_provisional |= outcome.is_provisional;
+        if !outcome.origins.is_empty() && self.origins.last() != Some(&outcome.origins) {
+            self.origins.push(outcome.origins);
         }
         self.drift.extend(outcome.drift.map(|drift| *drift));
         self.updates.extend(outcome.update.map(|update| *update));

@@ -12,8 +12,8 @@
 //! the planned value of the first.
 //!
 //! Some blocks turn out to have to wait only when the walk is over: the target of a move out of a block whose keys are
-//! unknown, and a block that shares a one-off value with a deferred one. Planning then starts again with those waiting.
-//! They only grow in number, so it ends.
+//! unknown, and a block that shares a one-off value with a deferred one. Others turn out to be unable to. Planning then
+//! starts again with those [`Lessons`], which only grow in number, so it ends.
 //!
 //! Planning changes nothing: not the stored state, and no remote object.
 
@@ -22,34 +22,38 @@ mod continuation;
 mod deferring;
 mod imports;
 pub(crate) mod literal_keys;
+mod lookalikes;
 mod moves;
 mod object;
 mod options;
 mod planner;
+mod reads;
 mod replacements;
 mod sharing;
 mod stored;
+mod substitutes;
 mod treatment;
 mod whole;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashSet;
-use terrane_base::addr::BlockAddr;
+use terrane_base::addr::{BlockAddr, InstanceAddr};
 use terrane_base::{Diagnostics, Failed};
 use terrane_config::Config;
 use terrane_state::State;
 
 use crate::deferral::Cause;
-use crate::graph::{BadReferences, Graph};
-use crate::walk::{Purpose, Start, Unset, Walk, deprecation, drive, root_inputs, with_leases};
-use crate::{Engine, Event, Hazards, Inputs, Phase, Plan, Planned, Request, validate};
+use crate::graph::{BadReferences, Graph, ROOT};
+use crate::walk::{Purpose, Start, Unset, Walk, deprecation, drive, root_inputs, unset_variable, with_leases};
+use crate::{Engine, Event, Hazards, Inputs, Phase, Plan, Planned, Request, absent, validate};
 use continuation::Continuation;
 pub use continuation::Leftover;
 use moves::{Departure, Moves};
 pub use object::{Adoption, Create, Finder, Trial};
 pub use options::{Guards, ImportRequest, PlanOptions};
 use planner::Planner;
+use substitutes::Substitutes;
 
 /// What a planning walk is asked to do.
 #[derive(Clone, Copy)]
@@ -69,11 +73,16 @@ impl<'a> Task<'a> {
     }
 }
 
-/// What an earlier walk of the same plan found has to wait.
+/// What earlier walks of the same plan have found. Each part only grows.
 #[derive(Default)]
-struct Postponed {
-    moves: Vec<Departure>,
-    blocks: BTreeMap<BlockAddr, Cause>,
+struct Lessons {
+    /// The moves out of blocks whose keys are not known.
+    waiting_moves: Vec<Departure>,
+    /// The instances whose move waits, because the plan leaves out where they are to go.
+    untargeted: BTreeSet<InstanceAddr>,
+    waiting_blocks: BTreeMap<BlockAddr, Cause>,
+    /// The blocks that cannot wait for a read.
+    urgent_blocks: BTreeSet<BlockAddr>,
 }
 
 pub(crate) fn plan(engine: &Engine, task: Task<'_>) -> Planned {
@@ -97,11 +106,13 @@ pub(crate) fn inspect<T>(
     let is_look = task.purpose == Purpose::Look;
     let continuation = Continuation::new(task);
     let mut plan = empty_plan(config, task, &continuation);
+    // A destroy finds the mistakes in the little that it evaluates, and is stopped by no others.
+    let is_sparing = task.purpose == Purpose::PlanDestroy && !task.options.classic;
     // A later round of one command has the configuration that the first has checked.
-    let validates = !is_look && !plan.round.skips_settled;
+    let validates = !is_look && !is_sparing && !plan.round.skips_settled;
 
     let mut of_inputs: Diagnostics = task.options.conflict().into_iter().collect();
-    let if_unset = if is_look { Unset::LeaveUnknown } else { Unset::Refuse };
+    let if_unset = if is_look || is_sparing { Unset::LeaveUnknown } else { Unset::Refuse };
     let inputs = root_inputs(config, &task.options.variables, if_unset, &mut of_inputs);
     if validates {
         of_inputs.extend(deprecations(config, &task.options.variables));
@@ -110,15 +121,20 @@ pub(crate) fn inspect<T>(
         config.requirements().keys().for_each(|source| engine.providers.warm(source, 1));
     }
 
-    let mut postponed = Postponed::default();
+    let mut lessons = Lessons::default();
     loop {
         let mut found = of_inputs.clone();
-        let (moved, moves) = Moves::apply(engine, task, &postponed.moves, &mut found);
-        let bad_references = if is_look { BadReferences::Pass } else { BadReferences::Fail };
+        let (mut moved, moves) = Moves::apply(engine, task, &lessons, &mut found);
+        let substitutes = Substitutes::apply(config, &task.options.substitutions, &mut moved, &mut found);
+        let bad_references = if is_look || is_sparing { BadReferences::Pass } else { BadReferences::Fail };
         let graph = match Graph::build_with(config, &*engine.providers, &moved, bad_references, &mut found) {
             Ok(graph) => graph.limited_to(&task.options.targets, &task.options.excludes),
             Err(failed) => return conclude(Err(failed), plan, found),
         };
+        if task.options.classic {
+            let providers = graph.nodes.indices().filter_map(|node| graph.provider(node));
+            found.extend(providers.filter(|it| it.is_absent).map(|it| absent::plain_error(&it.addr)));
+        }
         let validation = if validates { validate::graph(engine, &graph) } else { Diagnostics::new() };
         if let Err(failed) = found.check().and(validation.check()) {
             found.extend(validation);
@@ -128,17 +144,29 @@ pub(crate) fn inspect<T>(
         engine.events.emit(&Event::Phase(Phase::Plan));
         let mut walk = Walk::new(engine, &graph, Start::of_plan(task.purpose, &plan, &moved, inputs.clone()));
         walk.memory = continuation.memory(task.state);
-        let planner = Planner::new(&walk, task, &moves, &continuation, &postponed.blocks);
+        let planner = Planner::new(&walk, task, &moves, &continuation, &substitutes, &lessons);
+        let untargeted = moves::beside_targets(&planner);
+        if !untargeted.is_empty() {
+            lessons.untargeted.extend(untargeted);
+            continue;
+        }
+        if is_sparing && let Err(failed) = found.add(missing_variables(&planner)) {
+            return conclude(Err(failed), plan, found);
+        }
         with_leases(&walk, || drive(&walk, engine.parallelism, &planner));
 
         let early_moves = moves.that_must_wait(&walk, &planner.blocks);
-        if !early_moves.is_empty() {
-            postponed.moves.extend(early_moves);
+        let urgent_blocks = reads::that_cannot_wait(&planner);
+        if !early_moves.is_empty() || !urgent_blocks.is_empty() {
+            lessons.waiting_moves.extend(early_moves);
+            lessons.urgent_blocks.extend(urgent_blocks);
             continue;
         }
         let sharing = sharing::find(&walk, &planner.blocks, &continuation);
-        if !sharing.waiting.is_empty() && !walk.has_errors() {
-            postponed.blocks.extend(sharing.waiting);
+        let mut waiting = lookalikes::that_must_wait(&planner);
+        waiting.extend(sharing.waiting);
+        if !waiting.is_empty() && !walk.has_errors() {
+            lessons.waiting_blocks.extend(waiting);
             continue;
         }
         plan.round.shared = sharing.shared;
@@ -152,7 +180,14 @@ pub(crate) fn inspect<T>(
 
 /// The state as a plan sees it. A fault in the moves is left for that plan to report.
 pub(crate) fn state_after_moves(engine: &Engine, task: Task<'_>) -> State {
-    Moves::apply(engine, task, &[], &mut Diagnostics::new()).0
+    Moves::apply(engine, task, &Lessons::default(), &mut Diagnostics::new()).0
+}
+
+/// The errors for the root variables that are evaluated and have no value.
+fn missing_variables(Planner { walk, coverage, .. }: &Planner<'_>) -> Diagnostics {
+    let root = &walk.graph.modules[ROOT];
+    let unset = root.config.variables.values().filter(|it| !walk.start.inputs.contains_key(&it.name));
+    unset.filter(|it| coverage.evaluates(root.variables[&*it.name])).map(unset_variable).collect()
 }
 
 fn deprecations(config: &Config, given: &Inputs) -> Diagnostics {
@@ -174,6 +209,7 @@ fn empty_plan(config: &Config, task: Task<'_>, continuation: &Continuation<'_>) 
     let mut request = Request {
         mode: options.mode,
         classic: options.classic,
+        may_wait: options.may_wait(),
         timestamp: continuation.timestamp(),
         targets: options.targets.clone(),
         excludes: options.excludes.clone(),

@@ -7,7 +7,7 @@ use terrane_base::{Code, Diagnostic};
 
 use super::{Leftover, literal_keys};
 use crate::walk::Purpose;
-use crate::{Acceptance, Inputs, Mode, Move, Plan};
+use crate::{Acceptance, Inputs, Mode, Move, Plan, Substitution};
 
 #[derive(Clone, Debug)]
 pub struct PlanOptions {
@@ -22,7 +22,7 @@ pub struct PlanOptions {
     /// Replaces the stored instances that these match.
     pub replace_matching: Vec<Pattern>,
     pub refresh: bool,
-    /// Whether unknown keys defer a block, or are an error.
+    /// Whether what cannot be known yet waits for a later round. If not, it is guessed at or is an error, as in the peers.
     pub defer: bool,
     /// Plans and orders as Terraform and OpenTofu do, even where that does harm.
     pub classic: bool,
@@ -33,6 +33,8 @@ pub struct PlanOptions {
     pub accept: Vec<Acceptance>,
     /// Instances that change places, all at once and after the `moved` blocks.
     pub shifts: Vec<Move>,
+    /// The provider configurations that stand in for those which are gone.
+    pub substitutions: Vec<Substitution>,
     /// Set by [`crate::Engine::run`] alone, for the rounds after its first.
     pub leftover: Option<Arc<Leftover>>,
     /// Lets an `import` block lead to a resource that no block declares.
@@ -65,6 +67,7 @@ impl Default for PlanOptions {
             restart: false,
             accept: Vec::new(),
             shifts: Vec::new(),
+            substitutions: Vec::new(),
             leftover: None,
             generate_config: false,
             exported: true,
@@ -73,8 +76,8 @@ impl Default for PlanOptions {
 }
 
 impl PlanOptions {
-    /// For planning again as `plan` was planned. Of these options only `refresh` and the ephemeral variables are kept,
-    /// so no `-replace` is repeated.
+    /// For planning again as `plan` was planned. Of these options only `refresh`, the substitutions and the ephemeral
+    /// variables are kept, so no `-replace` is repeated.
     pub fn following(&self, plan: &Plan) -> Self {
         let request = &plan.request;
         Self {
@@ -85,6 +88,7 @@ impl PlanOptions {
             excludes_are_complete: !request.targets.is_empty() && !request.excludes.is_empty(),
             refresh: self.refresh,
             classic: request.classic,
+            substitutions: self.substitutions.clone(),
             ..Self::default()
         }
     }
@@ -97,6 +101,10 @@ impl PlanOptions {
             Selector::Address(Target::Resource(addr)) => self.replace.push(addr.instance(InstanceKey::None)),
             Selector::Address(Target::Module(_)) => {}
         }
+    }
+
+    pub(super) fn may_wait(&self) -> bool {
+        self.defer && !self.classic
     }
 
     pub(super) fn purpose(&self) -> Purpose {
@@ -116,6 +124,8 @@ impl PlanOptions {
             ("-replace works only in a normal plan.", "-replace")
         } else if self.mode == Mode::RefreshOnly && !self.refresh {
             ("-refresh=false leaves -refresh-only nothing to do.", "-refresh=false")
+        } else if !self.substitutions.is_empty() && (self.classic || self.mode == Mode::RefreshOnly) {
+            ("-stand-in relies on hazards, which -classic and -refresh-only do not have.", "-stand-in")
         } else {
             return None;
         };

@@ -1,7 +1,5 @@
 //! Planning a resource block: expanding it into jobs, one an object, and gathering what they found.
 
-use std::collections::BTreeMap;
-
 use parking_lot::Mutex;
 use terrane_base::addr::{BlockAddr, InstanceAddr, ObjectAddr, ResourceMode};
 use terrane_base::{Diagnostics, Failed};
@@ -14,9 +12,10 @@ use super::moves::Moves;
 use super::object::{self, Job};
 use super::replacements::Replacements;
 use super::stored::StoredObjects;
+use super::substitutes::Substitutes;
 use super::treatment::{Coverage, Standing};
-use super::{Task, deferring};
-use crate::deferral::{Cause, Deferral};
+use super::{Lessons, Task, deferring};
+use crate::deferral::Deferral;
 use crate::graph::{Kind, NodeId, ResourceNode};
 use crate::walk::{Answer, Each, FrameId, Keys, Resources, Subject, Visit, Walk, defer_for_keys, keys};
 
@@ -32,8 +31,8 @@ pub(super) struct Planner<'a> {
     pub imports: Imports<'a>,
     pub removals: object::Removals,
     pub blocks: Blocks,
-    /// The blocks that an earlier walk of this plan found must wait.
-    postponed: &'a BTreeMap<BlockAddr, Cause>,
+    pub substitutes: &'a Substitutes<'a>,
+    lessons: &'a Lessons,
 }
 
 pub(super) struct Batch {
@@ -61,7 +60,8 @@ impl<'a> Planner<'a> {
         task: Task<'a>,
         moves: &'a Moves<'a>,
         continuation: &'a Continuation<'a>,
-        postponed: &'a BTreeMap<BlockAddr, Cause>,
+        substitutes: &'a Substitutes<'a>,
+        lessons: &'a Lessons,
     ) -> Self {
         let state = walk.start.state;
         Self {
@@ -69,19 +69,25 @@ impl<'a> Planner<'a> {
             task,
             moves,
             continuation,
-            coverage: Coverage::new(walk.graph, task, state, continuation),
+            coverage: Coverage::new(walk.graph, task, state, continuation, &lessons.untargeted),
             stored: StoredObjects::new(walk.graph, state),
             replacements: Replacements::new(task.options, state, moves, continuation),
             imports: Imports::new(task.import),
             removals: object::Removals::default(),
             blocks: Blocks::new(walk.graph),
-            postponed,
+            substitutes,
+            lessons,
         }
     }
 
     /// Whether an address has had no object. An import is done once it has had one, even if that has shifted away.
     pub fn was_free(&self, addr: &InstanceAddr) -> bool {
         self.stored.state.current(addr).is_none() && !self.replacements.has_shifted(addr)
+    }
+
+    /// Whether an earlier walk of this plan has found that the block cannot wait for a read.
+    pub fn must_not_wait(&self, block: &BlockAddr) -> bool {
+        self.lessons.urgent_blocks.contains(block)
     }
 
     fn keys(
@@ -185,12 +191,14 @@ impl Resources for Planner<'_> {
     fn resource(&self, resource: &ResourceNode<'_>) -> Visit<Batch> {
         let node = resource.node;
         let mut diagnostics = Diagnostics::new();
-        let mut deferral = deferring::before_keys(self.walk, self.moves, resource);
+        let mut deferral = deferring::before_keys(self, resource);
         let Ok(keys) = self.keys(resource, &mut deferral, &mut diagnostics) else {
             return Visit::Done(Answer { diagnostics, ..Answer::default() });
         };
         _ = self.walk.report(diagnostics);
-        if let Some(deferral) = deferral.or_else(|| Some(Deferral::of(self.postponed.get(&resource.addr)?.clone()))) {
+        if let Some(deferral) =
+            deferral.or_else(|| Some(Deferral::of(self.lessons.waiting_blocks.get(&resource.addr)?.clone())))
+        {
             return Visit::Done(deferring::defer(self, resource, keys, deferral));
         }
         if self.continuation.is_settled(&resource.addr) && self.must_reopen(resource, &keys) {
@@ -232,7 +240,7 @@ impl Resources for Planner<'_> {
     fn finish(&self, batch: &Batch) -> Answer {
         let Some(resource) = self.walk.graph.resource(batch.node) else { return Answer::default() };
         let outcomes: Vec<_> = batch.slots.iter().map(|slot| std::mem::take(&mut *slot.outcome.lock())).collect();
-        match deferring::after_jobs(self.walk, resource, &outcomes) {
+        match deferring::after_jobs(self, resource, &outcomes) {
             Some(cause) => deferring::defer(self, resource, batch.keys.clone(), Deferral::of(cause)),
             None => self.gather(resource, &batch.keys, outcomes),
         }

@@ -18,6 +18,8 @@ use crate::{Action, Reason};
 pub(super) struct Replacements<'a> {
     /// Where each shifted object now is, by the address that it had.
     shifted: FxHashMap<&'a InstanceAddr, &'a InstanceAddr>,
+    /// The addresses that they have now.
+    arrivals: FxHashSet<&'a InstanceAddr>,
     /// A `-replace` names an object as the state has it, so it follows a shift.
     requested: FxHashSet<InstanceAddr>,
 }
@@ -45,12 +47,17 @@ impl<'a> Replacements<'a> {
                 }
             }
         }
-        Self { shifted, requested }
+        Self { shifted, arrivals, requested }
     }
 
     /// Whether the object that had this address has shifted to another.
     pub fn has_shifted(&self, addr: &InstanceAddr) -> bool {
         self.shifted.contains_key(addr)
+    }
+
+    /// Whether an object has shifted to this address.
+    pub fn is_arrival(&self, addr: &InstanceAddr) -> bool {
+        self.arrivals.contains(addr)
     }
 
     pub fn is_requested(&self, addr: &InstanceAddr) -> bool {

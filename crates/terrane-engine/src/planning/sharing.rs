@@ -16,7 +16,8 @@ use terrane_value::{Origin, Value};
 
 use super::blocks::Blocks;
 use super::continuation::Continuation;
-use crate::graph::{Edge, Graph, Kind, Link, NodeId, NodeSet, Role};
+use super::deferring::needed_by_deferrals;
+use crate::graph::{Graph, Kind, Link, NodeId, NodeSet};
 use crate::walk::{Subject, Walk, draws_key, provisioning};
 use crate::{Cause, SharedValue};
 
@@ -64,6 +65,19 @@ pub(super) fn find(walk: &Walk<'_>, blocks: &Blocks, continuation: &Continuation
     Search { walk, blocks, continuation }.sharing()
 }
 
+/// The nodes at which an apply cannot stop and leave the rest for later, since that could part the users of one value.
+pub(super) fn inseparable(walk: &Walk<'_>, blocks: &Blocks, continuation: &Continuation<'_>) -> NodeSet {
+    let graph = walk.graph;
+    if blocks.all().all(|block| block.one_off_users.is_empty()) {
+        return graph.per_node();
+    }
+    let search = Search { walk, blocks, continuation };
+    let takers = takers(graph);
+    let values = graph.nodes.indices().filter(|&node| search.one_off_at(node).is_some());
+    let shared = values.map(|node| search.users(node, &takers)).filter(|users| users.given_to.len() > 1);
+    graph.with_ancestors(shared.flat_map(|users| users.early))
+}
+
 struct Search<'a> {
     walk: &'a Walk<'a>,
     blocks: &'a Blocks,
@@ -80,7 +94,7 @@ impl Search<'_> {
         if !has_deferred && given.is_empty() {
             return sharing;
         }
-        let needed_first = self.needed_by_deferrals();
+        let needed_first = needed_by_deferrals(self.walk);
         let takers = takers(graph);
         for node in graph.nodes.indices() {
             let Some(span) = self.one_off_at(node) else { continue };
@@ -163,26 +177,6 @@ impl Search<'_> {
             }
         }
         users
-    }
-
-    /// Marks all that the unknown keys and settings wait for, which therefore cannot wait itself.
-    fn needed_by_deferrals(&self) -> NodeSet {
-        let (walk, graph) = (self.walk, self.walk.graph);
-        let mut awaited = Vec::new();
-        for (node, it) in graph.nodes.iter_enumerated() {
-            let Some(deferral) = walk.deferral(node) else { continue };
-            if graph.awaited(node).any(|other| walk.deferral(other).is_some()) {
-                continue;
-            }
-            let decides = |edge: &&Edge| match (&deferral.cause, &it.kind) {
-                (Cause::Unknown { .. }, Kind::Resource(_)) => edge.role == Role::Repetition,
-                (Cause::Unknown { .. }, _) => edge.link == Link::Reference,
-                (Cause::Provider { .. }, _) => edge.link == Link::Provider,
-                _ => false,
-            };
-            awaited.extend(it.edges.iter().filter(decides).map(|edge| edge.to));
-        }
-        graph.with_ancestors(awaited)
     }
 
     /// The error for a value that went with the command that held it, unless all its users get the new one.

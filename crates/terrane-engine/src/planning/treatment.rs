@@ -1,6 +1,7 @@
 //! What a plan does with each address. The walk's purpose, `-target`, `-exclude` and earlier rounds all meet here, in
 //! [`Coverage::treatment`], and nowhere else decides whether an instance is planned.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use index_vec::{IndexVec, index_vec};
@@ -10,7 +11,7 @@ use terrane_state::State;
 
 use super::Task;
 use super::continuation::Continuation;
-use crate::graph::{Graph, NodeId, NodeSet, ResourceNode, Selection, instances_to_destroy};
+use crate::graph::{Graph, NodeId, NodeSet, ResourceNode, Selection, instances_to_destroy, needed_with_stored_objects};
 use crate::walk::Purpose;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +54,8 @@ pub(super) struct Coverage<'a> {
     state: &'a State,
     continuation: &'a Continuation<'a>,
     pub selection: Selection,
+    /// The instances whose move waits, because the plan leaves out where they are to go.
+    untargeted: &'a BTreeSet<InstanceAddr>,
     /// For a destroy, the instances that it takes.
     destroyed: FxHashSet<InstanceAddr>,
     /// For a targeted destroy, the targets and what they depend on. As in the peers, those that stay are refreshed.
@@ -66,7 +69,13 @@ pub(super) struct Coverage<'a> {
 }
 
 impl<'a> Coverage<'a> {
-    pub fn new(graph: &Graph<'_>, task: Task<'a>, state: &'a State, continuation: &'a Continuation<'a>) -> Self {
+    pub fn new(
+        graph: &Graph<'_>,
+        task: Task<'a>,
+        state: &'a State,
+        continuation: &'a Continuation<'a>,
+        untargeted: &'a BTreeSet<InstanceAddr>,
+    ) -> Self {
         let (targets, excludes) = (&task.options.targets, &task.options.excludes);
         let is_destroy = task.purpose == Purpose::PlanDestroy;
         let mut destroyed = FxHashSet::default();
@@ -81,25 +90,44 @@ impl<'a> Coverage<'a> {
             Selection::new(graph, targets, excludes)
         };
         let selected = || graph.resources().filter(|resource| selection.has_node(resource.node));
-        let evaluated = if is_destroy {
-            let is_refreshed = |node: &NodeId| refreshed_beside.as_ref().is_some_and(|it| it.has_node(*node));
-            graph.with_ancestors(selected().map(|it| it.provider).chain(graph.nodes.indices().filter(is_refreshed)))
-        } else {
+        let classic = task.options.classic;
+        let is_refreshed = |node: &NodeId| refreshed_beside.as_ref().is_some_and(|it| it.has_node(*node));
+        let refreshed = graph.nodes.indices().filter(is_refreshed);
+        let calling = || selected().filter(|resource| classic || !resource.is_forgotten());
+        let evaluated = if !is_destroy {
             index_vec![true; graph.nodes.len()]
+        } else if classic {
+            graph.with_ancestors(calling().map(|it| it.provider).chain(refreshed))
+        } else {
+            let objects = refreshed.filter(|&node| graph.resource(node).is_some_and(ResourceNode::is_managed));
+            let stored: FxHashSet<_> = destroyed.iter().map(InstanceAddr::block).collect();
+            let users = calling().filter(|it| it.is_managed() && stored.contains(&it.addr));
+            needed_with_stored_objects(graph, users.map(|it| it.provider).chain(objects))
         };
         let mut called = graph.per_node::<bool>();
         if task.purpose.makes_plan() {
-            for resource in selected().filter(|resource| !continuation.is_settled(&resource.addr)) {
+            for resource in calling().filter(|resource| !continuation.is_settled(&resource.addr)) {
                 called[resource.provider] = true;
             }
         }
         let reopened = graph.per_node();
-        Self { task, state, continuation, selection, destroyed, refreshed_beside, evaluated, called, reopened }
+        Self {
+            task,
+            state,
+            continuation,
+            selection,
+            untargeted,
+            destroyed,
+            refreshed_beside,
+            evaluated,
+            called,
+            reopened,
+        }
     }
 
     pub fn treatment(&self, resource: &ResourceNode<'_>, addr: &ObjectAddr, standing: Standing) -> Treatment {
         let purpose = self.task.purpose;
-        if purpose == Purpose::Look {
+        if purpose == Purpose::Look || self.untargeted.contains(&addr.instance) {
             return Treatment::Keep;
         }
         let instance = &addr.instance;

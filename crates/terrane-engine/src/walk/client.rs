@@ -9,8 +9,8 @@ use terrane_state::ProviderInstance;
 use terrane_value::{Type, Value, convert};
 
 use super::{Prior, Purpose, Subject};
-use crate::Activity;
 use crate::parts::overlap;
+use crate::{Activity, absent};
 
 pub struct Client<'s> {
     pub subject: &'s Subject<'s>,
@@ -103,10 +103,15 @@ impl<'s> Client<'s> {
 fn start(subject: &Subject<'_>, key: &InstanceKey) -> Result<Arc<dyn Provider>, Failed> {
     let walk = subject.walk;
     let node = walk.graph.provider_of(subject.resource);
-    let Some(configuration) = walk.providers.get(node.node, key) else {
-        let error = Diagnostic::error(Code::ProviderInstanceMissing, "Provider instance not present")
+    let spare = if walk.start.classic { None } else { walk.providers.spare(node.node) };
+    let Some(configuration) = walk.providers.get(node.node, key).or(spare) else {
+        let mut error = Diagnostic::error(Code::ProviderInstanceMissing, "Provider instance not present")
             .detail(format!("{} has no instance {key}.", walk.graph.name(node.node)))
             .help("Keep the key in the provider's `for_each` until every object that it manages is destroyed.");
+        let stored = walk.start.state.instance(&subject.addr.instance);
+        if !walk.start.classic && stored.is_some_and(|stored| stored.provider_key == *key) {
+            error.help.extend(absent::offer_instances(&node.addr, key, walk.providers.keys(node.node)));
+        }
         return Err(subject.fail(error));
     };
     subject.with_diagnostics(|diagnostics| configuration.provider(walk, node, diagnostics))

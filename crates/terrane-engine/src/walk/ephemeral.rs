@@ -25,14 +25,16 @@ pub(crate) fn with_leases(walk: &Walk<'_>, work: impl FnOnce()) {
     _ = walk.report(diagnostics);
 }
 
-/// The result; unknown while the arguments are.
+/// The result; unknown while the arguments, or the provider's settings, are.
 pub(crate) fn open_ephemeral(subject: &Subject<'_>) -> Result<Value, Failed> {
     subject.check_preconditions()?;
     let config = subject.config()?;
     let memory = subject.walk.memory.as_ref();
     let value = match memory.and_then(|memory| memory.opened.lock().get(&subject.addr.instance).cloned()) {
         Some(kept) => kept,
-        None if config.has_unknown() => subject.unread(&config),
+        None if config.has_unknown() || subject.walk.provider_must_wait(subject.resource.provider) => {
+            subject.unread(&config)
+        }
         None => open_anew(subject, &config.unmarked_deep())?,
     };
     let value = subject.marked(&value, &config).with_marks(Marks::EPHEMERAL);

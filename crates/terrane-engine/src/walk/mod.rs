@@ -23,6 +23,7 @@ mod driver;
 mod environment;
 mod ephemeral;
 mod evaluation;
+mod files;
 mod frames;
 mod ignore;
 pub mod keys;
@@ -64,8 +65,8 @@ pub use frames::{FIRST_FRAME, Frame, FrameId, Frames};
 pub(crate) use ignore::dotted_key;
 pub use keys::{Each, Keys, Missing};
 pub(crate) use memory::{Memory, RecordedCalls, draws_key};
-pub(crate) use named::deprecation;
 pub use named::{Unset, declared_marks, root_inputs, settle};
+pub(crate) use named::{deprecation, unset_variable};
 pub use propose::Prior;
 pub(crate) use propose::{Proposal, propose, propose_removal};
 pub use purpose::Purpose;
@@ -109,6 +110,7 @@ pub struct Walk<'a> {
     pub(crate) providers: providers::Configurations,
     pub(crate) ephemerals: ephemeral::Ephemerals,
     pub(crate) checks: conditions::Checks,
+    pub(crate) files: files::Files,
     deferrals: deferrals::Deferrals,
     observers: Vec<Box<dyn Observer>>,
     diagnostics: Mutex<Diagnostics>,
@@ -126,6 +128,7 @@ impl<'a> Walk<'a> {
             providers: providers::Configurations::new(graph),
             ephemerals: ephemeral::Ephemerals::default(),
             checks: conditions::Checks::default(),
+            files: files::Files::new(graph),
             deferrals: deferrals::Deferrals::new(graph),
             observers: (engine.assistants.observers)(),
             diagnostics: Mutex::default(),
@@ -134,6 +137,11 @@ impl<'a> Walk<'a> {
 
     pub fn purpose(&self) -> Purpose {
         self.start.purpose
+    }
+
+    /// Whether what the peers would guess at, or fail on, is left for the apply or for a later round.
+    pub(crate) fn may_wait(&self) -> bool {
+        self.purpose().may_wait() && !self.start.classic
     }
 
     /// A module's instances, once its entry has been visited.
@@ -157,7 +165,7 @@ impl<'a> Walk<'a> {
 
     /// What the expressions of a node see.
     pub fn scope(&self, node: NodeId, frame: FrameId) -> ModuleScope<'_> {
-        ModuleScope::new(self, self.graph.nodes[node].module, frame)
+        ModuleScope::new(self, self.graph.nodes[node].module, frame).of_node(node)
     }
 
     pub fn deferral(&self, node: NodeId) -> Option<&Deferral> {
@@ -177,8 +185,13 @@ impl<'a> Walk<'a> {
     }
 
     /// The attributes that a provider's configuration waits for.
-    pub fn provider_waits_for(&self, provider: NodeId) -> Vec<String> {
+    pub fn provider_waits_for(&self, provider: NodeId) -> &[String] {
         self.providers.waits_for(provider)
+    }
+
+    /// Whether a provider has to be kept from reading, since it would fall back on defaults for what is not known.
+    pub fn provider_must_wait(&self, provider: NodeId) -> bool {
+        self.may_wait() && !self.provider_waits_for(provider).is_empty()
     }
 
     pub(crate) fn observers(&self) -> impl Iterator<Item = &dyn Observer> {

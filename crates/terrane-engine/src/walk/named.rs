@@ -24,7 +24,7 @@ pub fn root_inputs(config: &Config, given: &Inputs, if_unset: Unset, diagnostics
         let input = given.get(&variable.name);
         if input.is_none() && variable.default.is_none() {
             if if_unset == Unset::Refuse {
-                diagnostics.push(unset(variable));
+                diagnostics.push(unset_variable(variable));
             }
             continue;
         }
@@ -51,7 +51,7 @@ pub(crate) fn deprecation(variable: &Variable, given: &Value, span: Option<&Span
     }
 }
 
-fn unset(variable: &Variable) -> Diagnostic {
+pub(crate) fn unset_variable(variable: &Variable) -> Diagnostic {
     let name = &variable.name;
     Diagnostic::error(Code::MissingVariable, "No value for required variable")
         .detail(format!("The variable \"{name}\" has no default, and nothing sets it."))

@@ -12,13 +12,21 @@ use terrane_value::{Origin, Origins, Value};
 
 use super::call_site::CallSite;
 use super::{Each, FIRST_FRAME, Keys, Purpose, Walk, defer_for_keys, keys};
-use crate::Event;
 use crate::decode::decode_body;
 use crate::deferral::Deferral;
 use crate::graph::{Graph, NodeId, ProviderNode, UNUSED_PROVIDER};
+use crate::{Event, absent};
 
-/// The instances of each provider node, in order of key.
-pub(crate) struct Configurations(IndexVec<NodeId, OnceLock<Vec<Configuration>>>);
+/// The instances of each provider node.
+pub(crate) struct Configurations(IndexVec<NodeId, OnceLock<Instances>>);
+
+struct Instances {
+    /// In order of key.
+    all: Vec<Configuration>,
+    /// For a key that `for_each` no longer gives, if the provider has no settings in which instances could differ.
+    spare: Option<Configuration>,
+    waits_for: Vec<String>,
+}
 
 pub(super) struct Configuration {
     key: InstanceKey,
@@ -37,20 +45,54 @@ impl Configurations {
         Self(graph.per_node())
     }
 
-    fn set(&self, node: NodeId, instances: impl IntoIterator<Item = (InstanceKey, Value)>) {
-        let all = instances.into_iter().map(|(key, value)| Configuration { key, value, started: OnceLock::new() });
-        _ = self.0[node].set(all.collect());
+    fn set(&self, provider: &ProviderNode<'_>, instances: impl IntoIterator<Item = (InstanceKey, Value)>) {
+        let configuration = |(key, value)| Configuration { key, value, started: OnceLock::new() };
+        let all: Vec<_> = instances.into_iter().map(configuration).collect();
+        let origins = Origins::of(all.iter().map(|it| &it.value));
+        let awaited = origins.iter().filter(|it| !matches!(it, Origin::Impure { .. }));
+        let mut instances = Instances { all, spare: None, waits_for: awaited.map(Origin::to_string).collect() };
+        if instances.all.iter().any(|it| has_unknown_of_no_origin(&it.value)) {
+            instances.waits_for.push("an object that does not exist".to_owned());
+        }
+        if !provider.has_settings() {
+            instances.spare = Some(configuration((InstanceKey::None, provider.schema.provider.empty_value())));
+        }
+        _ = self.0[provider.node].set(instances);
     }
 
     pub(super) fn get(&self, node: NodeId, key: &InstanceKey) -> Option<&Configuration> {
-        let all = self.0[node].get()?;
+        let all = &self.0[node].get()?.all;
         all.get(all.binary_search_by(|configuration| configuration.key.cmp(key)).ok()?)
     }
 
-    pub(super) fn waits_for(&self, node: NodeId) -> Vec<String> {
-        let origins = Origins::of(self.0[node].get().into_iter().flatten().map(|it| &it.value));
-        origins.iter().filter(|it| !matches!(it, Origin::Impure { .. })).map(Origin::to_string).collect()
+    pub(super) fn spare(&self, node: NodeId) -> Option<&Configuration> {
+        self.0[node].get()?.spare.as_ref()
     }
+
+    pub(super) fn keys(&self, node: NodeId) -> impl Iterator<Item = &InstanceKey> {
+        self.instances(node).map(|configuration| &configuration.key)
+    }
+
+    /// Whether an instance could not be started or configured.
+    pub fn has_failed(&self, node: NodeId) -> bool {
+        self.instances(node).any(|it| it.started.get().is_some_and(|started| started.provider.is_err()))
+    }
+
+    pub(super) fn waits_for(&self, node: NodeId) -> &[String] {
+        self.0[node].get().map_or(&[], |instances| &instances.waits_for)
+    }
+
+    fn instances(&self, node: NodeId) -> impl Iterator<Item = &Configuration> {
+        self.0[node].get().into_iter().flat_map(|instances| &instances.all)
+    }
+}
+
+/// Where no apply is to come, that is what a reference to a missing instance gives.
+fn has_unknown_of_no_origin(value: &Value) -> bool {
+    if value.is_unknown() {
+        return value.origins().is_empty();
+    }
+    value.has_unknown() && value.children().iter().any(has_unknown_of_no_origin)
 }
 
 impl Configuration {
@@ -83,11 +125,11 @@ pub(super) fn evaluate(
     diagnostics: &mut Diagnostics,
 ) -> Result<(), Failed> {
     if let Some(given) = walk.engine.stand_ins.as_ref().and_then(|it| it.provider_arguments(&provider.addr)) {
-        walk.providers.set(provider.node, given.iter().cloned());
+        walk.providers.set(provider, given.iter().cloned());
         return Ok(());
     }
     let Some(block) = provider.config else {
-        walk.providers.set(provider.node, [(InstanceKey::None, provider.schema.provider.empty_value())]);
+        walk.providers.set(provider, [(InstanceKey::None, provider.schema.provider.empty_value())]);
         return Ok(());
     };
     match (walk.purpose(), provider.is_used) {
@@ -147,7 +189,7 @@ fn evaluate_instances(
         let each = keys.each(position);
         (keys.key(position), decode_body(&block.body, &provider.schema.provider, &scope.with_each(&each), diagnostics))
     });
-    walk.providers.set(provider.node, instances);
+    walk.providers.set(provider, instances);
     Ok(())
 }
 
@@ -171,7 +213,10 @@ fn configure(
     let addr = &provider.addr;
     let schema = &provider.schema.provider;
     let required = schema.attributes().iter().find(|(_, attribute)| attribute.required);
-    if provider.config.is_none() && (required.is_some() || addr.alias.is_some()) {
+    if provider.needs_stand_in() {
+        return Err(diagnostics.fail(absent::configuration(&walk.engine.config, addr)));
+    }
+    if provider.config.is_none() && !provider.is_absent && (required.is_some() || addr.alias.is_some()) {
         let needs = required.map(|(name, _)| format!(", which must set `{name}`")).unwrap_or_default();
         let error = Diagnostic::error(Code::ProviderConfigurationMissing, "Provider configuration not present")
             .detail(format!("{addr} has no `provider` block{needs}."))

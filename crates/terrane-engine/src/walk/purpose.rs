@@ -1,4 +1,4 @@
-//! What a walk is for, and all that follows from that. No other flag changes how a walk evaluates.
+//! What a walk is for, and all that follows from that. Only `Start::classic` changes an evaluation too.
 
 use super::Missing;
 use crate::graph::Kind;
@@ -58,6 +58,11 @@ impl Purpose {
 
     pub(crate) fn may_defer(self) -> bool {
         self.unknown_keys() == UnknownKeys::Defer
+    }
+
+    /// Whether an apply is still to come, and may be waited for.
+    pub(crate) fn may_wait(self) -> bool {
+        matches!(self, Self::Validate | Self::Plan { may_defer: true } | Self::Foresee | Self::Revisit { defers: true })
     }
 
     pub(crate) fn is_normal_plan(self) -> bool {

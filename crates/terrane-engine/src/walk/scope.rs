@@ -21,6 +21,8 @@ pub struct ModuleScope<'w> {
     pub module: ModuleId,
     pub frame: FrameId,
     pub each: &'w Each,
+    /// The node whose expressions these are, which decides what they can wait for.
+    pub(super) node: Option<NodeId>,
     own: Option<Own<'w>>,
     is_console: bool,
     draws: Option<&'w dyn Draws>,
@@ -36,7 +38,21 @@ struct Own<'w> {
 
 impl<'w> ModuleScope<'w> {
     pub fn new(walk: &'w Walk<'w>, module: ModuleId, frame: FrameId) -> Self {
-        Self { walk, module, frame, each: &Each::None, own: None, is_console: false, draws: None, names: None }
+        Self {
+            walk,
+            module,
+            frame,
+            each: &Each::None,
+            node: None,
+            own: None,
+            is_console: false,
+            draws: None,
+            names: None,
+        }
+    }
+
+    pub fn of_node(self, node: NodeId) -> Self {
+        Self { node: Some(node), ..self }
     }
 
     pub fn with_each(self, each: &'w Each) -> Self {
@@ -59,7 +75,7 @@ impl<'w> ModuleScope<'w> {
     pub fn of_call(self) -> Option<Self> {
         let caller = self.walk.graph.modules[self.module].caller?;
         let frame = self.walk.frame(self.module, self.frame)?;
-        Some(Self::new(self.walk, caller.module, frame.parent).with_each(&frame.each))
+        Some(Self { node: self.node, ..Self::new(self.walk, caller.module, frame.parent).with_each(&frame.each) })
     }
 
     pub(crate) fn instance(self) -> ModuleInstance {
@@ -221,6 +237,7 @@ impl Scope for ModuleScope<'_> {
             console: self.is_console,
             classic: start.classic,
             draws: self.draws,
+            files: if self.walk.may_wait() { Some(self) } else { None },
             ..FunctionContext::default()
         })
     }

@@ -51,7 +51,7 @@ impl<'w> Subject<'w> {
             walk,
             resource,
             addr,
-            scope: ModuleScope::new(walk, module, frame.unwrap_or(NO_FRAME)).with_each(each),
+            scope: ModuleScope::new(walk, module, frame.unwrap_or(NO_FRAME)).of_node(resource.node).with_each(each),
             diagnostics: RefCell::default(),
             provider_failed: Cell::new(false),
             sent: RefCell::new(Sent { config: Value::null(Type::Dynamic), prior: Value::null(Type::Dynamic) }),

@@ -109,7 +109,10 @@ fn stamp(value: &Value, path: &mut String, origins: &mut impl FnMut(&str) -> Ori
         let origins = origins(path.trim_start_matches('.'));
         return Value::refined(unknown.ty.clone(), unknown.refinements.clone(), origins).with_marks(value.marks());
     }
-    let names = value.as_entries().filter(|_| matches!(value.ty(), Type::Object(_))).map(|entries| entries.keys());
+    let names = match (value.ty(), value.as_entries()) {
+        (Type::Object(_), Some(entries)) => Some(entries.keys()),
+        _ => None,
+    };
     let children = value.children().iter().enumerate().map(|(position, child)| {
         if child.is_wholly_known() {
             return child.clone();

@@ -17,4 +17,7 @@ mod rounds;
 mod scaling;
 mod shifts;
 mod split;
+mod waiting_property;
+mod waits;
+mod way_down;
 mod world;

@@ -6,7 +6,7 @@ use terrane_value::{Type, Value};
 
 use super::explain::with_article;
 use super::traced::traced_call;
-use super::{Evaluator, recent};
+use super::{Evaluator, awaited, recent};
 use crate::{CallError, CallSite, TypeConstraint, functions};
 
 /// Of the built-in functions that take a collection, only `type` and those of templates depend on more than their
@@ -55,10 +55,15 @@ impl Evaluator<'_> {
                 }
                 _ => return self.fail(|_| unknown_function(call, name)),
             };
-        let arguments = match self.arguments(call) {
+        let mut arguments = match self.arguments(call) {
             Ok(arguments) => arguments,
             Err(placeholder) => return placeholder,
         };
+        if let Some(first) = arguments.first_mut()
+            && let Some(unknown) = awaited::path_argument(scope, name, call, expr, first, self.quiet)
+        {
+            *first = unknown;
+        }
         // One large argument is only read. Many could be joined, and that must be refused before it is done.
         if arguments.len() > 1 {
             self.check_size(joined_size(&arguments), expr);

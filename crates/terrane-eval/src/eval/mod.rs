@@ -5,6 +5,7 @@
 //! shows nothing, and marking it would refuse outputs and `for_each` arguments that they accept.
 
 mod access;
+mod awaited;
 mod call;
 mod conditional;
 mod explain;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use terrane_base::{SourceFile, is_identifier};
 
@@ -75,6 +75,12 @@ fn expand_home(path: &str) -> Outcome<String> {
     }
 }
 
+/// The absolute path that a function would take this text for, so that two spellings of one path are equal.
+pub fn locate(base_dir: &Path, path: &str) -> Option<PathBuf> {
+    let absolute = std::path::absolute(base_dir.join(expand_home(path).ok()?)).ok()?;
+    Some(clean(absolute.to_str()?).into())
+}
+
 fn resolve(call: &Call) -> Outcome<PathBuf> {
     Ok(call.context().base_dir.join(clean(&expand_home(call.str(0))?)))
 }
@@ -84,7 +90,7 @@ pub(super) fn read<T>(call: &Call, consume: impl FnOnce(File) -> io::Result<T>) 
     let path = call.str(0);
     File::open(resolve(call)?).and_then(consume).map_err(|error| match error.kind() {
         ErrorKind::NotFound => bad(0, format!(
-            "no file exists at {path:?}; files are read before anything is applied, so take one that a resource writes from that resource's attributes"
+            "no file exists at {path:?}; if a resource writes it, take the path from that resource or name it in `depends_on`"
         )),
         _ => bad(0, format!("{path:?} cannot be read: {error}")),
     })

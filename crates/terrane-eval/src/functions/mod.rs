@@ -28,6 +28,7 @@ mod yaml;
 
 use std::sync::LazyLock;
 
+pub use files::locate;
 pub use signature::{Function, Parameter};
 
 /// Every function, in order of name. `try`, `can` and `convert` are listed, but the evaluator runs them.

@@ -125,7 +125,7 @@ impl Variables {
         }
     }
 
-    fn given_or_asked(&self, variable: &Variable) -> Result<Option<Input>, Diagnostics> {
+    pub fn given_or_asked(&self, variable: &Variable) -> Result<Option<Input>, Diagnostics> {
         if let Some(input) = self.given(variable)? {
             return Ok(Some(input));
         }

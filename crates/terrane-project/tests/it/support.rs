@@ -147,6 +147,15 @@ impl Progress for Agreeable {
 }
 
 impl Reviewer for Agreeable {
+    fn plan(
+        &mut self,
+        engine: &terrane_engine::Engine,
+        state: &terrane_state::State,
+        options: &PlanOptions,
+    ) -> Planned {
+        terrane_project::plan(engine, state, options)
+    }
+
     fn show(&mut self, _: &Planned) {}
 
     fn approve(&mut self, _: &mut Plan) -> bool {

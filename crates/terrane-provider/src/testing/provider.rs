@@ -20,6 +20,8 @@ use crate::{
 pub struct TestProvider {
     world: Arc<Mutex<World>>,
     region: OnceLock<Value>,
+    /// Set if it falls back on a default for a region that is not known.
+    fallback: OnceLock<Value>,
 }
 
 fn error(detail: impl Into<String>) -> Diagnostic {
@@ -42,7 +44,13 @@ fn decode(type_name: &str, version: u64, stored: Stored<'_>) -> Result<Value, Di
 
 impl TestProvider {
     pub(super) fn new(world: Arc<Mutex<World>>) -> Self {
-        Self { world, region: OnceLock::new() }
+        Self { world, region: OnceLock::new(), fallback: OnceLock::new() }
+    }
+
+    /// The one region in which it looks for objects, if it has a fallback.
+    fn only_region(&self) -> Option<&Value> {
+        let fallback = self.fallback.get()?;
+        Some(self.region.get().filter(|region| region.is_known()).unwrap_or(fallback))
     }
 
     /// Records a call. An error is the failure that a test asked for, or a rule that the engine broke.
@@ -101,6 +109,9 @@ impl TestProvider {
             return Err(error("An apply was given an unknown configuration."));
         }
         if method == Method::Delete {
+            if self.world.lock().objects.values().any(|other| text(other, "value") == format!("holds {id}")) {
+                return Err(error(format!("{id} is in use.")));
+            }
             self.world.lock().objects.remove(&id);
             return Ok(planned.clone());
         }
@@ -135,6 +146,9 @@ impl Provider for TestProvider {
     }
 
     fn configure(&self, config: &Value) -> Reply<()> {
+        if text(config, "token") == "guess" {
+            _ = self.fallback.set("default".into());
+        }
         let entered = self.enter(Method::Configure, &text(config, "region"), config);
         entered
             .and_then(|_| self.region.set(member(config, "region")).map_err(|_| error("Configure came twice.")))
@@ -153,7 +167,8 @@ impl Provider for TestProvider {
 
     fn read(&self, _type_name: &str, current: &Object, _meta: Option<&Value>) -> Reply<Answer<Object>> {
         let current = &current.value;
-        let remote = || self.world.lock().objects.get(&text(current, "id")).cloned();
+        let is_in_sight = |object: &Value| self.only_region().is_none_or(|only| object.get("region") == Some(only));
+        let remote = || self.world.lock().objects.get(&text(current, "id")).cloned().filter(is_in_sight);
         self.answer(Method::Read, &text(current, "name"), current, || {
             Ok(object(remote().unwrap_or_else(|| Value::null(current.ty().clone()))))
         })
@@ -172,10 +187,19 @@ impl Provider for TestProvider {
                 };
                 if pending { Value::unknown(part.ty().clone()) } else { part }
             });
-            let planned = with_members(&planned, &[("password", Value::null(Type::String))]);
+            let mut planned = with_members(&planned, &[("password", Value::null(Type::String))]);
+            if prior.is_null()
+                && let Some(region) = self.only_region()
+            {
+                planned = with_members(&planned, &[("region", region.clone())]);
+            }
+            let mut requires_replace = vec![Path::root().attribute("force_new")];
+            if text(proposed, "value").starts_with('!') {
+                requires_replace.push(Path::root().attribute("value"));
+            }
             Ok(Planned {
                 object: object(self.tampered(Method::Plan, &name, planned)),
-                requires_replace: vec![Path::root().attribute("force_new")],
+                requires_replace,
                 legacy_type_system: false,
             })
         })
@@ -231,6 +255,9 @@ impl Provider for TestProvider {
                 return Err(error("A data source was read with an unknown configuration."));
             }
             let found = self.world.lock().objects.values().find(|object| text(object, "name") == name).cloned();
+            if found.is_none() && text(config, "input") == "required" {
+                return Err(error(format!("Nothing is named {name}.")));
+            }
             let copied = |key| (key, found.as_ref().map_or(Value::null(Type::String), |found| member(found, key)));
             Ok(with_members(config, &[("output", member(config, "input")), copied("id"), copied("value")]))
         })

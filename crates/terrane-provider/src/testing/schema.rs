@@ -1,14 +1,16 @@
 //! The test provider's schema.
 //!
-//! - The provider takes `region` and a sensitive `token`, and `provider_meta` takes `note`.
+//! - The provider takes `region` and a sensitive `token`, and `provider_meta` takes `note`. With the token `guess`,
+//!   it takes an unknown region for `default`, plans its region, and finds only the objects there.
 //! - `test_thing`, and `test_other`, which is alike and takes moves from it:
 //!   - `name`, `value`, `tags` and a sensitive `secret` are updated in place; `force_new` forces a replacement;
+//!   - a `value` that starts with `!` forces one too, and `holds ID` keeps that object from being deleted;
 //!   - `password` is write-only; `size` is optional, and 1 if never set;
 //!   - `id` (`NAME-SERIAL`) and `region` are computed once; `output` is computed, and follows `value`;
 //!   - `rule` is a list of blocks (`port`, computed `id`), `member` a set (`name`), `settings` one (`mode`);
 //!   - its identity is its `id`.
 //! - `data "test_lookup"` takes `name` and `input`. It gives `output`, equal to `input`, and the `id` and `value` of
-//!   the object of that name, null if there is none.
+//!   the object of that name, null if there is none. With the input `required`, that is an error.
 //! - `ephemeral "test_token"` takes `name`, `input` and `renew`, which makes it due for renewal at once. It gives
 //!   `value`, which is `token-` and the input.
 //! - The function `echo` gives back its argument.

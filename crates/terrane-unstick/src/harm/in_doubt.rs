@@ -8,11 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use terrane_analysis::{ImportKey, Lookup};
 use terrane_base::addr::InstanceAddr;
 use terrane_engine::{
-    Change, Effort, Engine, Hazard, HazardCode, ObjectName, Plan, PlanOptions, fingerprint, given_name,
+    Change, Effort, Engine, Hazard, HazardCode, ObjectName, Plan, PlanOptions, fingerprint, given_name, lives_in_state,
 };
 use terrane_state::Action as Started;
 
-use super::{hazard, lives_in_state, place_of};
+use super::{hazard, place_of};
 use crate::pairing::schema_of;
 use crate::shell;
 

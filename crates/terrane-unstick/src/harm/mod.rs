@@ -1,7 +1,7 @@
 //! The default plan: the engine's, less the harm that can be avoided, and with the rest of it named.
 //!
 //! Objects that only changed position in a `count` are moved (`shifts`). Each other file then finds one kind of hazard
-//! in the finished plan. The engine finds none: it only refuses to apply a plan with a hazard that is not accepted.
+//! in the finished plan. The engine adds none to a plan: it refuses to apply a plan with a hazard that is not accepted.
 //!
 //! A hazard stops an unattended apply, so a false one is as bad as a missed one: people would accept them all.
 //!
@@ -21,13 +21,15 @@
 pub(crate) mod guarded;
 mod imported;
 mod in_doubt;
+mod not_found;
 mod remade;
 mod same_object;
 mod shifts;
+mod unverified;
 
 use std::sync::Arc;
 
-use terrane_base::addr::{InstanceAddr, ProviderSource};
+use terrane_base::addr::InstanceAddr;
 use terrane_engine::{Engine, Hazard, HazardCode, Mode, Place, PlanOptions, Planned};
 use terrane_state::State;
 
@@ -54,6 +56,8 @@ pub fn plan(engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
     hazards.extend(guarded::hazards(&engine.config, plan));
     hazards.extend(same_object::hazards(engine, plan));
     hazards.extend(imported::hazards(engine, plan));
+    hazards.extend(unverified::hazards(engine, plan));
+    hazards.extend(not_found::hazards(engine, plan));
     plan.hazards.add(hazards);
     planned.diagnostics.extend(keep::warn_of_exposure(engine, plan, options));
     planned
@@ -67,9 +71,4 @@ fn hazard(code: HazardCode, address: &InstanceAddr, explanation: String, at: Opt
 /// Where an instance's block is written.
 fn place_of(engine: &Engine, addr: &InstanceAddr) -> Option<Place> {
     engine.config.resource(&addr.block()).map(|block| (&block.span).into())
-}
-
-/// Whether the provider's objects exist nowhere but in the state.
-fn lives_in_state(source: &ProviderSource) -> bool {
-    source.is_builtin() || matches!(&*source.type_name, "random" | "null" | "time" | "tls" | "cloudinit")
 }

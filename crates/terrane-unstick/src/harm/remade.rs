@@ -7,13 +7,13 @@ use std::collections::{HashMap, HashSet};
 
 use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleStep, Selector, Target};
 use terrane_engine::{
-    Action, Change, Engine, Guards, Hazard, HazardCode, Inputs, Plan, PlanOptions, Reason, given_name,
+    Action, Change, Engine, Guards, Hazard, HazardCode, Inputs, Plan, PlanOptions, Reason, given_name, lives_in_state,
 };
 use terrane_state::State;
 use terrane_value::Value;
 
 use super::shifts::provisioners::{is_destroyed_by_position, is_made_by_position};
-use super::{hazard, lives_in_state, place_of};
+use super::{hazard, place_of};
 use crate::pairing::likeness::{Mask, naming};
 use crate::pairing::{Ground, Pair, Pairing, Position, Shift, Tie, keys_of, schema_of};
 use crate::shell;

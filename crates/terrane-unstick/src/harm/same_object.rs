@@ -7,11 +7,11 @@ use std::collections::{HashMap, HashSet};
 
 use terrane_base::Name;
 use terrane_base::addr::{InstanceAddr, ObjectAddr};
-use terrane_engine::{Change, Clash, Engine, Hazard, HazardCode, ObjectKind, ObjectName, Plan};
+use terrane_engine::{Change, Clash, Engine, Hazard, HazardCode, ObjectKind, ObjectName, Plan, lives_in_state};
 use terrane_state::ProviderInstance;
 use terrane_value::{Value, json};
 
-use super::{hazard, lives_in_state, place_of};
+use super::{hazard, place_of};
 use crate::pairing::likeness::is_blank;
 use crate::shell;
 

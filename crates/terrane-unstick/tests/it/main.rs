@@ -37,6 +37,10 @@ fn engine(text: &str, cloud: &TestProviders) -> Engine {
 struct Approver;
 
 impl Reviewer for Approver {
+    fn plan(&mut self, engine: &Engine, state: &State, options: &PlanOptions) -> Planned {
+        engine.plan(state, options)
+    }
+
     fn show(&mut self, _: &Planned) {}
 
     fn approve(&mut self, _: &mut Plan) -> bool {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_engine::{PlanOptions, Planned};
-use terrane_project::{Backend, SavedPlanFile};
+use terrane_project::{Backend, Project, SavedPlanFile};
 use terrane_state::State;
 
 use crate::cli::{Command, Context, Exit, Flag, Handler, Outcome, declare_flags, flags};
@@ -63,22 +63,24 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
     let (mut project, options) = run::load(cx, &flags.planning, options)?;
     if flags.empty_state {
         let keys = project.keys()?;
-        return plan(
-            flags,
-            &mut Runner::new(&mut project, &keys, &flags.walk, view)?,
-            &options,
-            State::default(),
-            None,
-        );
+        let mut runner = Runner::new(&mut project, &keys, &flags.walk, view)?;
+        return plan(flags, &project, &mut runner, options, State::default(), None);
     }
     let backend = project.backend_for_plan(&flags.locking.options(flags.state.files())?, &options)?;
     let mut runner = Runner::new(&mut project, &backend.keys, &flags.walk, view)?;
     runner.warm_providers(1);
-    backend.with_lock("plan", |locked| plan(flags, &mut runner, &options, locked.state(), Some(&backend)))
+    backend.with_lock("plan", |locked| plan(flags, &project, &mut runner, options, locked.state(), Some(&backend)))
 }
 
-fn plan(flags: &Flags, runner: &mut Runner, options: &PlanOptions, state: State, backend: Option<&Backend>) -> Outcome {
-    let Planned { plan, mut diagnostics } = runner.plan(&flags.planning, &state, options);
+fn plan(
+    flags: &Flags,
+    project: &Project,
+    runner: &mut Runner,
+    mut options: PlanOptions,
+    state: State,
+    backend: Option<&Backend>,
+) -> Outcome {
+    let Planned { plan, mut diagnostics } = runner.plan(&flags.planning, project, &state, &mut options)?;
     runner.show_plan(&plan);
     let Runner { engine, view, .. } = runner;
     let out_path = flags::non_empty(&flags.out);
@@ -91,7 +93,7 @@ fn plan(flags: &Flags, runner: &mut Runner, options: &PlanOptions, state: State,
     // A failed plan is saved too, as in the peers: it can be shown, and it replaces an older one that could be applied.
     if let Some((path, backend)) = out_path.zip(backend) {
         let planned = Planned { plan, diagnostics: diagnostics.clone() };
-        diagnostics.keep(SavedPlanFile::write(path, planned, state, options, engine, backend));
+        diagnostics.keep(SavedPlanFile::write(path, planned, state, &options, engine, backend));
     } else {
         run::leave_to_exit((plan, state));
     }

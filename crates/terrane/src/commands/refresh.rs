@@ -34,7 +34,7 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
         variables: flags.variables.clone(),
         ..Default::default()
     };
-    let (mut project, options) = run::load(cx, &planning, PlanOptions::default())?;
+    let (mut project, mut options) = run::load(cx, &planning, PlanOptions::default())?;
     let backend = project.backend(&flags.state.options()?)?;
     let mut runner = Runner::new(&mut project, &backend.keys, &flags.walk, view)?;
     let applied = backend.with_lock("refresh", |recorder| {
@@ -43,7 +43,7 @@ fn run(cx: &Context, flags: &Flags, view: &View) -> Outcome {
             view.diagnostics(&[Diagnostic::warning(Code::EmptyState, "Empty or non-existent state")
                 .detail("The state holds no objects to refresh.")]);
         }
-        let planned = runner.plan(&planning, &state, &options);
+        let planned = runner.plan(&planning, &project, &state, &mut options)?;
         let Ok(plan) = planned.plan.into_sound() else { return Err(planned.diagnostics) };
         view.diagnostics(&planned.diagnostics);
         Ok(Review::new(cx, &apply::Flags::default(), &runner, &options).run(&plan, Rounds::One, recorder))

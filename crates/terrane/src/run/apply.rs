@@ -40,13 +40,13 @@ pub fn fresh(cx: &Context, flags: &Flags, view: &View) -> Outcome {
             .help("Apply a saved plan, or add -auto-approve.")
             .into());
     }
-    let (mut project, options) = load(cx, &flags.planning, PlanOptions::default())?;
+    let (mut project, mut options) = load(cx, &flags.planning, PlanOptions::default())?;
     let backend = project.backend_for_plan(&flags.state.options()?, &options)?;
     let mut runner = Runner::new(&mut project, &backend.keys, &flags.walk, view)?;
     runner.warm_providers(2);
     let applied = backend.with_lock("apply", |recorder| {
         let state = recorder.state();
-        let planned = runner.plan(&flags.planning, &state, &options);
+        let planned = runner.plan(&flags.planning, &project, &state, &mut options)?;
         runner.show(&planned);
         let Ok(mut plan) = planned.plan.into_sound() else { return Ok(None) };
         let mut review = Review::new(cx, flags, &runner, &options);
@@ -74,6 +74,7 @@ pub fn saved(cx: &Context, flags: &Flags, view: &View, path: &str) -> Outcome {
     let options = PlanOptions {
         variables,
         refresh: saved.context.refresh,
+        substitutions: asked.substitutions,
         accept: saved.plan.hazards.acceptances().to_vec(),
         ..PlanOptions::default()
     };

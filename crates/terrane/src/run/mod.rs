@@ -6,7 +6,7 @@ pub mod options;
 use std::sync::Arc;
 
 use terrane_base::Diagnostics;
-use terrane_engine::{Draft, Engine, PlanOptions, Planned};
+use terrane_engine::{Draft, Engine, Mode, PlanOptions, Planned};
 use terrane_project::{Keys, Project};
 use terrane_state::State;
 
@@ -82,10 +82,23 @@ impl Runner {
         self.engine.config.requirements().keys().for_each(|source| self.engine.providers.warm(source, walks));
     }
 
-    /// Plans, with the warnings from loading among the diagnostics.
-    pub fn plan(&mut self, flags: &Planning, state: &State, options: &PlanOptions) -> Planned {
-        let Planned { plan, diagnostics } = flags.planner()(&self.engine, state, options);
-        Planned { plan, diagnostics: self.after_warnings(diagnostics) }
+    /// Plans, with the warnings from loading among the diagnostics. A destroy asks for the variables that it lacks.
+    pub fn plan(
+        &mut self,
+        flags: &Planning,
+        project: &Project,
+        state: &State,
+        options: &mut PlanOptions,
+    ) -> Result<Planned, Diagnostics> {
+        let mut planned = flags.planner()(&self.engine, state, options);
+        if options.mode == Mode::Destroy && !options.classic {
+            let answers = project.ask_for_missing(&planned.diagnostics)?;
+            if !answers.is_empty() {
+                options.variables.extend(answers);
+                planned = flags.planner()(&self.engine, state, options);
+            }
+        }
+        Ok(Planned { plan: planned.plan, diagnostics: self.after_warnings(planned.diagnostics) })
     }
 
     pub fn after_warnings(&mut self, diagnostics: Diagnostics) -> Diagnostics {

@@ -84,10 +84,15 @@ declare_flags! {
         replace: Vec<String> =
             Flag::value("replace", "ADDRESS", "Replace this instance even if it has not changed. May be repeated."),
         defer: Option<bool> =
-            Flag::switch("defer", "With -defer=false, an unknown count or for_each is an error, as in Terraform."),
+            Flag::switch("defer", "With -defer=false, nothing waits for a later round, as in Terraform."),
         classic: Option<bool> = CLASSIC,
         accept: Vec<String> = ACCEPT,
         restart: bool = Flag::switch("restart", "Begin a new run, and repeat what an unfinished one has already done."),
+        stand_ins: Vec<String> = Flag::value(
+            "stand-in",
+            "GONE=PRESENT",
+            "Use this provider configuration for the objects of one that is gone. May be repeated.",
+        ),
         targeting: Targeting,
         variables: flags::Variables,
     }
@@ -117,6 +122,7 @@ impl Planning {
             classic,
             accept: self.accept.iter().filter_map(|text| diagnostics.keep(text.parse::<Acceptance>())).collect(),
             restart: self.restart,
+            substitutions: self.stand_ins.iter().filter_map(|text| diagnostics.keep(text.parse())).collect(),
             ..rest
         };
         for selector in self.replace.iter().filter_map(|text| diagnostics.keep(replaceable(text))) {

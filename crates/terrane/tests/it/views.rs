@@ -47,7 +47,7 @@ fn a_plan_says_what_happens_to_each_object_and_why() {
 Resource actions are indicated with the following symbols:
   - destroy
 -/+ destroy and then create replacement
-  . forget, without destroying
+  . forget, and leave running
 
 terrane will perform the following actions:
 

@@ -50,8 +50,8 @@ struct Operation<'b> {
     cluster: Cluster<'b>,
 }
 
-pub(super) fn add(builder: &mut Builder<'_, '_>) {
-    let mut operations = add_steps(builder);
+pub(super) fn add(builder: &mut Builder<'_, '_>, late: &BTreeSet<usize>) {
+    let mut operations = add_steps(builder, late);
     if operations.is_empty() {
         return;
     }
@@ -78,9 +78,9 @@ pub(super) fn add(builder: &mut Builder<'_, '_>) {
 }
 
 /// Gives each destroy a step, ordered against the other changes of its own instance. Gives those that call a provider.
-fn add_steps<'b>(builder: &mut Builder<'b, '_>) -> Vec<Operation<'b>> {
+fn add_steps<'b>(builder: &mut Builder<'b, '_>, late: &BTreeSet<usize>) -> Vec<Operation<'b>> {
     let plan = builder.plan;
-    let late_blocks = late_blocks(plan);
+    let late_blocks = late_blocks(plan, late);
     let mut operations = Vec::new();
     for (index, change) in plan.changes.iter().enumerate() {
         if !change.destroys_now() && change.action != Action::Forget {
@@ -95,7 +95,7 @@ fn add_steps<'b>(builder: &mut Builder<'b, '_>) -> Vec<Operation<'b>> {
         builder.edge(step_of(resource.provider), step, Strength::Firm);
         let class = match change.action {
             Action::DeleteThenCreate => Class::Early,
-            _ if is_late(plan, change) || late_blocks.contains(&resource.addr) => Class::Late,
+            _ if is_late(plan, change) || late.contains(&index) || late_blocks.contains(&resource.addr) => Class::Late,
             _ => Class::Early,
         };
         // The current object of an instance comes before its deposed ones in the plan.
@@ -128,17 +128,17 @@ fn makes<'b>(builder: &Builder<'b, '_>) -> Vec<Operation<'b>> {
     operations
 }
 
-pub(super) fn is_late(plan: &Plan, change: &Change) -> bool {
+pub(in crate::applying) fn is_late(plan: &Plan, change: &Change) -> bool {
     change.action == Action::CreateThenDelete
         || change.addr.deposed.is_some()
         || plan.prior_state.object(&change.addr).is_some_and(|object| object.create_before_destroy)
 }
 
 /// What a late destroy depends on cannot go early, whatever its own flag says.
-fn late_blocks(plan: &Plan) -> FxHashSet<&BlockAddr> {
+fn late_blocks<'p>(plan: &'p Plan, also_late: &BTreeSet<usize>) -> FxHashSet<&'p BlockAddr> {
     let destroys = plan.changes.iter().filter(|it| it.destroys_now() && it.action != Action::DeleteThenCreate);
-    let late = destroys.filter(|change| is_late(plan, change)).filter_map(|it| plan.prior_state.object(&it.addr));
-    late.flat_map(|object| object.dependencies.iter()).collect()
+    let late = destroys.filter(|change| is_late(plan, change)).chain(also_late.iter().map(|&at| &plan.changes[at]));
+    late.filter_map(|it| plan.prior_state.object(&it.addr)).flat_map(|object| object.dependencies.iter()).collect()
 }
 
 fn bracket(builder: &mut Builder<'_, '_>, outer: Option<Bracket>) -> Bracket {

@@ -10,6 +10,7 @@
 mod destroys;
 mod namesakes;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type, index_vec};
@@ -20,6 +21,7 @@ use terrane_base::{Code, Diagnostic};
 use crate::dag::Dag;
 use crate::graph::{Edge, Graph, ModuleId, NodeId};
 use crate::{Action, Change, Mode, Plan};
+pub(super) use destroys::is_late;
 pub use namesakes::Clash;
 use namesakes::ClashingChanges;
 pub(crate) use namesakes::clashes;
@@ -120,6 +122,12 @@ struct Builder<'b, 'c> {
 
 impl Order {
     pub fn new(graph: &Graph<'_>, plan: &Plan) -> Result<Self, Diagnostic> {
+        Self::with_late_destroys(graph, plan, &BTreeSet::new())
+    }
+
+    /// `late` is the destroys, by their place in the plan, that are to follow the changes which stop using their
+    /// objects. Whatever it holds, every step but the joins has the same id.
+    pub fn with_late_destroys(graph: &Graph<'_>, plan: &Plan, late: &BTreeSet<usize>) -> Result<Self, Diagnostic> {
         let mut builder = Builder {
             graph,
             plan,
@@ -133,7 +141,7 @@ impl Order {
         };
         builder.add_groups();
         builder.follow_configuration();
-        destroys::add(&mut builder);
+        destroys::add(&mut builder, late);
         let namesakes = namesakes::order(&mut builder);
         builder.check_last();
         let dag = builder.without_cycles()?;

@@ -5,6 +5,7 @@
 
 mod convert;
 mod rules;
+mod targeting;
 
 use std::collections::BTreeSet;
 
@@ -13,12 +14,13 @@ use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, T
 use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_state::State;
 
-use super::Task;
 use super::blocks::Blocks;
+use super::{Lessons, Task};
 use crate::deferral::{Cause, Deferral};
 use crate::walk::Walk;
 use crate::{Engine, Move};
 use rules::{Hop, RuleId, Rules};
+pub(super) use targeting::{beside_targets, is_refused};
 
 #[derive(Default)]
 pub(super) struct Moves<'c> {
@@ -26,8 +28,10 @@ pub(super) struct Moves<'c> {
     /// For each instance that moved, where it was.
     origins: FxHashMap<InstanceAddr, InstanceAddr>,
     departures: BTreeSet<Departure>,
-    /// The instances whose move waits.
+    /// The moves that wait for a later round.
     pub postponed: Vec<Move>,
+    /// The moves that wait for a plan which does not leave them out.
+    pub untargeted: Vec<Move>,
     /// By the block that waits for the move into it.
     waiting: FxHashMap<BlockAddr, Departure>,
 }
@@ -43,11 +47,11 @@ pub(super) struct Departure {
 }
 
 impl<'c> Moves<'c> {
-    /// The state after the moves. Those in `waiting` are put off, since the keys of the block that they leave are unknown.
+    /// The state after the moves. Those that the lessons name are put off.
     pub fn apply(
         engine: &'c Engine,
         task: Task<'_>,
-        waiting: &[Departure],
+        lessons: &Lessons,
         diagnostics: &mut Diagnostics,
     ) -> (State, Self) {
         let mut moved = task.state.clone();
@@ -55,7 +59,7 @@ impl<'c> Moves<'c> {
         if task.purpose.makes_plan() {
             moves.rules = Rules::new(&engine.config, diagnostics);
             if !diagnostics.has_errors() {
-                moves.follow_rules(engine, task, waiting, &mut moved, diagnostics);
+                moves.follow_rules(engine, task, lessons, &mut moved, diagnostics);
             }
         }
         moves.shift(&mut moved, &task.options.shifts);
@@ -66,11 +70,12 @@ impl<'c> Moves<'c> {
         &mut self,
         engine: &Engine,
         task: Task<'_>,
-        waiting: &[Departure],
+        lessons: &Lessons,
         moved: &mut State,
         diagnostics: &mut Diagnostics,
     ) {
         let state = task.state;
+        let waiting = &lessons.waiting_moves;
         self.waiting = waiting.iter().map(|departure| (departure.to.clone(), departure.clone())).collect();
         let suspended: FxHashSet<_> = waiting.iter().map(|departure| (&departure.from, departure.rule)).collect();
         let occupied: FxHashSet<&ModuleInstance> = state.resources().map(|(addr, _)| &addr.module).collect();
@@ -98,6 +103,10 @@ impl<'c> Moves<'c> {
                 at = hop.to;
             }
             if at == from {
+                continue;
+            }
+            if lessons.untargeted.contains(&from) {
+                self.untargeted.push(Move { from, to: at });
                 continue;
             }
             let has_moved = moved.move_instance(&from, &at);

@@ -7,6 +7,7 @@ use terrane_value::Value;
 use super::refresh::store;
 use super::{Job, repeat};
 use crate::planning::blocks::{Outcome, Update};
+use crate::planning::reads;
 use crate::walk::stored::{self, DestroyOrder};
 use crate::walk::{Client, Prior, Subject, configured_instance, validate};
 use crate::{Action, Change, Reason};
@@ -17,7 +18,8 @@ pub(super) fn plan(job: Job<'_, '_>, outcome: &mut Outcome) -> Result<(), Failed
     let config = subject.config()?;
     let instance = configured_instance(subject)?;
     let module = &subject.addr.instance.module;
-    let is_delayed = delaying.iter().any(|&node| planner.walk.delays(node, subject.scope.module, module));
+    let is_delayed = delaying.iter().any(|&node| planner.walk.delays(node, subject.scope.module, module))
+        || planner.walk.provider_must_wait(subject.resource.provider);
     if !config.has_unknown() && !is_delayed {
         return read_now(subject, instance, &config, outcome);
     }
@@ -38,6 +40,9 @@ pub(super) fn plan(job: Job<'_, '_>, outcome: &mut Outcome) -> Result<(), Failed
     }
     let reason =
         if config.has_unknown() { Reason::ReadBecauseConfigUnknown } else { Reason::ReadBecauseDependencyPending };
+    outcome.note_origins(planner.walk, &config);
+    outcome.awaits_reads =
+        !config.has_unknown() || reads::are_only_unknowns(planner.walk.graph, &planner.blocks, &config);
     let planned = subject.unread(&config);
     if planner.stored.state.object(subject.addr).is_some() {
         outcome.update = Some(Box::new(Update::Remove(subject.addr.clone())));

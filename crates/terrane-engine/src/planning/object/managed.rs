@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use terrane_base::Failed;
+use terrane_value::Value;
 
 use super::refresh::{refreshed, store};
 use super::{Job, finding, import, refuse_destroy, repeat};
 use crate::planning::blocks::Outcome;
+use crate::planning::reads;
 use crate::planning::sharing::may_use_one_off;
 use crate::walk::stored::DestroyOrder;
 use crate::walk::{Client, Prior, Proposal, Purpose, propose};
@@ -76,11 +78,12 @@ fn destroy_order(Job { planner, subject, .. }: Job<'_, '_>, prior: &Prior, outco
 }
 
 pub(super) fn plan_change(
-    Job { planner, subject, .. }: Job<'_, '_>,
+    job: Job<'_, '_>,
     client: &Client<'_>,
     prior: &Prior,
     outcome: &mut Outcome,
 ) -> Result<(), Failed> {
+    let Job { planner, subject, .. } = job;
     let addr = &subject.addr.instance;
     let state = planner.stored.state;
     subject.check_preconditions()?;
@@ -111,7 +114,21 @@ pub(super) fn plan_change(
     for observer in planner.walk.observers() {
         observer.change_planned(subject, &change, outcome.drift.as_deref(), &config);
     }
+    if planner.walk.may_wait() && action != Action::NoOp && config.has_unknown() {
+        note_unknowns(job, &change, &config, outcome);
+    }
     outcome.value = Some(after.clone());
     refuse_destroy(subject, outcome.change.insert(change.into()), planner.task.options.guards)?;
     subject.check_postconditions(&after)
+}
+
+fn note_unknowns(Job { planner, subject, .. }: Job<'_, '_>, change: &Change, config: &Value, outcome: &mut Outcome) {
+    outcome.note_origins(planner.walk, config);
+    let is_update = change.action == Action::Update;
+    let mut nested = subject.schema().blocks().keys().filter_map(|name| config.get(name));
+    outcome.is_provisional = is_update || nested.any(Value::has_unknown);
+    outcome.awaits_reads = is_update && reads::are_only_unknowns(planner.walk.graph, &planner.blocks, config);
+    if change.action != Action::Create {
+        outcome.reason_to_wait = reads::cause(planner, subject.resource, change, config).map(Box::new);
+    }
 }

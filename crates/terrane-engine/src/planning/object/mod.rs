@@ -18,7 +18,7 @@ use super::blocks::{BlockKeys, Outcome, Update};
 use super::planner::Planner;
 use super::treatment::{Standing, Treatment};
 use crate::graph::NodeId;
-use crate::walk::{Subject, open_ephemeral, stored};
+use crate::walk::{Purpose, Subject, open_ephemeral, stored};
 pub use finding::{Adoption, Create, Finder, Trial};
 pub(super) use guard::refuse_destroy;
 pub(super) use refresh::refreshed;
@@ -38,13 +38,19 @@ pub(super) fn plan(job: Job<'_, '_>, standing: Standing) -> Outcome {
     let mut outcome = Outcome::default();
     _ = treat(job, standing, &mut outcome);
     outcome.diagnostics = job.subject.take_diagnostics();
-    outcome.provider_failed = job.subject.has_provider_failed();
+    if job.subject.has_provider_failed() && outcome.diagnostics.has_errors() {
+        outcome.failed_in = Some(job.subject.addr.instance.module.clone());
+    }
     outcome
 }
 
 fn treat(job: Job<'_, '_>, standing: Standing, outcome: &mut Outcome) -> Result<(), Failed> {
     let subject = job.subject;
-    match job.planner.coverage.treatment(subject.resource, subject.addr, standing) {
+    let mut treatment = job.planner.coverage.treatment(subject.resource, subject.addr, standing);
+    if job.planner.task.purpose == Purpose::Refresh && refresh::is_left_unread(subject, treatment) {
+        treatment = Treatment::Keep;
+    }
+    match treatment {
         Treatment::Keep if standing == Standing::Undeclared => {}
         Treatment::Keep if subject.resource.mode() == ResourceMode::Ephemeral => {
             outcome.value = Some(Value::dynamic().with_marks(Marks::EPHEMERAL));

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use terrane_base::Failed;
+use terrane_base::{Code, Diagnostic, Failed};
 use terrane_provider::rules;
 use terrane_state::{Object, ProviderInstance};
 
 use crate::planning::blocks::{Outcome, Update};
 use crate::planning::planner::Planner;
+use crate::planning::treatment::Treatment;
 use crate::walk::stored::{self, DestroyOrder};
 use crate::walk::{Client, Prior, Purpose, Subject};
 use crate::{Action, Change};
@@ -21,7 +22,8 @@ pub(in crate::planning) fn refreshed(
 ) -> Result<Prior, Failed> {
     let addr = client.subject.addr;
     let before = stored::upgrade(client.subject, &*client.provider, object)?;
-    let is_read = planner.task.options.refresh && !before.value.is_null();
+    let is_asked = planner.task.options.refresh || planner.substitutes.of(&addr.instance).is_some();
+    let is_read = is_asked && !before.value.is_null();
     let now = if is_read { client.refresh(&before)? } else { before.clone() };
     let action = if now.value.is_null() {
         Action::Delete
@@ -42,6 +44,28 @@ pub(in crate::planning) fn refreshed(
         }));
     }
     Ok(now)
+}
+
+/// Whether a refresh-only plan must leave the object as it is stored. It has no later round to wait for.
+pub(super) fn is_left_unread(subject: &Subject<'_>, treatment: Treatment) -> bool {
+    let walk = subject.walk;
+    if walk.start.classic || !matches!(treatment, Treatment::Refresh | Treatment::RefreshOrphan | Treatment::Read) {
+        return false;
+    }
+    let provider = walk.graph.provider_of(subject.resource);
+    let awaited = walk.provider_waits_for(provider.node);
+    let why = if provider.needs_stand_in() {
+        "its block is no longer in the configuration".to_owned()
+    } else if !awaited.is_empty() {
+        format!("its settings wait for {}", awaited.join(", "))
+    } else {
+        return subject.resource.is_forgotten();
+    };
+    let warning = Diagnostic::warning(Code::NotRefreshed, "Some objects are not refreshed")
+        .detail(format!("Nothing is read through {}, because {why}.", provider.addr))
+        .help("Plan without -refresh-only to see what they need:\n  terrane plan");
+    walk.note(warning.or_at(provider.config.map(|block| &block.span)));
+    true
 }
 
 /// Notes how the object is to be stored before the apply, if that differs from how it is.

@@ -10,7 +10,7 @@ use super::refresh::{refreshed, store};
 use super::{Job, import, refuse_destroy};
 use crate::planning::blocks::Outcome;
 use crate::planning::planner::Planner;
-use crate::walk::stored::DestroyOrder;
+use crate::walk::stored::{self, DestroyOrder};
 use crate::walk::{Client, Keys, Prior, Purpose, Subject, Walk, internal_error, propose_removal, stored_instance};
 use crate::{Action, Change, Peer, Reason};
 
@@ -33,15 +33,31 @@ pub(super) fn refresh_orphan<'j>(job: Job<'j, '_>, outcome: &mut Outcome) -> Res
 pub(super) fn plan(job: Job<'_, '_>, outcome: &mut Outcome) -> Result<(), Failed> {
     let Job { planner, subject, .. } = job;
     import::refuse_finished(job)?;
-    let (client, prior) = refresh_orphan(job, outcome)?;
-    if prior.value.is_null() {
-        return Ok(());
-    }
-    let mut change = removal(planner, &client, prior)?;
+    let mut change = if planner.removals.forgets_unread(subject) {
+        forgetting(job)?
+    } else {
+        let (client, prior) = refresh_orphan(job, outcome)?;
+        if prior.value.is_null() {
+            return Ok(());
+        }
+        removal(planner, &client, prior)?
+    };
     if subject.addr.deposed.is_none() && planner.task.purpose.is_normal_plan() {
         change.reason = Some(reason(job));
     }
     refuse_destroy(subject, outcome.change.insert(change.into()), planner.task.options.guards)
+}
+
+/// It configures no provider, since an object is often forgotten because it can no longer be read.
+fn forgetting(Job { planner, subject, .. }: Job<'_, '_>) -> Result<Change, Failed> {
+    let addr = subject.addr;
+    let Some((before, provider)) = stored::own_value(subject)?.zip(planner.stored.state.provider(&addr.instance))
+    else {
+        return Err(subject.fail(internal_error("an object to forget is not in the state")));
+    };
+    let provider = stored_instance(subject, provider.key);
+    let change = Change::new(addr.clone(), provider, Action::Forget, before, subject.schema().null_value());
+    Ok(Change { moved_from: planner.moves.origin(&addr.instance).cloned(), ..change })
 }
 
 /// The change that takes an object out of the state; none at all if the object is gone already.
@@ -85,6 +101,11 @@ pub(in crate::planning) struct Removals {
 }
 
 impl Removals {
+    fn forgets_unread(&self, subject: &Subject<'_>) -> bool {
+        let Some(removed) = subject.resource.removed else { return false };
+        !subject.walk.start.classic && subject.quietly(|| self.action(subject, removed.config)) == Ok(Action::Forget)
+    }
+
     /// With no `destroy` argument Terraform destroys and OpenTofu forgets, and either is a loss to one who meant the other.
     fn action(&self, subject: &Subject<'_>, removed: &Removed) -> Result<Action, Failed> {
         let walk = subject.walk;

@@ -7,6 +7,7 @@ mod provisioners;
 mod relevant;
 mod requests;
 mod risks;
+mod unsettled;
 mod warnings;
 
 use terrane_base::{Code, Diagnostic};
@@ -46,6 +47,8 @@ pub(super) fn assemble(planner: &Planner<'_>, plan: &mut Plan) {
     if task.options.exported || !plan.drift.is_empty() {
         plan.evaluated.relevant_attributes = relevant::relevant_attributes(walk.graph, plan);
     }
+    unsettled::note(planner, plan);
+    planner.substitutes.restore_unplanned(plan);
     requests::check_targets(planner, plan);
     requests::check_replacements(planner, plan);
     warnings::repeats(walk, blocks, task.options, continuation);

@@ -28,7 +28,9 @@ pub(super) fn note_replacements(planner: &Planner<'_>, plan: &mut Plan, needs: &
             }
             let whole = addr.instance.resource_addr().instance(InstanceKey::None);
             let is_requested = replacements.is_requested(&addr.instance) || replacements.is_requested(&whole);
-            if is_requested && needs.of(&addr).any(|block| replaced.contains(block)) {
+            // Its provider would send the destroy wherever its defaults point.
+            let can_go_first = !walk.provider_must_wait(resource.provider);
+            if is_requested && can_go_first && needs.of(&addr).any(|block| replaced.contains(block)) {
                 let each = Each::of_key(&addr.instance.key);
                 let subject = Subject::new(walk, resource, None, &addr, &each);
                 plan.changes.extend(destroy_first(planner, &subject, object).ok());

@@ -9,6 +9,7 @@ use terrane_base::{Code, Diagnostic};
 
 use crate::Plan;
 use crate::graph::{Graph, ResourceNode};
+use crate::planning::moves;
 use crate::planning::planner::Planner;
 use crate::walk::Purpose;
 
@@ -31,6 +32,7 @@ pub(super) fn check_targets(planner: &Planner<'_>, plan: &Plan) {
     let left_out: BTreeSet<_> = planner
         .moves
         .all()
+        .filter(|(to, from)| moves::is_refused(planner, from, to))
         .flat_map(|(to, from)| [to, from])
         .filter(|addr| !is_covered(addr))
         .map(InstanceAddr::resource_addr)

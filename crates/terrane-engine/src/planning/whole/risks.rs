@@ -6,8 +6,9 @@ use terrane_base::addr::{BlockAddr, ModuleInstance, ObjectAddr};
 use terrane_base::{Code, Diagnostic};
 
 use super::holds::{Dependents, Needs, goes_first};
+use crate::graph::{NodeId, NodeSet};
 use crate::planning::planner::Planner;
-use crate::{Action, Cause, Change, Guards, Owner, Plan};
+use crate::{Action, Cause, Change, Guards, Owner, Plan, lives_in_state};
 
 pub(super) fn refuse_early_destroys(planner: &Planner<'_>, plan: &Plan, dependents: &Dependents) {
     let early: BTreeSet<_> =
@@ -30,6 +31,7 @@ pub(super) fn refuse_destroys_beneath_guards(planner: &Planner<'_>, plan: &Plan,
     for change in plan.changes.iter().filter(|it| it.destroys_now() && it.addr.instance.resource.is_managed()) {
         destroyed.entry(change.addr.instance.block()).or_default().insert(&change.addr.instance.module, change);
     }
+    let at_risk = at_risk(planner);
     for deferred in &plan.deferred {
         let node = graph.blocks[&deferred.block];
         let block = graph.resource(node).and_then(|resource| resource.config);
@@ -37,6 +39,9 @@ pub(super) fn refuse_destroys_beneath_guards(planner: &Planner<'_>, plan: &Plan,
         let beneath = |addr: &ObjectAddr| {
             needs.of(addr).chain(graph.dependencies(node).iter()).find_map(|needed| {
                 let changes = destroyed.get(needed)?;
+                if !at_risk[node] && !is_under_provider(planner, node, needed) {
+                    return None;
+                }
                 // The instances of one module are independent of each other.
                 if needed.module == deferred.block.module {
                     return changes.get(&addr.instance.module).copied();
@@ -61,6 +66,22 @@ pub(super) fn refuse_destroys_beneath_guards(planner: &Planner<'_>, plan: &Plan,
     }
 }
 
+/// The blocks that wait for more than a precaution, and so may well use an object that is destroyed meanwhile.
+fn at_risk(planner: &Planner<'_>) -> NodeSet {
+    let (walk, graph) = (planner.walk, planner.walk.graph);
+    let has_own_cause = |&node: &NodeId| {
+        walk.deferral(node).is_some_and(|it| !it.cause.is_precaution() && !matches!(it.cause, Cause::Upstream { .. }))
+    };
+    graph.with_descendants(graph.nodes.indices().filter(has_own_cause))
+}
+
+/// Whether the block's provider takes its settings from a real object of `needed`, such as a cluster.
+fn is_under_provider(planner: &Planner<'_>, node: NodeId, needed: &BlockAddr) -> bool {
+    let graph = planner.walk.graph;
+    let Some((user, needed)) = graph.resource(node).zip(graph.block(needed)) else { return false };
+    !lives_in_state(&graph.provider_of(needed).addr.source) && graph.upstream(user.provider).any(|it| it == needed.node)
+}
+
 /// The flags that name every stored instance of the blocks.
 fn replace_flags(planner: &Planner<'_>, blocks: &BTreeSet<BlockAddr>) -> String {
     let resources = blocks.iter().filter_map(|block| planner.walk.graph.block(block));
@@ -72,6 +93,8 @@ fn replace_flags(planner: &Planner<'_>, blocks: &BTreeSet<BlockAddr>) -> String 
 
 /// A destroy-then-create replacement cannot wait, and its destroy may fail on the objects that still use it.
 pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependents: &Dependents, needs: &Needs<'_>) {
+    let graph = planner.walk.graph;
+    let at_risk = at_risk(planner);
     let mut replaced = BTreeMap::<BlockAddr, Vec<&Change>>::new();
     let mut destroyed_for = Dependents::new();
     for change in plan.changes.iter().filter(|change| change.action == Action::DeleteThenCreate) {
@@ -81,6 +104,21 @@ pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependent
     let list = |blocks: &BTreeSet<BlockAddr>| blocks.iter().map(BlockAddr::to_string).collect::<Vec<_>>().join(", ");
     for (block, changes) in &replaced {
         let Some(users) = dependents.get(block) else { continue };
+        let span = graph.block(block).and_then(|resource| resource.span());
+        let nodes = || users.iter().filter(|user| plan.defers(user)).filter_map(|user| graph.block(user));
+        if nodes().next().is_some() && !nodes().any(|user| at_risk[user.node]) {
+            if nodes().any(|user| is_under_provider(planner, user.node, block)) {
+                let warning = Diagnostic::warning(Code::RiskyReplacement, "Replacement under deferred objects")
+                    .detail(format!(
+                        "{block} is to be destroyed and made again, and configures the provider of {}. A later round \
+                         looks for their objects through the new one, and makes again those that it does not find.",
+                        list(users)
+                    ))
+                    .help(destroy_beforehand(planner, users));
+                planner.walk.note(warning.or_at(span).about(block));
+            }
+            continue;
+        }
         let risk = format!(
             "{block} is to be destroyed and made again, while objects of {} still depend on it and wait for a \
                  later round. The destroy may fail because of them.",
@@ -89,10 +127,13 @@ pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependent
         let unaccepted: Vec<_> =
             changes.iter().filter(|change| !planner.replacements.is_requested(&change.addr.instance)).collect();
         let accepting: String = unaccepted.iter().map(|it| format!(" -replace='{}'", it.addr.instance)).collect();
-        let dependents_first = format!(
-            "To destroy those objects first, and make them again in a later round, add:\n {}",
-            replace_flags(planner, users)
-        );
+        let can_go_first = nodes().all(|user| !planner.walk.provider_must_wait(user.provider));
+        let dependents_first = if can_go_first {
+            let flags = replace_flags(planner, users);
+            format!("To destroy those objects first, and make them again in a later round, add:\n {flags}")
+        } else {
+            destroy_beforehand(planner, users)
+        };
         let lost_for_it = if unaccepted.is_empty() { None } else { destroyed_for.get(block) };
         let diagnostic = match lost_for_it {
             None => Diagnostic::warning(Code::RiskyReplacement, "Replacement under deferred objects")
@@ -108,9 +149,14 @@ pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependent
                 .help(dependents_first)
                 .help(format!("To accept the risk, add:\n {accepting}")),
         };
-        let span = planner.walk.graph.block(block).and_then(|resource| resource.span());
         planner.walk.note(diagnostic.or_at(span).about(block));
     }
+}
+
+/// Objects whose provider is not known in this plan can be destroyed only by one that replaces nothing.
+fn destroy_beforehand(planner: &Planner<'_>, blocks: &BTreeSet<BlockAddr>) -> String {
+    let flags = replace_flags(planner, blocks).replace(" -replace=", " -target=");
+    format!("To destroy those objects first, run this before the apply:\n  terrane destroy{flags}")
 }
 
 /// The advice to re-key the blocks and module calls whose own keys are not known.

@@ -42,7 +42,7 @@ impl Expansion {
 pub fn expand(walk: &Walk<'_>, node: NodeId, frame: FrameId, diagnostics: &mut Diagnostics) -> Result<Keys, Failed> {
     let Some(Repeating { module, repetition }) = walk.graph.repeating(node) else { return Ok(Keys::Single) };
     let Some(instance) = walk.frame(module, frame).map(|frame| &frame.addr) else { return Ok(Keys::Disabled) };
-    let scope = ModuleScope::new(walk, module, frame);
+    let scope = ModuleScope::new(walk, module, frame).of_node(node);
     let keys = memory::with_earlier_draws(scope, node, instance, |scope| evaluate(scope, repetition, diagnostics))?;
     let Keys::Unknown(origins) = keys else { return Ok(keys) };
 

@@ -7,11 +7,9 @@
 
 use terrane_base::addr::ModulePath;
 use terrane_config::{Config, ModuleCall, ProvisionerWhen, Repetition, ResourceBlock};
-use terrane_engine::Change;
 use terrane_engine::decode::expressions;
+use terrane_engine::{Change, lives_in_state};
 use terrane_syntax::{Expr, ExprKind};
-
-use crate::harm::lives_in_state;
 
 /// Something that an expression takes by its position, as in `var.servers[count.index].name`.
 struct Pick<'a> {

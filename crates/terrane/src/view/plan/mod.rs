@@ -112,7 +112,7 @@ fn actions(out: &mut String, plan: &Draft, changes: &[&Change], providers: &dyn 
         (Action::DeleteThenCreate, "destroy and then create replacement"),
         (Action::CreateThenDelete, "create replacement and then destroy"),
         (Action::Read, "read (data resources)"),
-        (Action::Forget, "forget, without destroying"),
+        (Action::Forget, "forget, and leave running"),
     ];
     let mut used = legend.iter().filter(|(action, _)| changes.iter().any(|change| change.action == *action)).peekable();
     if used.peek().is_some() {
