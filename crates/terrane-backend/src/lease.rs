@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
-use terrane_base::{Code, Diagnostic};
+use terrane_base::{Code, Diagnostic, shell_word};
 
 use crate::{LockInfo, Result, Store};
 
@@ -114,7 +114,7 @@ impl HeldLock {
             };
             Diagnostic::error(Code::Unlock, "Error releasing the state lock")
                 .detail(error.into_detail())
-                .help(format!("{next}\n  terrane force-unlock {id}"))
+                .help(format!("{next}\n  terrane force-unlock {}", shell_word(id)))
         })
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value as Json};
-use terrane_base::{Code, Diagnostic, TERRAFORM_VERSION};
+use terrane_base::{Code, Diagnostic, TERRAFORM_VERSION, shell_word};
 
 use crate::{Locking, Result, Workspace};
 
@@ -258,7 +258,8 @@ impl Workspace {
                     let detail =
                         format!("The holder is alive: its heartbeat is still beating.\n\n{}", table(&holder.info));
                     return Err(failed(detail).help(format!(
-                        "Wait for that run, or stop it. To take the lock from it all the same:\n  terrane force-unlock -break-live {id}"
+                        "Wait for that run, or stop it. To take the lock from it all the same:\n  terrane force-unlock -break-live {}",
+ shell_word(id)
                     )));
                 }
                 Some(_) => {}
@@ -300,7 +301,7 @@ impl Workspace {
             (Liveness::Alive, _) => error,
             (_, id) => error.help(format!(
                 "If that run is gone for certain:\n  terrane force-unlock {}",
-                if id.is_empty() { "unknown" } else { id }
+                shell_word(if id.is_empty() { "unknown" } else { id })
             )),
         }
     }

@@ -12,7 +12,9 @@ pub use code::Code;
 pub use diagnostic::{Diagnostic, DiagnosticData, Diagnostics, Failed, Label, Severity};
 pub use root_dir::RootDir;
 pub use source::{Position, SourceFile, Span};
-pub use text::{Name, characters, is_identifier, listing, nearest, object_key, plural, quote};
+pub use text::{
+    Name, characters, is_identifier, listing, nearest, object_key, plural, quote, shell_quoted, shell_word,
+};
 pub use threads::{cores, in_parallel, map_runs, roomy_thread};
 
 /// The Terraform release whose behaviour terrane matches. States, plans and providers are given this number.

@@ -44,6 +44,18 @@ pub fn quote(text: &str) -> String {
     quoted
 }
 
+/// The text as one word of a shell command, with quotes only if it needs them.
+pub fn shell_word(text: impl std::fmt::Display) -> String {
+    let text = text.to_string();
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "+,-./:=@_".contains(c));
+    if is_plain { text } else { shell_quoted(text) }
+}
+
+/// The text in a shell's single quotes.
+pub fn shell_quoted(text: impl std::fmt::Display) -> String {
+    format!("'{}'", text.to_string().replace('\'', r"'\''"))
+}
+
 /// The candidate that `given` is most likely a slip for.
 pub fn nearest<S: AsRef<str>>(given: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
     // Edit distance is quadratic, and nobody types a name this long.

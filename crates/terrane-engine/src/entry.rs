@@ -94,7 +94,10 @@ impl Engine {
             Some(_) => Err(Diagnostic::error(Code::AlreadyManaged, "Resource already managed")
                 .detail(format!("The state already has an object at {addr}."))
                 .at(&config.span)
-                .help(format!("To put another in its place, forget that one first:\n  terrane state rm '{addr}'"))),
+                .help(format!(
+                    "To put another in its place, forget that one first:\n  terrane state rm {}",
+                    terrane_base::shell_quoted(addr)
+                ))),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use terrane_backend::Observer;
 use terrane_base::Diagnostic;
-use terrane_config::Variable;
+use terrane_config::{Module, Variable};
 
 /// A person at a terminal, or a program in their place. The defaults are those of a run that nobody attends.
 pub trait Operator: Observer {
@@ -10,6 +10,12 @@ pub trait Operator: Observer {
     fn variable_text(&self, _variable: &Variable) -> Result<Option<String>, Diagnostic> {
         Ok(None)
     }
+
+    /// Is told of the root module, before any of its variables is used.
+    fn root_module_loaded(&self, _module: &Module) {}
+
+    /// Is told of each variable that the backend, the encryption or a module's source uses.
+    fn variable_needed_early(&self, _variable: &Variable) {}
 
     /// Arranges for `save` to be called if the process is about to be cut short. While the registration is kept, an
     /// interrupt must not simply end the process, since a lock is held.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use terrane_base::{Code, Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics, shell_word};
 use terrane_engine::planfile::{PlanContext, SavedPlan, SavedWarning};
 use terrane_engine::{Engine, Inputs, PlanOptions, Planned};
 use terrane_state::State;
@@ -50,9 +50,15 @@ impl SavedPlanFile {
         })?;
         let (planned, selected) = (&description.workspace, &self.project.workspace);
         if planned != selected {
+            let name = shell_word(planned);
+            let help = if backend::workspace_override(&self.project.settings).is_some() {
+                format!("To apply it, first change the variable:\n  export TF_WORKSPACE={name}")
+            } else {
+                format!("To apply it, first run:\n  terrane workspace select {name}")
+            };
             return Err(Diagnostic::error(Code::PlanOtherWorkspace, "Saved plan is for another workspace")
                 .detail(format!("It was made in {planned:?}, and {selected:?} is selected."))
-                .help(format!("To apply it, first run:\n  terrane workspace select {planned}"))
+                .help(help)
                 .into());
         }
         Ok(backend::reopen(&self.project.settings, &description, self.project.keys()?, options)?)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use terrane_backend::{Holder, LockInfo, Locking};
-use terrane_base::{Code, Diagnostic};
+use terrane_base::{Code, Diagnostic, shell_word};
 
 use crate::Result;
 use crate::bucket::{Bucket, Condition, Purpose};
@@ -135,7 +135,7 @@ fn clear(cell: &dyn Cell, id: &str) -> Result<()> {
     }
     Err(Diagnostic::error(Code::LockNotReleased, "Error releasing the state lock")
         .detail(format!("The lock had changed each of the {ATTEMPTS} times that it was to be removed."))
-        .help(format!("Once no run holds it:\n  terrane force-unlock {id}"))
+        .help(format!("Once no run holds it:\n  terrane force-unlock {}", shell_word(id)))
         .into())
 }
 

@@ -1,9 +1,10 @@
 //! The person who runs terrane, as a root reaches them: through notices, prompts and signals.
 
 use terrane_base::Diagnostic;
-use terrane_config::Variable;
+use terrane_config::{Module, Variable};
 use terrane_project::{Observer, Operator, Registration};
 
+use crate::cli::advice;
 use crate::signals::{self, Stop};
 use crate::ui::Ui;
 use crate::view::notices;
@@ -37,6 +38,14 @@ impl Operator for Person {
             Err(error) if signals::interrupted() => Err(error),
             answer => Ok(answer.ok()),
         }
+    }
+
+    fn root_module_loaded(&self, module: &Module) {
+        advice::note_root_module(module);
+    }
+
+    fn variable_needed_early(&self, variable: &Variable) {
+        advice::note_early_variable(&variable.name);
     }
 
     /// A first signal leaves a locked state alone, and a second saves it.

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use open::SessionOptions;
 use parking_lot::{Condvar, Mutex};
-use terrane_base::{Code, Diagnostic};
+use terrane_base::{Code, Diagnostic, shell_word};
 use terrane_state::{Record, Recorder, State, Ticket};
 use writer::Writer;
 
@@ -371,7 +371,7 @@ impl Shared {
             Ok(path) => error
                 .detail(format!("{cause}\n\nAll that this run did is saved in {}.", path.display()))
                 .help("Once the cause is mended, run terrane again in this directory: it finds that file, and stores the work or says how.")
-                .help(format!("From any other directory:\n  terrane state push {}", path.display())),
+                .help(format!("From any other directory:\n  terrane state push {}", shell_word(path.display()))),
             Err(local) => {
                 let queue = self.queue.lock();
                 let kept = match queue.durable == queue.appended && self.journal {

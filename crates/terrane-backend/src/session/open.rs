@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use terrane_base::{Code, Diagnostic};
+use terrane_base::{Code, Diagnostic, shell_word};
 use terrane_state::State;
 
 use super::writer::Writer;
@@ -164,7 +164,7 @@ fn not_pushed(path: &Path) -> Diagnostic {
         .detail(format!(
             "{path} is newer than the stored state. Going on without it would create its objects a second time."
         ))
-        .help(format!("Store it, then run this command again:\n  terrane state push {path}"))
+        .help(format!("Store it, then run this command again:\n  terrane state push {}", shell_word(&path)))
         .help("If it is not wanted, delete the file.")
 }
 
@@ -172,5 +172,5 @@ fn diverged(path: &Path) -> Diagnostic {
     let path = path.display();
     Diagnostic::warning(Code::RescuedState, "An earlier run could not store its state")
         .detail(format!("It saved {path}, and the stored state has been written since. The file may name objects that the state does not."))
-        .help(format!("Compare the two, import what is missing, then delete the file:\n  terrane state diff {path}"))
+        .help(format!("Compare the two, import what is missing, then delete the file:\n  terrane state diff {}", shell_word(&path)))
 }

@@ -187,7 +187,8 @@ impl Search<'_> {
         let first = keeping.first()?;
         let newcomer = users.given_to.difference(earlier).next().map(ToString::to_string);
         let newcomer = newcomer.or_else(|| users.deferred.first().map(ToString::to_string))?;
-        let flags: String = keeping.iter().map(|addr| format!(" -replace='{addr}'")).collect();
+        let flags: String =
+            keeping.iter().map(|addr| format!(" -replace={}", terrane_base::shell_quoted(addr))).collect();
         Some(
             Diagnostic::error(Code::SharedValue, "A value would differ between its users")
                 .detail(format!(

@@ -214,7 +214,7 @@ pub(super) fn check(release: &Release, allowed: &Hashes, found: &[&String], list
         LOCK_FILE => error.help(format!(
             "If the lock file was made on another platform, add this one:\n  terrane providers lock -platform={}",
             release.platform
-        )),
+        )).help("That asks the provider's registry. To use a mirror that you trust, add -fs-mirror=DIR or -net-mirror=URL."),
         _ => error,
     })
 }

@@ -1,7 +1,8 @@
 //! The part of `init` that sets up the backend.
 //!
 //! It compares the `backend` block with the record of the last `init`. If they differ it moves the state or stops, as
-//! the options say. The record is written last, so after any failure the root still uses the backend that it had.
+//! the options say. The record is written last, so after a failure the root still uses the backend that it had. The
+//! exception is a workspace that the new backend lacks: see [`awaited`].
 
 use serde_json::Value as Json;
 use terrane_backend::{Argument, DEFAULT_WORKSPACE};
@@ -13,7 +14,7 @@ use super::arguments::{Secrets, Table, read_into, to_json};
 use super::kinds::Configured;
 use super::migrate::{Migration, Origin, migrate};
 use super::record::{self, Recorded};
-use super::{Backend, Keys, StateOptions, select_workspace, selected_workspace, workspace_override};
+use super::{Backend, Keys, StateOptions, awaited, select_workspace, selected_workspace, workspace_override};
 use crate::{Root, Settings};
 
 #[derive(Clone, Default)]
@@ -107,10 +108,18 @@ fn init_in_scope(
         }
         Some(recorded) => return Err(at_block(changed(recorded)).into()),
     }
-    if declared.is_some() {
-        backend.description.workspace = existing_workspace(&backend, dialogue).map_err(at_block)?;
+    let record = declared.as_ref().map(|block| Recorded::new(block, &wanted));
+    if record.is_some() {
+        let names = backend.workspaces().map_err(at_block)?;
+        let Some(workspace) = workspace_among(&names, &backend, dialogue).map_err(at_block)? else {
+            awaited::mark(settings)?;
+            Recorded::write(settings, record)?;
+            return Err(at_block(awaited::missing(settings, &backend.description.workspace, &names)).into());
+        };
+        backend.description.workspace = workspace;
     }
-    Recorded::write(settings, declared.as_ref().map(|block| Recorded::new(block, &wanted)))?;
+    Recorded::write(settings, record)?;
+    awaited::unmark(settings)?;
     if is_unchanged {
         return Ok(backend);
     }
@@ -173,27 +182,24 @@ fn argument_value(table: Table<'_>, name: &str, text: &str) -> Result<Json, Diag
     Ok(to_json(name, &value)?)
 }
 
-/// The selected workspace, or another if this backend lacks it. Listing them also proves that the store answers.
-fn existing_workspace(backend: &Backend, dialogue: &dyn Dialogue) -> Result<String, Diagnostic> {
+/// The selected workspace, or another that is selected in its place if the backend lacks it.
+fn workspace_among(names: &[String], backend: &Backend, dialogue: &dyn Dialogue) -> Result<Option<String>, Diagnostic> {
     let selected = &backend.description.workspace;
-    let names = backend.workspaces()?;
     let has_only_default = names.len() == 1;
     let is_overridden = workspace_override(&backend.settings).is_some();
     if names.contains(selected) || (has_only_default && is_overridden) {
-        return Ok(selected.clone());
+        return Ok(Some(selected.clone()));
     }
-    let missing =
-        Diagnostic::error(Code::WorkspaceMissing, format!("Currently selected workspace {selected:?} does not exist"))
-            .detail(format!("The backend's workspaces are {}.", names.join(", ")))
-            .help("Set TF_WORKSPACE to one of them. After init, `terrane workspace new NAME` creates another.");
     if is_overridden {
-        return Err(missing);
+        return Ok(None);
     }
     let chosen = if has_only_default {
-        DEFAULT_WORKSPACE.to_owned()
+        Some(DEFAULT_WORKSPACE.to_owned())
     } else {
-        dialogue.choose_workspace(selected, &names)?.ok_or(missing)?
+        dialogue.choose_workspace(selected, names)?
     };
-    select_workspace(&backend.settings, &chosen)?;
+    if let Some(name) = &chosen {
+        select_workspace(&backend.settings, name)?;
+    }
     Ok(chosen)
 }

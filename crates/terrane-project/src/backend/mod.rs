@@ -1,6 +1,7 @@
 //! How a root reaches its state: the configured backend, the selected workspace, the lock and the keys.
 
 pub(crate) mod arguments;
+mod awaited;
 mod encryption;
 mod init;
 pub(crate) mod kinds;
@@ -57,6 +58,8 @@ pub struct Backend {
     local: Option<Local>,
     files: StateFiles,
     lock: Option<LockOptions>,
+    /// Whether the selected workspace must exist before it is used.
+    awaits_workspace: bool,
 }
 
 /// The backend that `init` set up. `scope` has what is known before a plan: variables, locals and paths.
@@ -68,7 +71,8 @@ pub(crate) fn open(
 ) -> Result<Backend, Diagnostics> {
     let keys = Keys::of(root, scope, &settings.environment)?;
     let configured = record::current(settings, root, scope)?;
-    Ok(Backend::new(settings, &configured, selected_workspace(settings)?, keys, options)?)
+    let backend = Backend::new(settings, &configured, selected_workspace(settings)?, keys, options)?;
+    Ok(Backend { awaits_workspace: awaited::is_marked(settings), ..backend })
 }
 
 /// The backend that a saved plan names.
@@ -105,6 +109,7 @@ impl Backend {
             local: configured.as_local(&settings.dir),
             files: options.files.clone(),
             lock: if options.lock { Some(lock) } else { None },
+            awaits_workspace: false,
         })
     }
 
@@ -157,6 +162,7 @@ impl Backend {
     /// Locks the state for an edit by hand, which always leaves a backup. A state file in the options applies to any
     /// backend.
     pub fn lock_for_edit(&self, operation: &str, edit: EditOptions) -> Result<Locked, Diagnostic> {
+        self.refuse_awaited_workspace()?;
         let name = &self.description.workspace;
         let path = self.files.state.clone().or_else(|| self.local_path(name));
         let mut options = self.options(operation, None);
@@ -209,8 +215,17 @@ impl Backend {
             ))
     }
 
+    fn refuse_awaited_workspace(&self) -> Result<(), Diagnostic> {
+        if !self.awaits_workspace {
+            return Ok(());
+        }
+        let (selected, names) = (&self.description.workspace, self.workspaces()?);
+        if names.contains(selected) { Ok(()) } else { Err(awaited::missing(&self.settings, selected, &names)) }
+    }
+
     /// The selected workspace, or the file that the options put in its place.
     pub fn selected(&self) -> Result<Workspace, Diagnostic> {
+        self.refuse_awaited_workspace()?;
         let (Some(local), Some(path)) = (&self.local, self.state_path()) else {
             if self.files.state.is_some() || self.files.state_out.is_some() {
                 self.settings.operator.warn(

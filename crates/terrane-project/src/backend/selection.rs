@@ -56,7 +56,7 @@ pub fn check_workspace_name(name: &str) -> Result<(), Diagnostic> {
         .help("Use letters, digits, dashes, underscores and dots."))
 }
 
-fn unusable(action: &str, path: &std::path::Path, error: &std::io::Error) -> Diagnostic {
+pub(super) fn unusable(action: &str, path: &std::path::Path, error: &std::io::Error) -> Diagnostic {
     Diagnostic::error(Code::WorkspaceFile, "Cannot tell or set the workspace")
         .detail(format!("terrane could not {action} {}: {error}.", path.display()))
 }

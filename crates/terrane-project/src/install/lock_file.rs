@@ -32,7 +32,8 @@ pub fn replace(root_dir: &RootDir, old: &Lock, new: &Lock, reporter: &dyn Report
             .detail(format!(
                 "These came from a mirror or cache, so only this platform's checksum is recorded: {partial}."
             ))
-            .help("For each other platform that will use the lock file:\n  terrane providers lock -platform=OS_ARCH");
+            .help("For each other platform that will use the lock file:\n  terrane providers lock -platform=OS_ARCH")
+            .help("That asks the providers' registries. To use a mirror, add -fs-mirror=DIR or -net-mirror=URL.");
         reporter.warnings(warning.into());
     }
     Ok(())

@@ -42,6 +42,7 @@ pub enum IfMissing {
 
 impl Variables {
     pub fn new(settings: &Arc<Settings>, root: &Arc<Module>) -> Self {
+        settings.operator.root_module_loaded(root);
         Self {
             settings: settings.clone(),
             root: root.clone(),
@@ -58,6 +59,7 @@ impl Variables {
 
     /// The value of one variable for early evaluation, asked for if it is required and not set.
     pub fn early(&self, variable: &Variable) -> Result<Option<Value>, Diagnostics> {
+        self.settings.operator.variable_needed_early(variable);
         if let Some(value) = self.planned.get(&variable.name) {
             return Ok(Some(value.clone()));
         }

@@ -22,7 +22,7 @@ impl Args {
         let usage = |diagnostic: Diagnostic| {
             diagnostic.help(format!("For the flags and arguments, run:\n  terrane {} -help", command.name))
         };
-        let args = Self::split(command, words).map_err(usage)?;
+        let args = Self::split(command, words.clone()).map_err(usage)?;
         let Arity { least, most } = command.arity();
         let summary = match args.operands.len() {
             count if count < least => "Too few command line arguments",
@@ -37,14 +37,22 @@ impl Args {
         ));
         if let Some(extra) = args.operands.get(most) {
             if std::path::Path::new(extra).is_dir() {
+                let chdir = super::advice::chdir_to(extra);
+                let others = words.iter().filter(|word| *word != extra).count();
+                let flags = if others == 0 { "" } else { " with the same flags" };
                 error =
-                    error.help(format!("To work in that directory, run:\n  terrane -chdir={extra} {}", command.name));
+                    error.help(format!("To work in that directory, run{flags}:\n  terrane {chdir} {}", command.name));
             } else if most == 0 {
                 error =
                     error.suggest(extra, super::subcommands(command.name).filter_map(|c| c.name.rsplit(' ').next()));
             }
         }
         Err(usage(error))
+    }
+
+    /// The flags that the environment gives a command.
+    pub(super) fn preset(command: &Command) -> Self {
+        super::from_environment(command).and_then(|words| Self::split(command, words)).unwrap_or_default()
     }
 
     fn split(command: &Command, words: Vec<String>) -> Result<Self, Diagnostic> {

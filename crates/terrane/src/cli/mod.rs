@@ -1,5 +1,6 @@
 //! From the command line to a running command, and from its outcome to an exit code.
 
+pub mod advice;
 mod args;
 mod command;
 pub mod completion;
@@ -58,7 +59,10 @@ fn dispatch(ui: &mut Ui, words: Vec<OsString>) -> Outcome {
         let word = words.remove(0);
         let option = word.trim_start_matches('-');
         match option.split_once('=').unwrap_or((option, "")) {
-            ("chdir", directory) => change_directory(directory)?,
+            ("chdir", directory) => {
+                change_directory(directory)?;
+                advice::note_directory(directory);
+            }
             ("h" | "help", _) => wants_help = true,
             ("v" | "version", _) => words.insert(0, "version".into()),
             ("no-color", _) => {}
@@ -88,6 +92,7 @@ fn dispatch(ui: &mut Ui, words: Vec<OsString>) -> Outcome {
         return Ok(Exit::Success);
     }
     let args = Args::parse(command, given)?;
+    advice::note_flags(&args);
     let terminal = flags::Terminal::read(&args);
     *ui = Ui::detect(terminal.no_color || !(ui.color || ui.error_color));
     ui.input &= terminal.input && !terminal.json;

@@ -182,8 +182,9 @@ impl Dialogue for Prompts {
         }
         let numbered = || existing.iter().zip(1..);
         let list: String = numbered().map(|(name, number)| format!("{number}. {name}\n")).collect();
-        let answer =
-            self.ui.ask(&format!("The workspace {selected:?} does not exist. Which one should be used?"), &list)?;
+        let question = format!("The workspace {selected:?} does not exist. Which one should be used?");
+        // With no answer, the error about the workspace says more than one about the question.
+        let Ok(answer) = self.ui.ask(&question, &list) else { return Ok(None) };
         let answer = answer.trim();
         let chosen = numbered().find(|(name, number)| *name == answer || number.to_string() == answer);
         Ok(chosen.map(|(name, _)| name.clone()))

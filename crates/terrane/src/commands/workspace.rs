@@ -1,7 +1,7 @@
 //! The `workspace` commands: several states for one configuration.
 
 use terrane_backend::DEFAULT_WORKSPACE;
-use terrane_base::{Code, Diagnostic, Diagnostics};
+use terrane_base::{Code, Diagnostic, Diagnostics, shell_word};
 use terrane_project::backend::{
     StateFiles, check_workspace_name, select_workspace, selected_workspace, workspace_override,
 };
@@ -102,7 +102,7 @@ fn new(cx: &Context, flags: &NewFlags) -> Outcome {
     let backend = backend_for_selecting(cx.settings(&flags.variables), name, &options)?;
     if backend.workspaces()?.iter().any(|existing| existing == name) {
         return Err(refusal(format!("Workspace {name:?} already exists"))
-            .help(format!("To use it:\n  terrane workspace select {name}"))
+            .help(format!("To use it:\n  terrane workspace select {}", shell_word(name)))
             .into());
     }
     create(cx, &backend, name, flags::non_empty(&flags.state))
@@ -118,7 +118,8 @@ fn select(cx: &Context, flags: &SelectFlags) -> Outcome {
         return Ok(Exit::Success);
     }
     if !flags.or_create {
-        return Err(missing(name, &names).help(format!("To create it:\n  terrane workspace new {name}")).into());
+        let help = format!("To create it:\n  terrane workspace new {}", shell_word(name));
+        return Err(missing(name, &names).help(help).into());
     }
     create(cx, &backend, name, None)
 }
@@ -150,9 +151,12 @@ fn delete(cx: &Context, flags: &DeleteFlags) -> Outcome {
         return Err(refusal("The default workspace cannot be deleted").into());
     }
     if name == backend.description.workspace {
-        return Err(refusal(format!("Workspace {name:?} is your active workspace"))
-            .help("Select another first:\n  terrane workspace select default")
-            .into());
+        let help = if workspace_override(&backend.settings).is_some() {
+            "Name another first:\n  export TF_WORKSPACE=default"
+        } else {
+            "Select another first:\n  terrane workspace select default"
+        };
+        return Err(refusal(format!("Workspace {name:?} is your active workspace")).help(help).into());
     }
     let workspace = backend.workspace(name)?;
     let locked = backend.lock_workspace(&workspace, &backend.options(DELETE.name, None))?;

@@ -6,6 +6,7 @@ use terrane_unstick::doctor::{Check, Finding, Report, Status};
 
 use super::diagnostics::{self, DiagnosticStyle};
 use super::style::{Ink, Palette, inert_line, put};
+use crate::cli::advice;
 
 /// The findings in full, then the checklist, which is what stays on the screen.
 pub fn render(report: &Report, palette: Palette) -> String {
@@ -48,7 +49,7 @@ pub fn to_json(report: &Report) -> Json {
         entry["check"] = finding.check.name().into();
         entry["code"] = finding.diagnostic.code.as_str().into();
         entry["addresses"] = json!(finding.addresses);
-        entry["commands"] = finding.commands().collect();
+        entry["commands"] = finding.commands().map(advice::complete_command).collect();
         entry
     };
     json!({

@@ -15,20 +15,39 @@ use crate::support::{Emulator, Project, Ran, TERRANE, lab, repository};
 
 /// Runs every section, and then reports those that failed.
 pub fn run(page: &str) {
+    run_with::<Plain>(page);
+}
+
+/// How the steps of one section's `console` blocks are run.
+pub trait Steps: Default {
+    fn take(&mut self, scene: &Scene, line: &str, expected: &str) -> Result<(), String>;
+}
+
+#[derive(Default)]
+struct Plain;
+
+impl Steps for Plain {
+    fn take(&mut self, scene: &Scene, line: &str, expected: &str) -> Result<(), String> {
+        scene.command(line, expected).map(drop)
+    }
+}
+
+pub fn run_with<S: Steps>(page: &str) {
     let text = std::fs::read_to_string(repository().join(page)).unwrap();
     let sections: Vec<_> = text.split("\n## ").skip(1).filter(|it| it.contains("```console")).collect();
-    let failure = |section: &&str| Some(format!("## {}\n{}", section.lines().next()?, Scene::play(section).err()?));
+    let failure =
+        |section: &&str| Some(format!("## {}\n{}", section.lines().next()?, Scene::play(section, S::default()).err()?));
     let failures: Vec<_> = sections.iter().filter_map(failure).collect();
     assert!(!sections.is_empty() && failures.is_empty(), "in {page}:\n{}", failures.join("\n"));
 }
 
-struct Scene {
-    project: Project,
+pub struct Scene {
+    pub project: Project,
     emulator: Option<Emulator>,
 }
 
 impl Scene {
-    fn play(section: &str) -> Result<(), String> {
+    fn play(section: &str, mut steps: impl Steps) -> Result<(), String> {
         let scene = Self { project: Project::new(""), emulator: section.contains("\"aws_").then(Emulator::start) };
         let links = section.split("](").filter_map(|rest| rest.split(')').next());
         for example in links.filter(|link| link.starts_with("examples/") && link.ends_with(".tf")) {
@@ -39,7 +58,10 @@ impl Scene {
             match kind {
                 "hcl" => scene.write(body),
                 "diff" => scene.edit(body)?,
-                "console" => format!("\n{body}").split("\n$ ").skip(1).try_for_each(|step| scene.command(step))?,
+                "console" => format!("\n{body}").split("\n$ ").skip(1).try_for_each(|step| {
+                    let (line, expected) = step.split_once('\n').unwrap_or((step, ""));
+                    steps.take(&scene, line, expected)
+                })?,
                 _ => return Err(format!("a block of the unknown kind {kind:?}")),
             }
         }
@@ -73,8 +95,8 @@ impl Scene {
         Ran::of(command.args(["-c", &format!("exec 2>&1\n{line}")]))
     }
 
-    fn command(&self, step: &str) -> Result<(), String> {
-        let (line, expected) = step.split_once('\n').unwrap_or((step, ""));
+    /// Gives what it printed.
+    pub fn command(&self, line: &str, expected: &str) -> Result<String, String> {
         let must_fail = expected.lines().any(|it| it.starts_with("Error:"));
         let files = || must_fail.then(|| self.shell("find . -name '*.tf' -exec cksum {} + | sort").stdout);
         let (before, ran) = (files(), self.shell(line));
@@ -94,7 +116,13 @@ impl Scene {
             }
         }
         let has_saved = line.starts_with("terrane fix") && whole.contains("Saved ");
-        if has_saved && self.emulator.is_none() { self.peers_agree().or_else(|it| fault(&it)) } else { Ok(()) }
+        if has_saved
+            && self.emulator.is_none()
+            && let Err(difference) = self.peers_agree()
+        {
+            return fault(&difference);
+        }
+        Ok(ran.stdout)
     }
 
     fn peers_agree(&self) -> Result<(), String> {

@@ -83,7 +83,10 @@ fn destroy_first(planner: &Planner<'_>, subject: &Subject<'_>, object: &Object) 
     if planner.walk.deferral(subject.resource.provider).is_some() {
         let error = Diagnostic::error(Code::RiskyReplacement, "Deferred object cannot be destroyed first")
             .detail(format!("The provider of {addr} is itself deferred, so it cannot be used in this round."))
-            .help(format!("Destroy it in a run of its own:\n  terrane destroy -target='{}'", addr.instance));
+            .help(format!(
+                "Destroy it in a run of its own:\n  terrane destroy -target={}",
+                terrane_base::shell_quoted(&addr.instance)
+            ));
         return Err(subject.fail(error));
     }
     let key = planner.stored.state.instance(&addr.instance).map(|it| it.provider_key.clone()).unwrap_or_default();

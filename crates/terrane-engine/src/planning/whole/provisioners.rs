@@ -87,7 +87,8 @@ fn warning(skip: Skip, resource: &ResourceNode<'_>, objects: &[&ObjectAddr]) -> 
         Skip::Tainted => (
             "a tainted object runs none",
             format!(
-                "If the object is sound, have it run with:\n  terrane untaint '{first}'\nThen, to replace it still, add -replace."
+                "If the object is sound, have it run with:\n  terrane untaint {0}\nThen, to replace it still, add -replace={0}",
+                terrane_base::shell_quoted(first)
             ),
         ),
         Skip::Deposed => ("an object that was set aside for its successor runs none", by_hand.to_owned()),

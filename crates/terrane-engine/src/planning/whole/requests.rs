@@ -38,7 +38,8 @@ pub(super) fn check_targets(planner: &Planner<'_>, plan: &Plan) {
         .map(InstanceAddr::resource_addr)
         .collect();
     if !left_out.is_empty() {
-        let flags: String = left_out.iter().map(|addr| format!("\n  -target='{addr}'")).collect();
+        let flags: String =
+            left_out.iter().map(|addr| format!("\n  -target={}", terrane_base::shell_quoted(addr))).collect();
         let help = if plan.request.targets.is_empty() {
             "Apply the moves first, without -exclude.".to_owned()
         } else {
@@ -207,7 +208,7 @@ pub(super) fn check_replacements(planner: &Planner<'_>, plan: &mut Plan) {
             Some(first) if addr.key.is_none() => {
                 Diagnostic::warning(Code::ReplaceUnmatched, "Incompletely-matched force-replace resource instance")
                     .detail(format!("-replace={addr} names no instance, since the block has `count` or `for_each`."))
-                    .help(format!("Name each instance with its key: -replace='{first}'"))
+                    .help(format!("Name each instance with its key: -replace={}", terrane_base::shell_quoted(first)))
             }
             _ => Diagnostic::warning(Code::ReplaceUnmatched, "Address matches nothing")
                 .detail(format!("-replace={addr} names no instance in this plan, so it replaces nothing."))

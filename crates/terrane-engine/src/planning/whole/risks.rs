@@ -60,7 +60,8 @@ pub(super) fn refuse_destroys_beneath_guards(planner: &Planner<'_>, plan: &Plan,
             .label(guard, "set here")
             .help(format!("Undo the change, or add `create_before_destroy = true` to {}.", needed.block()))
             .help(format!(
-                "If {guarded} can outlast it, apply that change alone first:\n  terrane apply -target='{needed}'"
+                "If {guarded} can outlast it, apply that change alone first:\n  terrane apply -target={}",
+                terrane_base::shell_quoted(needed)
             ));
         planner.walk.note(error.or_at(block.map(|block| &block.span)).about(&guarded));
     }
@@ -87,7 +88,7 @@ fn replace_flags(planner: &Planner<'_>, blocks: &BTreeSet<BlockAddr>) -> String 
     let resources = blocks.iter().filter_map(|block| planner.walk.graph.block(block));
     resources
         .flat_map(|resource| planner.stored.resources_of(resource.node))
-        .map(|addr| format!(" -replace='{addr}'"))
+        .map(|addr| format!(" -replace={}", terrane_base::shell_quoted(addr)))
         .collect()
 }
 
@@ -126,7 +127,10 @@ pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependent
         );
         let unaccepted: Vec<_> =
             changes.iter().filter(|change| !planner.replacements.is_requested(&change.addr.instance)).collect();
-        let accepting: String = unaccepted.iter().map(|it| format!(" -replace='{}'", it.addr.instance)).collect();
+        let accepting: String = unaccepted
+            .iter()
+            .map(|it| format!(" -replace={}", terrane_base::shell_quoted(&it.addr.instance)))
+            .collect();
         let can_go_first = nodes().all(|user| !planner.walk.provider_must_wait(user.provider));
         let dependents_first = if can_go_first {
             let flags = replace_flags(planner, users);

@@ -15,7 +15,7 @@ use std::str::FromStr;
 
 use terrane_backend::Workspace;
 use terrane_base::addr::AddrError;
-use terrane_base::{Code, Diagnostic};
+use terrane_base::{Code, Diagnostic, shell_quoted};
 use terrane_project::backend::{Locked, StateFiles};
 use terrane_state::{Recorder, State};
 
@@ -46,7 +46,7 @@ pub fn not_in_state(summary: &str, given: &str, state: &State) -> Diagnostic {
     let error = Diagnostic::error(Code::NotInState, summary).detail(format!("The state holds nothing at {given}."));
     let stored = || state.instances().map(|(addr, _)| addr.to_string());
     let error = match stored().find(|addr| addr.strip_prefix(given).is_some_and(|rest| rest.starts_with('['))) {
-        Some(keyed) => error.help(format!("Name one instance with its key, such as '{keyed}'.")),
+        Some(keyed) => error.help(format!("Name one instance with its key, such as {}.", shell_quoted(keyed))),
         None => error.suggest(given, stored()),
     };
     error.help("To see what it holds:\n  terrane state list")

@@ -1,6 +1,6 @@
 //! `terrane state push`.
 
-use terrane_base::{Code, Diagnostic};
+use terrane_base::{Code, Diagnostic, shell_word};
 use terrane_project::backend::{EditOptions, StateFiles};
 use terrane_state::{Action, Recorder, State};
 
@@ -36,7 +36,7 @@ fn run(cx: &Context, flags: &Flags) -> Outcome {
     {
         return Err(Diagnostic::error(Code::StatePush, "Failed to write state")
             .detail(cause)
-            .help(format!("To see what would change:\n  terrane state diff {}", cx.args.operands[0]))
+            .help(format!("To see what would change:\n  terrane state diff {}", shell_word(&cx.args.operands[0])))
             .help("To store it all the same, add -force.")
             .into());
     }

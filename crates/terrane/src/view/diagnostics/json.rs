@@ -5,13 +5,15 @@ use terrane_base::{Diagnostic, Position, Span};
 use terrane_eval::SECRETS;
 
 use super::excerpt::Excerpt;
+use crate::cli::advice;
 
 /// The most source text, in bytes, that a snippet carries.
 const LONGEST_SNIPPET: usize = 4096;
 
 pub fn to_json(diagnostic: &Diagnostic) -> Value {
     // Tools show the detail alone, so it carries the next steps too.
-    let paragraphs = std::iter::once(&diagnostic.detail).chain(&diagnostic.help).filter(|text| !text.is_empty());
+    let help: Vec<_> = diagnostic.help.iter().map(|help| advice::complete(help)).collect();
+    let paragraphs = std::iter::once(&diagnostic.detail).chain(&help).filter(|text| !text.is_empty());
     let mut entry = json!({
         "severity": if diagnostic.is_error() { "error" } else { "warning" },
         "summary": SECRETS.hide(&diagnostic.summary),

@@ -14,6 +14,7 @@ use self::excerpt::Excerpt;
 use self::fold::{Folded, fold};
 pub use self::json::{range, to_json};
 use super::style::{Ink, Palette, inert, inert_line, put};
+use crate::cli::advice;
 
 /// How many places or addresses a folded message names.
 const NAMED: usize = 5;
@@ -69,7 +70,8 @@ fn full(out: &mut String, entry: &Folded, style: &DiagnosticStyle) {
         out.push('\n');
     }
     for help in &diagnostic.help {
-        let help = inert(help.trim_end());
+        let help = advice::complete(help.trim_end());
+        let help = inert(&help);
         // A step that is only a command goes under the step before it.
         let title = if help.starts_with("  ") { "     " } else { "help:" };
         put!(out, "{} {}\n", palette.paint(Ink::BoldCyan, title), help.replace('\n', "\n      "));

@@ -5,6 +5,7 @@ use terrane_base::plural;
 use terrane_engine::{Hazard, Plan};
 use terrane_eval::SECRETS;
 
+use crate::cli::advice;
 use crate::view::style::{Ink, Palette, inert, put};
 
 /// How many hazards of one code a person is shown in full.
@@ -25,7 +26,7 @@ fn paragraph(plan: &Plan, hazards: &[Hazard], palette: Palette) -> String {
             let place = hazard.at.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
             indent(&mut out, &format!("{place}{}", hazard.explanation));
         }
-        alike[0].ways_out.iter().for_each(|way| indent(&mut out, way));
+        alike[0].ways_out.iter().for_each(|way| indent(&mut out, &advice::complete(way)));
     }
     if hazards.len() > SHOWN {
         put!(out, "\n  ... and {} more, which `terrane show -json` lists.\n", hazards.len() - SHOWN);
@@ -71,7 +72,7 @@ pub fn to_json(hazard: &Hazard, plan: &Plan) -> Json {
         "address": hazard.address,
         "summary": hazard.code.summary(),
         "explanation": SECRETS.hide(&hazard.explanation),
-        "ways_out": hazard.ways_out.iter().map(|way| SECRETS.hide(way)).collect::<Vec<_>>(),
+        "ways_out": hazard.ways_out.iter().map(|way| SECRETS.hide(&advice::complete(way)).into_owned()).collect::<Vec<_>>(),
         "place": hazard.at.as_ref().map(|at| json!({"file": at.file, "line": at.line})),
         "accepted": plan.hazards.is_accepted(hazard),
     })

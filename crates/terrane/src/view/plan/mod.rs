@@ -181,6 +181,7 @@ fn no_actions(out: &mut String, plan: &Draft, has_outputs: bool, drifted: bool, 
     };
     put!(out, "\n{} {}\n", palette.paint(Ink::BoldGreen, "No changes."), palette.paint(Ink::Bold, verdict));
     if drifted {
-        out.push_str("\nTo save the changes made outside terrane to the state, run:\n  terrane apply -refresh-only\n");
+        let help = "To save the changes made outside terrane to the state, run:\n  terrane apply -refresh-only";
+        put!(out, "\n{}\n", super::style::inert(&crate::cli::advice::complete(help)));
     }
 }

@@ -154,7 +154,8 @@ impl RunView for Terminal {
         let advice = match saved_to {
             Some(path) => {
                 let word = shlex::try_quote(path).unwrap_or_default();
-                format!("Saved the plan to: {path}\n\nTo apply exactly this plan, run:\n  terrane apply {word}")
+                let help = format!("To apply exactly this plan, run:\n  terrane apply {word}");
+                format!("Saved the plan to: {path}\n\n{}", crate::cli::advice::complete(&help))
             }
             None => "This plan was not saved with -out, so `terrane apply` will make a new one.".to_owned(),
         };

@@ -94,5 +94,6 @@ fn left_over(ending: &Ending) -> Option<String> {
             format!("The next round would destroy, replace or forget these, which nobody has reviewed:{list}")
         }
     };
-    Some(format!("{cause}\nTo go on, plan again, review the plan and apply it:\n  terrane plan -out=tfplan"))
+    let help = "To go on, plan again with the same flags, review the plan and apply it:\n  terrane plan -out=tfplan";
+    Some(format!("{cause}\n{}", crate::cli::advice::complete(help)))
 }

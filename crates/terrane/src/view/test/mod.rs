@@ -121,7 +121,7 @@ impl Leftover {
 
 pub fn clean_up_command(state: &Path) -> String {
     let path = state.to_string_lossy();
-    format!("terrane test -clean-up={}", shlex::try_quote(&path).unwrap_or_default())
+    crate::cli::advice::complete_command(&format!("terrane test -clean-up={}", terrane_base::shell_word(path)))
 }
 
 /// The word after `run "name"...`, which does not tell an error from a failure.
