@@ -16,9 +16,9 @@ use crate::graph::{Edge, Link, NodeSet, ResourceNode, Role};
 use crate::walk::{Answer, Each, Keys, Missing, Subject, Walk, validate};
 use crate::{Action, Change, DeferredInstance, Place};
 
-/// Errors of a provider that no change to another object can mend.
-const LASTING: [Code; 5] =
-    [Code::ProviderFault, Code::ProviderCrashed, Code::ProviderReply, Code::ProviderStart, Code::ProviderCall];
+/// Errors of a provider that no change to another object can mend. A failed call is not one of them: that is how the
+/// kubernetes provider says that a stored object's definition is missing from the cluster.
+const LASTING: [Code; 4] = [Code::ProviderFault, Code::ProviderCrashed, Code::ProviderReply, Code::ProviderStart];
 
 /// Why the block waits whatever its instances are.
 pub(super) fn before_keys(planner: &Planner<'_>, resource: &ResourceNode<'_>) -> Option<Deferral> {

@@ -31,7 +31,9 @@ pub(crate) fn raw_form(object: &Object) -> Stored<'_> {
 /// Has the provider bring a stored object to its current schema. It need not be configured.
 pub(crate) fn upgrade(subject: &Subject<'_>, provider: &dyn Provider, object: &Object) -> Result<Prior, Failed> {
     let type_name = subject.type_name();
-    let value = subject.take_reply(provider.upgrade_state(type_name, object.schema_version, raw_form(object)))?;
+    let reply = provider.upgrade_state(type_name, object.schema_version, raw_form(object));
+    // A provider may ask its API here, so this can fail for now, as a read can.
+    let value = subject.take_reply(reply).inspect_err(|_| subject.blame_provider())?;
     let identity = match &object.identity {
         Some(json) => {
             subject.take_reply(provider.upgrade_identity(type_name, object.identity_schema_version, json.as_str()))?
