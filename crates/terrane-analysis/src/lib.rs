@@ -4,6 +4,7 @@
 //! only through the traits that [`engine`] gives it.
 
 mod archives;
+mod edges;
 mod existing;
 mod module_view;
 mod recurrence;
@@ -25,7 +26,7 @@ pub use existing::{Found, ImportKey, Lookup, Obstacle, Searched, search};
 pub use module_view::ModuleView;
 pub use rehearsal::{ObjectChooser, Undecided, rehearse};
 pub use split::{Crossing, Split, StateGroup, split};
-pub use survey::{KeysFault, KeysProblem, Survey, survey};
+pub use survey::{KeysFault, KeysProblem, Survey, Wait, WaitCause, survey};
 pub use trace::{Chain, Hop, HopKind, MAX_HOPS, Replay, replay};
 
 /// An engine whose errors give their causes, and which notices changes that come back and objects that exist already.

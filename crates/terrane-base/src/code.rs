@@ -345,8 +345,10 @@ codes! {
     ArchiveDiffers = "archive-differs",
     ComingBack = "coming-back",
     CreatedAgain = "created-again",
+    DelayedRead = "delayed-read",
     Deposed = "deposed",
     Drift = "drift",
+    EarlyRead = "early-read",
     FixDeclined = "fix-declined",
     FixDownloaded = "fix-downloaded",
     FixInState = "fix-in-state",
@@ -375,7 +377,9 @@ codes! {
     UnknownAddress = "unknown-address",
     UnknownBlock = "unknown-block",
     UnknownRule = "unknown-rule",
+    UnknownSettings = "unknown-settings",
     Untracked = "untracked",
+    WrittenFile = "written-file",
 
     // Tests
     CheckUndecided = "check-undecided",

@@ -6,6 +6,7 @@
 
 mod known;
 mod objects;
+mod waits;
 
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ use terrane_value::{Origins, Type};
 use crate::revisit::block_value;
 use crate::trace::trace_unknown;
 use crate::{Chain, ModuleView};
+pub use waits::{Wait, WaitCause};
 
 pub struct Survey<'a> {
     pub faults: Vec<KeysFault>,
@@ -68,6 +70,11 @@ pub fn survey<T>(engine: &Engine, variables: &Inputs, inspect: impl FnOnce(Optio
 }
 
 impl<'a> Survey<'a> {
+    /// What a first plan would wait for besides keys, with the variables as they are given.
+    pub fn waits(&self) -> Vec<Wait> {
+        waits::find(self.as_given)
+    }
+
     /// Every instance of every module, with the variables as they are given.
     pub fn as_given(&self) -> impl Iterator<Item = ModuleView<'a>> {
         ModuleView::all(self.as_given)
@@ -113,7 +120,7 @@ impl Resources for Surveyor<'_> {
         for (frame, keys) in keys {
             let value = block_value(walk, resource, frame, &keys, |subject| objects::foresee(subject, &delaying));
             answer.values.push((frame, value));
-            if !keys.is_empty() {
+            if resource.is_managed() && !keys.is_empty() {
                 answer.changing.extend(walk.frame(resource.module, frame).map(|frame| frame.addr.clone()));
             }
         }

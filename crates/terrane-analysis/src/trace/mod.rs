@@ -12,6 +12,7 @@ mod arguments;
 mod chain;
 mod changes;
 mod focus;
+pub(crate) mod foreseen;
 mod replay;
 mod slice;
 mod sources;

@@ -4,11 +4,13 @@ use terrane_base::Span;
 use terrane_base::addr::InstanceKey;
 use terrane_config::{Import, ImportId};
 use terrane_syntax::Expr;
+use terrane_value::Origins;
 
 use super::arguments::arguments;
 use super::focus::{Step, pick};
 use super::values::Instance;
 use super::{Hop, HopKind, Interest, Site, Tracer, Visit, quietly};
+use crate::edges::{delaying_edge, edge_towards};
 use terrane_engine::decode::decode_body;
 use terrane_engine::graph::{Edge, Kind, Link, NodeId, Repeating};
 use terrane_engine::walk::{Each, FIRST_FRAME, FrameId};
@@ -128,12 +130,18 @@ impl<'a> Tracer<'a> {
             (_, Some(Cause::Unknown { .. } | Cause::Upstream { .. }), _) => {}
             (_, Some(cause), _) => {
                 let awaited = graph.resources().find(|it| Some(&*it.addr.to_string()) == cause.awaited_block());
-                self.hop(Hop::new(HopKind::Dependency, graph.name(node), cause.statement(), None), |this| {
+                let span = resource.and_then(|it| it.span());
+                self.hop(Hop::new(HopKind::Dependency, graph.name(node), cause.statement(), span), |this| {
+                    if let Cause::Read { arguments, .. } = cause
+                        && this.adds(|this| this.awaited_reads(node, arguments))
+                    {
+                        return;
+                    }
                     if let Some(awaited) = awaited {
                         this.deferred(awaited.node);
                     }
                     let pending = graph.upstream(node).filter(|&it| cause.awaited_changes().contains(&graph.name(it)));
-                    pending.take(MOST_DELAYS).for_each(|it| this.pending(it));
+                    pending.take(MOST_DELAYS).for_each(|it| this.route(node, it));
                 });
             }
             _ => {}
@@ -148,12 +156,17 @@ impl<'a> Tracer<'a> {
         if edge.link == Link::Containment {
             return onward(self);
         }
-        let statement = format!("{} {}", graph.verb(node, edge), graph.name(edge.to));
-        let kind = if edge.link == Link::Reference { HopKind::Reference } else { HopKind::Dependency };
-        self.hop(Hop::new(kind, graph.name(node), statement, edge.span.as_ref()), onward);
+        self.hop(self.edge_hop(node, edge), onward);
     }
 
-    fn unknown_provider(&mut self, node: NodeId, statement: String) {
+    fn edge_hop(&self, node: NodeId, edge: &Edge) -> Hop {
+        let graph = self.walk.graph;
+        let statement = format!("{} {}", graph.verb(node, edge), graph.name(edge.to));
+        let kind = if edge.link == Link::Reference { HopKind::Reference } else { HopKind::Dependency };
+        Hop::new(kind, graph.name(node), statement, edge.span.as_ref())
+    }
+
+    pub(super) fn unknown_provider(&mut self, node: NodeId, statement: String) {
         let graph = self.walk.graph;
         let Some((provider, block)) = graph.provider(node).and_then(|provider| Some((provider, provider.config?)))
         else {
@@ -194,7 +207,7 @@ impl<'a> Tracer<'a> {
         let mut explained = Vec::new();
         for other in pending {
             let name = graph.name(other);
-            let hop = match self.delaying_edge(it.node, other) {
+            let hop = match delaying_edge(graph, it.node, other) {
                 Some((holder, edge)) => {
                     let behind = if edge.to == other { String::new() } else { format!(", which waits for {name}") };
                     let statement = format!("{} {}{behind}", graph.verb(holder, edge), graph.name(edge.to));
@@ -212,17 +225,37 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// The edge by which `other` delays a data source, and whose edge it is: its own, or that of a module call.
-    fn delaying_edge(&self, node: NodeId, other: NodeId) -> Option<(NodeId, &'a Edge)> {
+    /// Each edge on the way to a resource that the node depends on, and then that resource's change.
+    pub(super) fn route(&mut self, node: NodeId, resource: NodeId) {
         let graph = self.walk.graph;
-        let modules = graph.outwards(graph.nodes[node].module);
-        let holders = std::iter::once(node).chain(modules.map(|module| module.entry));
-        let mut edges = holders.flat_map(|holder| graph.nodes[holder].edges.iter().map(move |edge| (holder, edge)));
-        edges.find(|(holder, edge)| match edge.link {
-            Link::DependsOn if graph.resource(edge.to).is_none() => graph.upstream(edge.to).any(|node| node == other),
-            Link::DependsOn => edge.to == other,
-            _ => edge.to == other && *holder == node,
-        })
+        let Some(edge) = edge_towards(graph, node, resource) else { return self.pending(resource) };
+        if edge.link == Link::Containment {
+            return self.route(edge.to, resource);
+        }
+        self.hop(self.edge_hop(node, edge), |this| this.route(edge.to, resource));
+    }
+
+    /// Follows each argument of an instance that waits for one of the origins.
+    pub(super) fn arguments_awaiting(&mut self, it: &Instance<'a>, origins: &Origins) {
+        let (config, interest) = (self.config(it), Interest::Unknown(origins.clone()));
+        for (step, _) in config.steps().filter(|(_, argument)| interest.holds(Some(argument), || None, &[])) {
+            self.follow_arguments(&format_args!("{}{step}", it.addr), it, &[Step::from(&step)], &interest);
+        }
+    }
+
+    /// Follows the named arguments, or else all, in the first instance of the block's module where they are not known.
+    fn awaited_reads(&mut self, node: NodeId, names: &[String]) {
+        for (frame, _) in self.walk.each_frame(self.walk.graph.nodes[node].module) {
+            let Some(it) = self.instance(node, frame, InstanceKey::None) else { continue };
+            let config = self.config(&it);
+            let mut origins = Origins::of(names.iter().filter_map(|name| config.get(name)));
+            if origins.is_empty() {
+                origins = config.origins();
+            }
+            if self.adds(|this| this.arguments_awaiting(&it, &origins)) {
+                return;
+            }
+        }
     }
 
     pub(super) fn pending(&mut self, node: NodeId) {

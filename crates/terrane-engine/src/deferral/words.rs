@@ -90,6 +90,14 @@ impl Cause {
             Self::Error { error, .. } => {
                 format!("fails, perhaps only until a change is applied: {}", error.lines().next().unwrap_or_default())
             }
+            Self::Read { arguments, .. } if arguments.is_empty() => {
+                "may change and so fire a replace_triggered_by, which only a read during the apply can tell".to_owned()
+            }
+            Self::Read { arguments, .. } => {
+                let arguments = arguments.join(" and ");
+                format!("may have to be replaced for its {arguments}, which only a read during the apply can tell")
+            }
+            Self::Lookalike { object, .. } => format!("has the arguments of {object}, and may be that object renamed"),
             _ => format!("waits, since {}", self.explanation().join(" ")),
         }
     }

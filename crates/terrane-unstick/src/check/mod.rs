@@ -1,8 +1,9 @@
 //! `check`: what will go wrong in a new environment, found with no state, credentials or provider.
 //!
 //! The engine's survey evaluates the configuration as a first plan would, with all that an apply gives left unknown. It
-//! reports each `count` and `for_each` that it cannot expand (`keys`), and its validation reports cycles. The other
-//! rules (`positional`, `unguarded`) read the expressions of the user's own modules, and ask the survey for values.
+//! reports each `count` and `for_each` that it cannot expand (`keys`) and what else would have to wait (`waits`),
+//! and its validation reports cycles. The other rules (`positional`, `unguarded`) read the expressions of the user's
+//! own modules, and ask the survey for values.
 //! Last, findings that a comment silences are dropped (`ignore`).
 //!
 //! To add a rule, give it a variant of [`Rule`], a place in [`Rule::ALL`], and a file that `findings_of` calls.
@@ -15,6 +16,7 @@ mod logic;
 mod positional;
 mod sites;
 mod unguarded;
+mod waits;
 
 use std::collections::BTreeSet;
 
@@ -30,11 +32,24 @@ pub enum Rule {
     PositionalCount,
     UnguardedIndex,
     Cycle,
+    UnknownSettings,
+    EarlyRead,
+    DelayedRead,
+    WrittenFile,
 }
 
 impl Rule {
-    pub const ALL: [Self; 5] =
-        [Self::UnknownKeys, Self::CountType, Self::PositionalCount, Self::UnguardedIndex, Self::Cycle];
+    pub const ALL: [Self; 9] = [
+        Self::UnknownKeys,
+        Self::CountType,
+        Self::PositionalCount,
+        Self::UnguardedIndex,
+        Self::Cycle,
+        Self::UnknownSettings,
+        Self::EarlyRead,
+        Self::DelayedRead,
+        Self::WrittenFile,
+    ];
 
     pub fn name(self) -> &'static str {
         self.code().as_str()
@@ -47,6 +62,10 @@ impl Rule {
             Self::PositionalCount => Code::PositionalCount,
             Self::UnguardedIndex => Code::UnguardedIndex,
             Self::Cycle => Code::Cycle,
+            Self::UnknownSettings => Code::UnknownSettings,
+            Self::EarlyRead => Code::EarlyRead,
+            Self::DelayedRead => Code::DelayedRead,
+            Self::WrittenFile => Code::WrittenFile,
         }
     }
 
@@ -57,6 +76,10 @@ impl Rule {
             Self::PositionalCount => "Instances take their identity from their position in a list",
             Self::UnguardedIndex => "An index into a block that may have no instance",
             Self::Cycle => "Blocks wait for each other",
+            Self::UnknownSettings => "A provider's settings need a value that a first plan does not know",
+            Self::EarlyRead => "A data source is read before the object that it looks up is created",
+            Self::DelayedRead => "A module's depends_on puts off a read that a resource's arguments use",
+            Self::WrittenFile => "A function reads a file that a resource writes",
         }
     }
 
@@ -64,7 +87,13 @@ impl Rule {
     pub fn severity(self) -> Severity {
         match self {
             Self::CountType | Self::Cycle => Severity::Error,
-            Self::UnknownKeys | Self::PositionalCount | Self::UnguardedIndex => Severity::Warning,
+            Self::UnknownKeys
+            | Self::PositionalCount
+            | Self::UnguardedIndex
+            | Self::UnknownSettings
+            | Self::EarlyRead
+            | Self::DelayedRead
+            | Self::WrittenFile => Severity::Warning,
         }
     }
 
@@ -76,7 +105,7 @@ impl Rule {
 pub struct Finding {
     pub rule: Rule,
     pub diagnostic: Diagnostic,
-    /// For `unknown-keys`, the way to the first cause.
+    /// For what would have to wait, the way to the first cause.
     pub chain: Chain,
     pub repair: Option<Repair>,
 }
@@ -138,6 +167,7 @@ pub fn check(engine: &Engine, variables: &Inputs) -> Report {
 
 fn findings_of(config: &Config, survey: &Survey<'_>) -> Vec<Finding> {
     let mut findings: Vec<_> = survey.faults.iter().map(keys::finding).collect();
+    findings.extend(survey.waits().into_iter().map(waits::finding));
     // The rules of style are for code that the user can edit.
     let is_own = |view: &ModuleView<'_>| crate::rewrite::is_own(config, view.path());
     let mut seen = BTreeSet::new();
