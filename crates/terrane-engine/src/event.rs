@@ -22,6 +22,10 @@ pub enum Event<'a> {
     Finished { addr: &'a ObjectAddr, activity: Activity<'a>, value: Option<&'a Value> },
     /// A provider is about to be started and configured, or that is over. Only a profile shows it.
     Configuring { provider: &'a ProviderConfigAddr, is_over: bool },
+    /// A walk is about to read so many stored objects from outside.
+    Refreshing { objects: usize },
+    /// A service, such as `aws_iam`, has begun to answer late or to fail, and is given fewer reads at once.
+    Slowed { service: &'a str },
     /// One line from a provisioner, or a notice that its output is withheld.
     Output { addr: &'a ObjectAddr, provisioner: &'a str, line: &'a str },
 }

@@ -268,6 +268,9 @@ impl Linker<'_, '_> {
         let span = traversal.span();
         let rest = traversal.static_steps().get(named..).unwrap_or_default();
         let mut edge = Edge::new(self.node, link, Some(&span));
+        if matches!(referent, Referent::Module(..) | Referent::Resource(_)) {
+            edge.index = traversal.steps.get(named).and_then(Step::index).cloned();
+        }
         match referent {
             Referent::Value(node) => edge.to = node,
             Referent::Module(child, output) => {

@@ -29,6 +29,7 @@ use terrane_config::{
 };
 use terrane_provider::{ProviderSchema, Providers, ResourceSchema};
 use terrane_state::State;
+use terrane_syntax::Expr;
 use terrane_value::Path;
 
 use crate::dag::Dag;
@@ -177,6 +178,8 @@ pub struct Edge {
     pub span: Option<Span>,
     /// The one instance that the reference names with a literal key.
     pub key: Option<InstanceKey>,
+    /// What is in the brackets after the name of a resource or module call.
+    pub index: Option<Expr>,
     /// The part of a resource's object that the reference names.
     pub path: Path,
     /// For an edge into a module, the instance that the reference names with a literal key.
@@ -215,6 +218,7 @@ impl Edge {
             link,
             span: span.cloned(),
             key: None,
+            index: None,
             path: Path::root(),
             call_key: InstanceKey::None,
             role: Role::Other,

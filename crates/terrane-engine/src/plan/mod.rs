@@ -58,6 +58,8 @@ pub struct Evaluated {
     pub opened: Vec<(InstanceAddr, ProviderConfigAddr)>,
     /// The attributes that feed a change, which is the drift worth showing.
     pub relevant_attributes: Vec<(InstanceAddr, Path)>,
+    /// How many stored objects a minimal refresh has planned without reading.
+    pub unread: usize,
     /// The calls that wait for a file which does not exist. A saved plan lacks them.
     pub missing_files: Vec<AwaitedFile>,
     /// The objects that were read as gone by a provider which may have looked in the wrong place. A saved plan lacks them.
@@ -97,6 +99,11 @@ impl Plan {
             || (self.request.mode == Mode::RefreshOnly && self.state_changed)
             || !self.deferred.is_empty()
             || self.round.earlier > 0
+    }
+
+    /// How many objects were not read, if the refresh was minimal.
+    pub fn unread(&self) -> Option<usize> {
+        if self.request.minimal_refresh { Some(self.evaluated.unread) } else { None }
     }
 
     /// Whether another round may follow its apply.

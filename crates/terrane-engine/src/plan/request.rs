@@ -13,6 +13,7 @@ pub struct Request {
     pub mode: Mode,
     /// Whether it is applied in the order of Terraform and OpenTofu.
     pub classic: bool,
+    pub minimal_refresh: bool,
     /// Whether its apply may leave a change for a later round, or try a destroy again.
     pub may_wait: bool,
     /// When its run began, in RFC 3339 form: the result of `plantimestamp()`.

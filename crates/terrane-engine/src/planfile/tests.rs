@@ -71,6 +71,7 @@ fn sample() -> SavedPlan {
             mode: Mode::Destroy,
             classic: true,
             may_wait: true,
+            minimal_refresh: false,
             timestamp: "2020-01-02T03:04:05Z".into(),
             variables: [("v".into(), Value::tuple([Value::number(1), Value::string("two")]))].into(),
             ephemeral_variables: vec!["token".into()],
@@ -134,6 +135,13 @@ fn assert_reads_as(read: &SavedPlan, sample: &SavedPlan) {
 #[test]
 fn every_field_survives() {
     assert_reads_as(&SavedPlan::decode("p", &sample().encode().unwrap()).unwrap(), &sample());
+}
+
+#[test]
+fn a_minimal_refresh_survives() {
+    let mut sample = sample();
+    (sample.plan.request.minimal_refresh, sample.plan.evaluated.unread) = (true, 7);
+    assert_eq!(SavedPlan::decode("p", &sample.encode().unwrap()).unwrap().plan.unread(), Some(7));
 }
 
 #[test]

@@ -37,6 +37,9 @@ pub struct Document {
     classic: bool,
     #[serde(default)]
     may_wait: bool,
+    /// How many objects were not read, if the refresh was minimal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unread: Option<usize>,
     timestamp: String,
     variables: BTreeMap<Name, WireValue>,
     ephemeral_variables: Vec<Name>,
@@ -136,6 +139,7 @@ impl Document {
             mode: plan.request.mode,
             classic: plan.request.classic,
             may_wait: plan.request.may_wait,
+            unread: plan.unread(),
             timestamp: plan.request.timestamp.clone(),
             variables: each(&plan.request.variables, |(name, value)| Ok((name.clone(), values.value(value)?)))?,
             ephemeral_variables: plan.request.ephemeral_variables.clone(),
@@ -173,6 +177,7 @@ impl Document {
                 mode: self.mode,
                 classic: self.classic,
                 may_wait: self.may_wait,
+                minimal_refresh: self.unread.is_some(),
                 timestamp: self.timestamp,
                 variables: each(self.variables, |(name, value)| Ok((name, values.value(value)?)))?,
                 ephemeral_variables: self.ephemeral_variables,
@@ -192,6 +197,7 @@ impl Document {
                 modules: self.modules,
                 module_outputs: BTreeMap::new(),
                 opened: self.opened,
+                unread: self.unread.unwrap_or_default(),
                 missing_files: Vec::new(),
                 not_found: Vec::new(),
                 relevant_attributes: each(self.relevant_attributes, |(addr, path)| Ok((addr, values.path(path)?)))?,

@@ -32,6 +32,8 @@ pub(super) struct Outcome {
     pub awaits_reads: bool,
     /// Why its change should wait for those reads, if it should.
     pub reason_to_wait: Option<Box<Cause>>,
+    /// Whether a minimal refresh has left its object unread.
+    pub is_unread: bool,
     /// Whether what its arguments turn out to be could give it another plan.
     pub is_provisional: bool,
     /// What the unknowns in its arguments wait for, if the walk has put off reading any file.
@@ -72,6 +74,7 @@ pub(super) struct BlockPlan {
     /// Whether any outcome has the field of the same name.
     pub awaits_reads: bool,
     pub is_provisional: bool,
+    pub unread: usize,
     /// Those of its outcomes, without a repeat from one to the next.
     pub origins: Vec<Origins>,
 }
@@ -88,6 +91,7 @@ impl BlockPlan {
             }
             self.changes.push(change);
         }
+        self.unread += usize::from(outcome.is_unread);
         self.awaits_reads |= outcome.awaits_reads;
         self.is_provisional |= outcome.is_provisional;
         if !outcome.origins.is_empty() && self.origins.last() != Some(&outcome.origins) {

@@ -23,11 +23,13 @@ mod deferring;
 mod imports;
 pub(crate) mod literal_keys;
 mod lookalikes;
+mod minimal;
 mod moves;
 mod object;
 mod options;
 mod planner;
 mod reads;
+mod refreshing;
 mod replacements;
 mod sharing;
 mod stored;
@@ -36,6 +38,7 @@ mod treatment;
 mod whole;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use terrane_base::addr::{BlockAddr, InstanceAddr};
@@ -49,10 +52,12 @@ use crate::walk::{Purpose, Start, Unset, Walk, deprecation, drive, root_inputs, 
 use crate::{Engine, Event, Hazards, Inputs, Phase, Plan, Planned, Request, absent, validate};
 use continuation::Continuation;
 pub use continuation::Leftover;
+use minimal::ToRead;
 use moves::{Departure, Moves};
 pub use object::{Adoption, Create, Finder, Trial};
 pub use options::{Guards, ImportRequest, PlanOptions};
 use planner::Planner;
+use refreshing::Answers;
 use substitutes::Substitutes;
 
 /// What a planning walk is asked to do.
@@ -71,6 +76,11 @@ impl<'a> Task<'a> {
     pub fn plan(state: &'a State, options: &'a PlanOptions) -> Self {
         Self { purpose: options.purpose(), state, options, import: None, finder: None }
     }
+
+    /// Any other kind of plan has to read all that it is about.
+    fn is_minimal(&self) -> bool {
+        self.options.minimal_refresh && self.options.refresh && self.purpose.is_normal_plan()
+    }
 }
 
 /// What earlier walks of the same plan have found. Each part only grows.
@@ -83,6 +93,7 @@ struct Lessons {
     waiting_blocks: BTreeMap<BlockAddr, Cause>,
     /// The blocks that cannot wait for a read.
     urgent_blocks: BTreeSet<BlockAddr>,
+    to_read: ToRead,
 }
 
 pub(crate) fn plan(engine: &Engine, task: Task<'_>) -> Planned {
@@ -122,6 +133,8 @@ pub(crate) fn inspect<T>(
     }
 
     let mut lessons = Lessons::default();
+    let (answers, configured) = (Answers::default(), Arc::default());
+    let mut validation = None;
     loop {
         let mut found = of_inputs.clone();
         let (mut moved, moves) = Moves::apply(engine, task, &lessons, &mut found);
@@ -135,7 +148,8 @@ pub(crate) fn inspect<T>(
             let providers = graph.nodes.indices().filter_map(|node| graph.provider(node));
             found.extend(providers.filter(|it| it.is_absent).map(|it| absent::plain_error(&it.addr)));
         }
-        let validation = if validates { validate::graph(engine, &graph) } else { Diagnostics::new() };
+        let validate = || if validates { validate::graph(engine, &graph) } else { Diagnostics::new() };
+        let validation = validation.get_or_insert_with(validate).clone();
         if let Err(failed) = found.check().and(validation.check()) {
             found.extend(validation);
             return conclude(Err(failed), plan, found);
@@ -144,7 +158,8 @@ pub(crate) fn inspect<T>(
         engine.events.emit(&Event::Phase(Phase::Plan));
         let mut walk = Walk::new(engine, &graph, Start::of_plan(task.purpose, &plan, &moved, inputs.clone()));
         walk.memory = continuation.memory(task.state);
-        let planner = Planner::new(&walk, task, &moves, &continuation, &substitutes, &lessons);
+        walk.providers.of_earlier_walks = Some(Arc::clone(&configured));
+        let planner = Planner::new(&walk, task, &moves, &continuation, &substitutes, &answers, &lessons);
         let untargeted = moves::beside_targets(&planner);
         if !untargeted.is_empty() {
             lessons.untargeted.extend(untargeted);
@@ -153,8 +168,12 @@ pub(crate) fn inspect<T>(
         if is_sparing && let Err(failed) = found.add(missing_variables(&planner)) {
             return conclude(Err(failed), plan, found);
         }
-        with_leases(&walk, || drive(&walk, engine.parallelism, &planner));
+        with_leases(&walk, || refreshing::during(&planner, || drive(&walk, engine.parallelism, &planner)));
 
+        if let Some(more) = minimal::more_to_read(&planner) {
+            lessons.to_read.add(more);
+            continue;
+        }
         let early_moves = moves.that_must_wait(&walk, &planner.blocks);
         let urgent_blocks = reads::that_cannot_wait(&planner);
         if !early_moves.is_empty() || !urgent_blocks.is_empty() {
@@ -209,6 +228,7 @@ fn empty_plan(config: &Config, task: Task<'_>, continuation: &Continuation<'_>) 
     let mut request = Request {
         mode: options.mode,
         classic: options.classic,
+        minimal_refresh: task.is_minimal(),
         may_wait: options.may_wait(),
         timestamp: continuation.timestamp(),
         targets: options.targets.clone(),

@@ -22,6 +22,8 @@ pub struct PlanOptions {
     /// Replaces the stored instances that these match.
     pub replace_matching: Vec<Pattern>,
     pub refresh: bool,
+    /// Reads only the objects that would change, and those that their changes are built on.
+    pub minimal_refresh: bool,
     /// Whether what cannot be known yet waits for a later round. If not, it is guessed at or is an error, as in the peers.
     pub defer: bool,
     /// Plans and orders as Terraform and OpenTofu do, even where that does harm.
@@ -61,6 +63,7 @@ impl Default for PlanOptions {
             replace: Vec::new(),
             replace_matching: Vec::new(),
             refresh: true,
+            minimal_refresh: false,
             defer: true,
             classic: false,
             guards: Guards::Enforce,
@@ -87,6 +90,7 @@ impl PlanOptions {
             excludes: literal_keys::stored_in(&plan.prior_state, &request.excludes),
             excludes_are_complete: !request.targets.is_empty() && !request.excludes.is_empty(),
             refresh: self.refresh,
+            minimal_refresh: request.minimal_refresh,
             classic: request.classic,
             substitutions: self.substitutions.clone(),
             ..Self::default()
@@ -124,6 +128,8 @@ impl PlanOptions {
             ("-replace works only in a normal plan.", "-replace")
         } else if self.mode == Mode::RefreshOnly && !self.refresh {
             ("-refresh=false leaves -refresh-only nothing to do.", "-refresh=false")
+        } else if self.minimal_refresh && (!self.refresh || self.mode == Mode::RefreshOnly) {
+            ("-minimal-refresh cannot be used with -refresh=false or -refresh-only.", "one of them")
         } else if !self.substitutions.is_empty() && (self.classic || self.mode == Mode::RefreshOnly) {
             ("-stand-in relies on hazards, which -classic and -refresh-only do not have.", "-stand-in")
         } else {

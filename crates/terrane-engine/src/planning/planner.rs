@@ -4,12 +4,15 @@ use parking_lot::Mutex;
 use terrane_base::addr::{BlockAddr, InstanceAddr, ObjectAddr, ResourceMode};
 use terrane_base::{Diagnostics, Failed};
 use terrane_config::Import;
+use terrane_state::Object;
 
 use super::blocks::{BlockKeys, BlockPlan, Blocks, Outcome};
 use super::continuation::Continuation;
 use super::imports::Imports;
+use super::minimal::{Presumptions, ToRead};
 use super::moves::Moves;
 use super::object::{self, Job};
+use super::refreshing::{Answers, Refresher};
 use super::replacements::Replacements;
 use super::stored::StoredObjects;
 use super::substitutes::Substitutes;
@@ -32,6 +35,9 @@ pub(super) struct Planner<'a> {
     pub removals: object::Removals,
     pub blocks: Blocks,
     pub substitutes: &'a Substitutes<'a>,
+    pub refresher: Refresher,
+    pub answers: &'a Answers,
+    pub presumptions: Presumptions,
     lessons: &'a Lessons,
 }
 
@@ -61,10 +67,11 @@ impl<'a> Planner<'a> {
         moves: &'a Moves<'a>,
         continuation: &'a Continuation<'a>,
         substitutes: &'a Substitutes<'a>,
+        answers: &'a Answers,
         lessons: &'a Lessons,
     ) -> Self {
         let state = walk.start.state;
-        Self {
+        let planner = Self {
             walk,
             task,
             moves,
@@ -76,8 +83,29 @@ impl<'a> Planner<'a> {
             removals: object::Removals::default(),
             blocks: Blocks::new(walk.graph),
             substitutes,
+            refresher: Refresher::default(),
+            answers,
+            presumptions: Presumptions::default(),
             lessons,
+        };
+        Self { refresher: Refresher::new(&planner), ..planner }
+    }
+
+    /// Whether a stored object is read before it is planned, or the state is trusted.
+    pub fn reads(&self, resource: &ResourceNode<'_>, addr: &ObjectAddr, object: &Object) -> bool {
+        if self.substitutes.of(&addr.instance).is_some() {
+            return true;
         }
+        if !self.task.is_minimal() {
+            return self.task.options.refresh;
+        }
+        self.lessons.to_read.has(&addr.instance)
+            || object.schema_version != resource.schema.version
+            || self.stored.state.notes.in_doubt.contains_key(addr)
+    }
+
+    pub fn reads_all(&self) -> bool {
+        matches!(self.lessons.to_read, ToRead::All)
     }
 
     /// Whether an address has had no object. An import is done once it has had one, even if that has shifted away.
@@ -184,6 +212,10 @@ impl Resources for Planner<'_> {
         self.coverage.calls(provider)
     }
 
+    fn provider_is_ready(&self, provider: NodeId) {
+        self.refresher.reached(self.walk, provider);
+    }
+
     fn import(&self, node: NodeId, import: &Import) -> Answer {
         self.imports.evaluate(self.walk, node, import)
     }
@@ -204,6 +236,7 @@ impl Resources for Planner<'_> {
         if self.continuation.is_settled(&resource.addr) && self.must_reopen(resource, &keys) {
             self.coverage.reopen(node);
         }
+        self.refresher.reached(self.walk, node);
         let places = self.places(resource, &keys);
         let mut delaying = Vec::new();
         if resource.mode() == ResourceMode::Data && !places.is_empty() {
@@ -232,9 +265,11 @@ impl Resources for Planner<'_> {
                 (Standing::Declared, Some(frame), addr, keys.each(position))
             }
         };
-        let subject = Subject::new(walk, resource, frame, &addr, &each);
-        let job = Job { planner: self, subject: &subject, keys: &batch.keys, delaying: &batch.delaying };
-        *slot.outcome.lock() = object::plan(job, standing);
+        *slot.outcome.lock() = self.refresher.run_job(|attempt| {
+            let subject = Subject::new(walk, resource, frame, &addr, &each);
+            let job = Job { planner: self, subject: &subject, keys: &batch.keys, delaying: &batch.delaying, attempt };
+            object::plan(job, standing)
+        });
     }
 
     fn finish(&self, batch: &Batch) -> Answer {

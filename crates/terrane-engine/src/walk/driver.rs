@@ -26,6 +26,9 @@ pub trait Resources: Sync {
         false
     }
 
+    /// A provider's settings have been evaluated.
+    fn provider_is_ready(&self, _provider: NodeId) {}
+
     fn import(&self, _node: NodeId, _import: &Import) -> Answer {
         Answer::default()
     }
@@ -97,7 +100,9 @@ impl<R: Resources> Work for Driver<'_, R> {
                 Visit::Parts(batch, parts) => return Ok(Progress::Parts((node, batch), parts)),
                 Visit::Later => return Ok(Progress::Later),
             },
-            _ => evaluate(walk, node, self.resources.will_call(node)),
+            Kind::Provider(_) => evaluate(walk, node, self.resources.will_call(node))
+                .inspect(|()| self.resources.provider_is_ready(node)),
+            _ => evaluate(walk, node, false),
         };
         self.judge(node, outcome)?;
         Ok(Progress::Done)

@@ -22,6 +22,8 @@ pub struct Engine {
     pub original_dir: String,
     /// How many provider calls may be in flight.
     pub parallelism: usize,
+    /// Whether stored objects are read apart from that limit, as many at once as their cloud allows.
+    pub widens_reads: bool,
     pub stop: Arc<Stop>,
     /// The peer that the working directory is set up for, if it shows that.
     pub peer: Option<Peer>,
@@ -40,6 +42,7 @@ impl Engine {
             root_dir: RootDir::CURRENT,
             original_dir: ".".into(),
             parallelism: 10,
+            widens_reads: true,
             stop: Arc::default(),
             peer: None,
             stand_ins: None,

@@ -71,6 +71,7 @@ pub use propose::Prior;
 pub(crate) use propose::{Proposal, propose, propose_removal};
 pub use purpose::Purpose;
 pub use scope::ModuleScope;
+pub(crate) use subject::Findings;
 pub use subject::Subject;
 
 /// What a walk begins with.

@@ -3,11 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use index_vec::IndexVec;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 use terrane_base::addr::InstanceKey;
 use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
 use terrane_config::{ProviderBlock, Repetition};
 use terrane_eval::SECRETS;
 use terrane_provider::{Provider, rules};
+use terrane_state::ProviderInstance;
 use terrane_value::{Origin, Origins, Value};
 
 use super::call_site::CallSite;
@@ -18,7 +21,18 @@ use crate::graph::{Graph, NodeId, ProviderNode, UNUSED_PROVIDER};
 use crate::{Event, absent};
 
 /// The instances of each provider node.
-pub(crate) struct Configurations(IndexVec<NodeId, OnceLock<Instances>>);
+pub(crate) struct Configurations {
+    by_node: IndexVec<NodeId, OnceLock<Instances>>,
+    /// Lets the walks of one plan share the providers whose settings stay the same.
+    pub of_earlier_walks: Option<Arc<Mutex<FxHashMap<ProviderInstance, Configured>>>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Configured {
+    settings: Value,
+    provider: Arc<dyn Provider>,
+    warnings: Diagnostics,
+}
 
 struct Instances {
     /// In order of key.
@@ -42,7 +56,7 @@ struct Started {
 
 impl Configurations {
     pub(super) fn new(graph: &Graph<'_>) -> Self {
-        Self(graph.per_node())
+        Self { by_node: graph.per_node(), of_earlier_walks: None }
     }
 
     fn set(&self, provider: &ProviderNode<'_>, instances: impl IntoIterator<Item = (InstanceKey, Value)>) {
@@ -57,16 +71,16 @@ impl Configurations {
         if !provider.has_settings() {
             instances.spare = Some(configuration((InstanceKey::None, provider.schema.provider.empty_value())));
         }
-        _ = self.0[provider.node].set(instances);
+        _ = self.by_node[provider.node].set(instances);
     }
 
     pub(super) fn get(&self, node: NodeId, key: &InstanceKey) -> Option<&Configuration> {
-        let all = &self.0[node].get()?.all;
+        let all = &self.by_node[node].get()?.all;
         all.get(all.binary_search_by(|configuration| configuration.key.cmp(key)).ok()?)
     }
 
     pub(super) fn spare(&self, node: NodeId) -> Option<&Configuration> {
-        self.0[node].get()?.spare.as_ref()
+        self.by_node[node].get()?.spare.as_ref()
     }
 
     pub(super) fn keys(&self, node: NodeId) -> impl Iterator<Item = &InstanceKey> {
@@ -79,11 +93,11 @@ impl Configurations {
     }
 
     pub(super) fn waits_for(&self, node: NodeId) -> &[String] {
-        self.0[node].get().map_or(&[], |instances| &instances.waits_for)
+        self.by_node[node].get().map_or(&[], |instances| &instances.waits_for)
     }
 
     fn instances(&self, node: NodeId) -> impl Iterator<Item = &Configuration> {
-        self.0[node].get().into_iter().flat_map(|instances| &instances.all)
+        self.by_node[node].get().into_iter().flat_map(|instances| &instances.all)
     }
 }
 
@@ -105,9 +119,7 @@ impl Configuration {
     ) -> Result<Arc<dyn Provider>, Failed> {
         let started = self.started.get_or_init(|| {
             let mut errors = Diagnostics::new();
-            walk.engine.events.emit(&Event::Configuring { provider: &node.addr, is_over: false });
-            let provider = configure(walk, node, &self.value, &mut errors);
-            walk.engine.events.emit(&Event::Configuring { provider: &node.addr, is_over: true });
+            let provider = self.start(walk, node, &mut errors);
             if provider.is_ok() {
                 _ = walk.report(std::mem::take(&mut errors));
             }
@@ -115,6 +127,33 @@ impl Configuration {
         });
         diagnostics.extend(started.errors.iter().cloned());
         started.provider.clone()
+    }
+
+    fn start(
+        &self,
+        walk: &Walk<'_>,
+        node: &ProviderNode<'_>,
+        found: &mut Diagnostics,
+    ) -> Result<Arc<dyn Provider>, Failed> {
+        // An ephemeral value is closed with its walk, whatever it looks like in the next.
+        let can_last = self.value.is_wholly_known() && !self.value.deep_marks().is_ephemeral();
+        let shared = if can_last { walk.providers.of_earlier_walks.as_ref() } else { None };
+        let instance = ProviderInstance { config: node.addr.clone(), key: self.key.clone() };
+        if let Some(earlier) = shared.and_then(|shared| shared.lock().get(&instance).cloned())
+            && earlier.settings == self.value
+        {
+            found.extend(earlier.warnings);
+            return Ok(earlier.provider);
+        }
+        walk.engine.events.emit(&Event::Configuring { provider: &node.addr, is_over: false });
+        let provider = configure(walk, node, &self.value, found);
+        walk.engine.events.emit(&Event::Configuring { provider: &node.addr, is_over: true });
+        if let (Some(shared), Ok(provider)) = (shared, &provider) {
+            let configured =
+                Configured { settings: self.value.clone(), provider: provider.clone(), warnings: found.clone() };
+            shared.lock().insert(instance, configured);
+        }
+        provider
     }
 }
 

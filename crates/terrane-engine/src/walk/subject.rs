@@ -31,6 +31,12 @@ pub struct Subject<'w> {
     _span: tracing::span::EnteredSpan,
 }
 
+/// What one subject has met with, for another of the same object to take over.
+pub(crate) struct Findings {
+    diagnostics: Diagnostics,
+    provider_failed: bool,
+}
+
 /// What the provider is sent, with its marks, so that the secrets in it are kept out of the provider's messages.
 struct Sent {
     config: Value,
@@ -114,6 +120,15 @@ impl<'w> Subject<'w> {
 
     pub(crate) fn take_diagnostics(&self) -> Diagnostics {
         self.diagnostics.take()
+    }
+
+    pub(crate) fn findings(&self) -> Findings {
+        Findings { diagnostics: self.diagnostics.borrow().clone(), provider_failed: self.provider_failed.get() }
+    }
+
+    pub(crate) fn take_over(&self, findings: &Findings) {
+        self.diagnostics.borrow_mut().extend(findings.diagnostics.iter().cloned());
+        self.provider_failed.set(self.provider_failed.get() || findings.provider_failed);
     }
 
     /// Runs an evaluation, and fails if it raises an error.

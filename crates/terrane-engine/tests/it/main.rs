@@ -12,6 +12,7 @@ mod model;
 mod properties;
 mod providers;
 mod recurrence;
+mod refreshing;
 mod requests;
 mod rounds;
 mod scaling;

@@ -20,6 +20,7 @@ declare_flags! {
         refresh: bool = options::REFRESH,
         classic: Option<bool> = options::CLASSIC,
         accept: Vec<String> = options::ACCEPT,
+        stand_ins: Vec<String> = options::STAND_IN,
         targeting: options::Targeting,
         variables: flags::Variables,
         walk: options::Walk,
@@ -29,14 +30,26 @@ declare_flags! {
 }
 
 fn run(cx: &Context, flags: &Flags) -> Outcome {
-    let Flags { auto_approve, keep_protected, refresh, classic, accept, targeting, variables, walk, output, state } =
-        flags.clone();
+    let Flags {
+        auto_approve,
+        keep_protected,
+        refresh,
+        classic,
+        accept,
+        stand_ins,
+        targeting,
+        variables,
+        walk,
+        output,
+        state,
+    } = flags.clone();
     let planning = options::Planning {
         destroy: true,
         keep_protected,
         refresh,
         classic,
         accept,
+        stand_ins,
         targeting,
         variables,
         ..Default::default()

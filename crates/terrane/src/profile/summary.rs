@@ -120,13 +120,15 @@ impl Summary {
             if calls.iter().any(|call| call.action == REFRESH) {
                 let weight = |call: &Call| if call.action == REFRESH { Duration::ZERO } else { length(&call.time) };
                 let rest = Load::of(&calls, &waits, weight).0.quickest(parallelism);
-                *summary.unrefreshed.get_or_insert_default() += load.quickest(parallelism).saturating_sub(rest);
+                let now = if load.peak > parallelism { load.busy } else { load.quickest(parallelism) };
+                *summary.unrefreshed.get_or_insert_default() += now.saturating_sub(rest);
             }
             let steps = path.chunk_by(|a, b| a.subject == b.subject);
             let critical_path =
                 steps.flat_map(|calls| shares(calls.iter().copied(), |it| Some(it.subject.clone()))).collect();
             summary.walks.push(Walk { name: stage.name, time: length(&stage.time), busy: load.busy, critical_path });
-            if load.peak >= parallelism {
+            // Reads that have gone wider by themselves would only be held back by a `-parallelism`.
+            if load.peak == parallelism {
                 saturated.push(load);
             }
         }

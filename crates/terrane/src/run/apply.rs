@@ -124,6 +124,7 @@ fn check_flags_agree(flags: &Planning, asked: &PlanOptions, file: &SavedPlanFile
         ),
         (flags.classic == Some(true) && !plan.request.classic, "-classic"),
         (!asked.defer && !plan.deferred.is_empty(), "-defer=false"),
+        (asked.minimal_refresh && !plan.request.minimal_refresh, "-minimal-refresh"),
         (asked.restart && plan.round.earlier > 0, "-restart"),
     ];
     match disagreements.iter().find(|(disagrees, _)| *disagrees) {
@@ -156,7 +157,8 @@ impl<'a> Review<'a> {
         let mut again = None;
         if self.verify && run.ending == Ending::Finished {
             self.runner.view.note("\nVerifying with a new plan...");
-            again = Some(self.runner.engine.plan(&state, &options.following(plan)));
+            let in_full = PlanOptions { minimal_refresh: false, ..options.following(plan) };
+            again = Some(self.runner.engine.plan(&state, &in_full));
         }
         Applied { run, state, again }
     }

@@ -14,7 +14,7 @@ declare_flags! {
     /// What every command that walks the graph takes.
     pub struct Walk {
         parallelism: Parsed<usize> =
-            Flag::value("parallelism", "N", "Make at most this many provider calls at once. The default is 10."),
+            Flag::value("parallelism", "N", "Make at most this many provider calls at once. By default, 10, and more for a refresh."),
         _input: bool = flags::INPUT,
         _compact_warnings: bool = flags::COMPACT_WARNINGS,
     }
@@ -29,7 +29,11 @@ impl Walk {
             return Err(error.detail("-parallelism must be 1 or more.").into());
         }
         let engine = project.engine(keys)?;
-        Ok(Engine { parallelism: parallelism.unwrap_or(engine.parallelism), ..engine })
+        Ok(Engine {
+            parallelism: parallelism.unwrap_or(engine.parallelism),
+            widens_reads: parallelism.is_none(),
+            ..engine
+        })
     }
 }
 
@@ -70,6 +74,12 @@ pub const KEEP_PROTECTED: Flag = Flag::switch(
     "In a destroy, leave what has prevent_destroy, what configures it and what those need.",
 );
 
+pub const STAND_IN: Flag = Flag::value(
+    "stand-in",
+    "GONE=PRESENT",
+    "Use this provider configuration for the objects of one that is gone. May be repeated.",
+);
+
 pub const ACCEPT: Flag =
     Flag::value("accept", "CODE[:ADDRESS]", "Apply although the plan has this hazard. May be repeated.");
 
@@ -81,6 +91,8 @@ declare_flags! {
         refresh_only: bool =
             Flag::switch("refresh-only", "Plan only to bring the state up to date with the remote objects."),
         refresh: bool = REFRESH,
+        minimal_refresh: bool =
+            Flag::switch("minimal-refresh", "Read only the objects that would change, and what those are built on."),
         replace: Vec<String> =
             Flag::value("replace", "ADDRESS", "Replace this instance even if it has not changed. May be repeated."),
         defer: Option<bool> =
@@ -88,11 +100,7 @@ declare_flags! {
         classic: Option<bool> = CLASSIC,
         accept: Vec<String> = ACCEPT,
         restart: bool = Flag::switch("restart", "Begin a new run, and repeat what an unfinished one has already done."),
-        stand_ins: Vec<String> = Flag::value(
-            "stand-in",
-            "GONE=PRESENT",
-            "Use this provider configuration for the objects of one that is gone. May be repeated.",
-        ),
+        stand_ins: Vec<String> = STAND_IN,
         targeting: Targeting,
         variables: flags::Variables,
     }
@@ -118,6 +126,7 @@ impl Planning {
             targets: addresses(Selection::Target, targets, target_files, &mut diagnostics),
             excludes: addresses(Selection::Exclude, excludes, exclude_files, &mut diagnostics),
             refresh: self.refresh,
+            minimal_refresh: self.minimal_refresh,
             defer: defer && !classic,
             classic,
             accept: self.accept.iter().filter_map(|text| diagnostics.keep(text.parse::<Acceptance>())).collect(),

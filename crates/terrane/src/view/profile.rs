@@ -69,7 +69,13 @@ pub fn render(summary: &Summary, palette: Palette) -> String {
         None => put!(out, "  A -parallelism above {now} would save nothing: that many calls never ran at once.\n"),
     }
     match summary.unrefreshed {
-        Some(saving) => put!(out, "  -refresh=false would save about {}, and would miss drift.\n", time(saving)),
+        Some(saving) => {
+            put!(out, "  -refresh=false would save about {}, and would miss drift.\n", time(saving));
+            put!(
+                out,
+                "  -minimal-refresh would save most of that, and would still read what the changes are built on.\n"
+            );
+        }
         None => put!(out, "  -refresh=false would save nothing: no object was refreshed.\n"),
     }
     out

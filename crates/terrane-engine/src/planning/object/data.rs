@@ -7,7 +7,7 @@ use terrane_value::Value;
 use super::refresh::store;
 use super::{Job, repeat};
 use crate::planning::blocks::{Outcome, Update};
-use crate::planning::reads;
+use crate::planning::{reads, refreshing};
 use crate::walk::stored::{self, DestroyOrder};
 use crate::walk::{Client, Prior, Subject, configured_instance, validate};
 use crate::{Action, Change, Reason};
@@ -21,7 +21,7 @@ pub(super) fn plan(job: Job<'_, '_>, outcome: &mut Outcome) -> Result<(), Failed
     let is_delayed = delaying.iter().any(|&node| planner.walk.delays(node, subject.scope.module, module))
         || planner.walk.provider_must_wait(subject.resource.provider);
     if !config.has_unknown() && !is_delayed {
-        return read_now(subject, instance, &config, outcome);
+        return read_now(job, instance, &config, outcome);
     }
     if !is_delayed && let Some(value) = repeat::earlier_read(planner.continuation, subject) {
         outcome.value = Some(value);
@@ -52,7 +52,7 @@ pub(super) fn plan(job: Job<'_, '_>, outcome: &mut Outcome) -> Result<(), Failed
 }
 
 fn read_now(
-    subject: &Subject<'_>,
+    Job { planner, subject, .. }: Job<'_, '_>,
     instance: ProviderInstance,
     config: &Value,
     outcome: &mut Outcome,
@@ -60,7 +60,9 @@ fn read_now(
     // The data source of a `check` block is read again at the end of the apply.
     let is_read_again = subject.resource.is_scoped() && subject.walk.purpose().is_normal_plan();
     let again = |after| Some(read_in_apply(subject, instance.clone(), Reason::ReadBecauseCheckNested, after));
-    let value = match Client::new(subject, instance.clone()).and_then(|client| client.read_data(config)) {
+    let value = match Client::new(subject, instance.clone())
+        .and_then(|client| refreshing::read_data(planner, &client, config))
+    {
         Ok(value) => value,
         Err(failed) => {
             subject.excuse_if_scoped(failed)?;

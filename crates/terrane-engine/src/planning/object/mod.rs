@@ -9,6 +9,7 @@ mod managed;
 mod refresh;
 mod removal;
 mod repeat;
+mod unread;
 
 use terrane_base::Failed;
 use terrane_base::addr::ResourceMode;
@@ -16,6 +17,7 @@ use terrane_value::{Marks, Value};
 
 use super::blocks::{BlockKeys, Outcome, Update};
 use super::planner::Planner;
+use super::refreshing::Attempt;
 use super::treatment::{Standing, Treatment};
 use crate::graph::NodeId;
 use crate::walk::{Purpose, Subject, open_ephemeral, stored};
@@ -32,6 +34,7 @@ pub(super) struct Job<'j, 'a> {
     pub keys: &'j BlockKeys,
     /// For a data source, the blocks with changes that may delay it.
     pub delaying: &'j [NodeId],
+    pub attempt: Attempt,
 }
 
 pub(super) fn plan(job: Job<'_, '_>, standing: Standing) -> Outcome {
@@ -57,7 +60,14 @@ fn treat(job: Job<'_, '_>, standing: Standing, outcome: &mut Outcome) -> Result<
         }
         Treatment::Keep => outcome.value = stored::own_value(subject)?,
         Treatment::Refresh => managed::refresh(job, outcome)?,
-        Treatment::Plan => managed::plan(job, outcome)?,
+        Treatment::Plan => match job.planner.stored.state.object(subject.addr) {
+            Some(object)
+                if job.planner.task.is_minimal() && !job.planner.reads(subject.resource, subject.addr, object) =>
+            {
+                unread::plan(job, object, outcome)?
+            }
+            _ => managed::plan(job, outcome)?,
+        },
         Treatment::RefreshOrphan => _ = removal::refresh_orphan(job, outcome)?,
         Treatment::Remove => removal::plan(job, outcome)?,
         Treatment::ImportUndeclared => import::plan_undeclared(job, outcome)?,

@@ -8,6 +8,7 @@ use terrane_state::{Object, ProviderInstance};
 
 use crate::planning::blocks::{Outcome, Update};
 use crate::planning::planner::Planner;
+use crate::planning::refreshing::{self, Attempt, Reading};
 use crate::planning::treatment::Treatment;
 use crate::walk::stored::{self, DestroyOrder};
 use crate::walk::{Client, Prior, Purpose, Subject};
@@ -17,14 +18,12 @@ use crate::{Action, Change};
 pub(in crate::planning) fn refreshed(
     planner: &Planner<'_>,
     client: &Client<'_>,
-    object: &Object,
+    object: &Arc<Object>,
+    attempt: Attempt,
     outcome: &mut Outcome,
 ) -> Result<Prior, Failed> {
     let addr = client.subject.addr;
-    let before = stored::upgrade(client.subject, &*client.provider, object)?;
-    let is_asked = planner.task.options.refresh || planner.substitutes.of(&addr.instance).is_some();
-    let is_read = is_asked && !before.value.is_null();
-    let now = if is_read { client.refresh(&before)? } else { before.clone() };
+    let Reading { before, now } = refreshing::read(planner, client, object, attempt)?;
     let action = if now.value.is_null() {
         Action::Delete
     } else if rules::same(&now.value.unmarked_deep(), &before.value.unmarked_deep()) {

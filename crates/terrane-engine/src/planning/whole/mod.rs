@@ -76,6 +76,7 @@ fn gather(planner: &Planner<'_>, plan: &mut Plan) {
         let Some(block) = planner.blocks.get(resource.node) else { continue };
         plan.drift.extend(block.drift.iter().cloned());
         plan.state_changed |= resource.is_managed() && !block.updates.is_empty();
+        plan.evaluated.unread += block.unread;
         update_state(block, plan);
         if let (Some(instances), Some(deferral)) = (&block.deferred, walk.deferral(resource.node)) {
             plan.deferred.push(Deferred {

@@ -1,6 +1,7 @@
 //! Replacements that are due to the stored objects of deferred blocks: noted for a later round, or begun in this one.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use terrane_base::addr::{InstanceKey, ObjectAddr};
 use terrane_base::{Code, Diagnostic, Failed};
@@ -11,6 +12,7 @@ use crate::graph::ResourceNode;
 use crate::planning::blocks::Outcome;
 use crate::planning::object::{refreshed, refuse_destroy, removal};
 use crate::planning::planner::Planner;
+use crate::planning::refreshing::Attempt;
 use crate::planning::replacements::is_triggered;
 use crate::walk::{Client, Each, Subject, stored_instance};
 use crate::{Action, Change, Move, Plan, Reason};
@@ -78,7 +80,7 @@ fn is_triggered_while_deferred(planner: &Planner<'_>, resource: &ResourceNode<'_
 }
 
 /// Destroys a deferred object that `-replace` names, ahead of the replacement of what it depends on.
-fn destroy_first(planner: &Planner<'_>, subject: &Subject<'_>, object: &Object) -> Result<Change, Failed> {
+fn destroy_first(planner: &Planner<'_>, subject: &Subject<'_>, object: &Arc<Object>) -> Result<Change, Failed> {
     let addr = subject.addr;
     if planner.walk.deferral(subject.resource.provider).is_some() {
         let error = Diagnostic::error(Code::RiskyReplacement, "Deferred object cannot be destroyed first")
@@ -91,7 +93,7 @@ fn destroy_first(planner: &Planner<'_>, subject: &Subject<'_>, object: &Object) 
     }
     let key = planner.stored.state.instance(&addr.instance).map(|it| it.provider_key.clone()).unwrap_or_default();
     let client = Client::new(subject, stored_instance(subject, key))?;
-    let prior = refreshed(planner, &client, object, &mut Outcome::default())?;
+    let prior = refreshed(planner, &client, object, Attempt::Again, &mut Outcome::default())?;
     let change = Change { reason: Some(Reason::ReplaceByRequest), ..removal(planner, &client, prior)? };
     refuse_destroy(subject, &change, planner.task.options.guards)?;
     Ok(change)

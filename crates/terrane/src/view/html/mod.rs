@@ -103,7 +103,7 @@ pub fn page(
         warnings.push("This plan continues an unfinished run.");
     }
     let page = Page {
-        summary: title(plan),
+        summary: plan::unread(plan).map_or_else(|| title(plan), |unread| format!("{} {unread}", title(plan))),
         timestamp: plan.request.timestamp.clone(),
         hazards: hazards::paragraphs(plan, Palette::default()),
         diagnostics: super::diagnostics::render(

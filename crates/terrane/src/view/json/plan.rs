@@ -50,6 +50,8 @@ pub struct PlanDocument {
     applyable: bool,
     complete: bool,
     errored: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unread: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -147,6 +149,7 @@ pub fn plan(plan: &Draft, config: &Config, providers: &dyn Providers) -> Result<
         applyable: plan.has_changes() && !plan.has_failed(),
         complete: plan.is_complete(),
         errored: plan.has_failed(),
+        unread: plan.unread(),
     })
 }
 

@@ -50,6 +50,9 @@ pub fn render(plan: &Draft, providers: &dyn Providers, palette: Palette) -> Stri
     if !has_actions {
         no_actions(&mut out, plan, has_outputs, drifted, palette);
     }
+    if let Some(unread) = unread(plan) {
+        put!(out, "\n{unread}\n");
+    }
     hazards::reminder(&mut out, plan, palette);
     out
 }
@@ -58,6 +61,15 @@ pub fn render(plan: &Draft, providers: &dyn Providers, palette: Palette) -> Stri
 pub fn shown(plan: &Plan) -> impl Iterator<Item = &Change> {
     let listed = |change: &&Change| change.addr.instance.resource.is_managed() || change.action != Action::Delete;
     plan.changes.iter().filter(|change| change.matters()).filter(listed)
+}
+
+/// What a minimal refresh has left out.
+pub fn unread(plan: &Plan) -> Option<String> {
+    let objects = match plan.unread()? {
+        1 => "1 object was".to_owned(),
+        count => format!("{count} objects were"),
+    };
+    Some(format!("With -minimal-refresh, {objects} not read, so drift there is not shown."))
 }
 
 pub fn rule() -> String {
@@ -177,6 +189,7 @@ fn no_actions(out: &mut String, plan: &Draft, has_outputs: bool, drifted: bool, 
         Mode::RefreshOnly => "Your infrastructure still matches the configuration.",
         Mode::Destroy => "No objects need to be destroyed.",
         Mode::Normal if plan.round.earlier > 0 => "Applying this plan ends the run.",
+        Mode::Normal if plan.evaluated.unread > 0 => "The state matches the configuration.",
         Mode::Normal => "Your infrastructure matches the configuration.",
     };
     put!(out, "\n{} {}\n", palette.paint(Ink::BoldGreen, "No changes."), palette.paint(Ink::Bold, verdict));

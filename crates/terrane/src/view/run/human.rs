@@ -11,6 +11,7 @@ use terrane_provider::Providers;
 use terrane_state::State;
 
 use super::progress::{Progress, Slowest, Stage, Step, Work, clock, sentence};
+use super::refresh::Refresh;
 use super::{RunView, ending, left_over};
 use crate::profile::Summary;
 use crate::ui::Ui;
@@ -38,6 +39,7 @@ struct Screen {
     planned: usize,
     ended: usize,
     applying: bool,
+    refresh: Refresh,
 }
 
 impl Terminal {
@@ -62,8 +64,11 @@ impl Terminal {
         let Some(Slowest { addr, elapsed, running }) = screen.progress.slowest(Instant::now()) else {
             return String::new();
         };
-        let done =
-            if screen.applying { format!("{} of {} done, ", screen.ended, screen.planned) } else { String::new() };
+        let done = if screen.applying {
+            format!("{} of {} done, ", screen.ended, screen.planned)
+        } else {
+            screen.refresh.words()
+        };
         let text = format!("{done}{running} running; longest: {addr} ({})", clock(elapsed));
         format!("{WRAP_OFF}{}{WRAP_ON}", self.palette.paint(Ink::Cyan, inert_line(&text)))
     }
@@ -115,6 +120,7 @@ impl Events for Terminal {
         if let Event::Phase(phase) = event {
             screen.applying = *phase == Phase::Apply;
         }
+        screen.refresh.note(event);
         let mut out = String::new();
         if let Some((addr, step)) = screen.progress.step(event, Instant::now()) {
             if let Step::Work {

@@ -112,6 +112,9 @@ impl RunView for Stream {
             if !plan.deferred.is_empty() {
                 changes["deferred"] = json!(plan.deferred.len());
             }
+            if let Some(unread) = plan.unread() {
+                changes["unread"] = json!(unread);
+            }
             out += &line("change_summary", &format!("Plan: {}", summary(plan)), json!({"changes": changes}));
         }
         if !plan.outputs.is_empty() {

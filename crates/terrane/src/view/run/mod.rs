@@ -3,6 +3,7 @@
 mod human;
 pub(super) mod json;
 mod progress;
+mod refresh;
 
 use std::sync::Arc;
 use std::time::Duration;
