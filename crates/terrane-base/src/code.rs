@@ -333,6 +333,7 @@ codes! {
     UnknownAttribute = "unknown-attribute",
     UnknownKeys = "unknown-keys",
     UnknownProviderFunction = "unknown-provider-function",
+    UnknownStoredType = "unknown-stored-type",
     UnknownTarget = "unknown-target",
     UnstorableObject = "unstorable-object",
     ValidationFailed = "validation-failed",

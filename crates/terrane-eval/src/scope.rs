@@ -87,6 +87,8 @@ pub struct FileRead<'a> {
     pub path: &'a str,
     /// The expression that gives the path.
     pub argument: &'a Span,
+    /// Whether the expression has an answer without the file.
+    pub is_optional: bool,
 }
 
 /// Where a function is called from.

@@ -23,7 +23,7 @@ pub use number::{Notation, Number, NumberError};
 pub use path::{Path, PathError, PathStep, arguments_of};
 pub use text::{go_quote, normalize, safe_prefix};
 pub use types::{ObjectType, TupleType, Type};
-pub use unknown::{AwaitedFile, Bound, Origin, Origins, Refinements, Unknown};
+pub use unknown::{AwaitedFile, Bound, FileNeed, Origin, Origins, Refinements, Unknown};
 pub use value::{Kind, Value};
 
 /// How deeply a value or type may nest in JSON or msgpack. Writing is held to it too, so all that is written can be

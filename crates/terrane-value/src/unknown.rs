@@ -85,8 +85,20 @@ pub struct AwaitedFile {
     pub span: Span,
     /// The block whose change may write it.
     pub writer: BlockAddr,
-    /// Whether the call would fail its expression if it were made now.
-    pub would_fail: bool,
+    /// The same for two calls on one path. The path itself may be a secret.
+    pub path_digest: u64,
+    pub need: FileNeed,
+}
+
+/// What a call makes of a file that is not there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum FileNeed {
+    /// It only asks whether it is.
+    Asks,
+    /// The file is there, or the call gives an answer without it.
+    Met,
+    /// The call would fail its expression if it were made now.
+    Unmet,
 }
 
 impl fmt::Display for Origin {

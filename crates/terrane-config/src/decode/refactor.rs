@@ -44,7 +44,8 @@ impl Decoder {
         let keyed = from.value.module().steps().iter().any(|step| !step.key.is_none());
         if keyed || matches!(from.value, Target::Instance(_)) {
             let error = invalid("Resource instance keys not allowed", "A removed block stands for a whole block.");
-            self.report(error.at(&from.span).help("Drop the keys. For one instance, use `terrane state rm`."));
+            let error = error.at(&from.span).help("Drop the keys. For one instance, use `terrane state rm`.");
+            self.report(error.help("Or give that instance a spare name with a `moved` block, and remove that name."));
         } else if from.value.resource().is_some_and(|resource| !resource.is_managed()) {
             let error = invalid("Data source address not allowed", "Only managed resources have objects to remove.");
             self.report(error.at(&from.span).help("Delete this block."));

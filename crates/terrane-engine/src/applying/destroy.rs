@@ -8,9 +8,9 @@ use terrane_provider::{ApplyRequest, Object, rules};
 use terrane_state::{Action as RemoteAction, Record};
 use terrane_value::Value;
 
-use super::Stopped;
 use super::applier::Applier;
 use super::ledger::{call_apply, has_effect};
+use super::{Stopped, advice};
 use crate::walk::stored::{self, DestroyOrder};
 use crate::walk::{Client, Each, Prior, Subject, internal_error, provisioning};
 use crate::{Action, Activity, Change, HazardCode, ObjectName, Plan};
@@ -35,7 +35,10 @@ pub(super) fn run(applier: &Applier<'_>, index: usize) -> Result<(), Stopped> {
             subject.activity(activity, &change.before, || remove(applier, &subject, index), |null| null)
         }
     };
-    let found = subject.take_diagnostics();
+    let mut found = subject.take_diagnostics();
+    if let Some(error) = found.iter_mut().find(|found| found.is_error()) {
+        error.help.extend(advice::for_failed_destroy(applier.plan, &subject, change));
+    }
     if found.has_errors() && applier.retries.put_aside(walk, applier.plan, index, &found) {
         return Err(Stopped::ToTryAgain);
     }

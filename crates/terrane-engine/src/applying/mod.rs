@@ -12,6 +12,7 @@
 //!   before anything that relies on it starts.
 //! - A failure stops only what waits for the step that failed. An orphan that is still in use gets one `retry`.
 
+mod advice;
 mod applier;
 mod destroy;
 mod inconsistent;

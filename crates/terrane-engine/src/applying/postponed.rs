@@ -1,8 +1,8 @@
 //! Changes that turn out otherwise than they were reviewed, through something that the plan could not know.
 //!
 //! Nobody is at fault, and nobody has approved the new change. So it is left for a later round, with all that waits for
-//! it, and the apply goes on with the rest. That round knows more only if this one has changed something that the
-//! block depends on, so without such a change the difference stays an error.
+//! it, and the apply goes on with the rest. That round knows more of an argument only if this one has changed
+//! something that the block depends on, so without such a change the difference stays an error.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -52,7 +52,8 @@ impl Postponed {
         let Some(&unknown) = plan.round.provisional.get(&subject.resource.addr) else { return false };
         let run = plan.prior_state.notes.unfinished.as_ref();
         let is_stalled = plan.round.earlier > 0 && run.is_some_and(|run| run.stalled >= MOST_STALLED);
-        let has_learnt = subject.walk.graph.upstream(node).any(|it| self.has_changed[it].load(Ordering::Relaxed));
+        let has_learnt = unknown == Provisional::Settings
+            || subject.walk.graph.upstream(node).any(|it| self.has_changed[it].load(Ordering::Relaxed));
         if is_stalled || !has_learnt {
             return false;
         }

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use index_vec::IndexVec;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{BlockAddr, ProviderConfigAddr, Target};
-use terrane_base::{Diagnostics, Span};
+use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_config::{Config, ResolvedProvider, ResourceBlock};
-use terrane_provider::Providers;
+use terrane_provider::{Block, Providers, ResourceSchema};
 use terrane_state::State;
 
 use super::{Caller, Graph, Kind, ModuleId, ModuleNodes, Node, NodeId, ProviderNode, ROOT, RemovedBlock, ResourceNode};
@@ -31,12 +31,13 @@ pub(super) fn nodes<'c>(
         dormant: FxHashMap::default(),
         closure: OnceLock::new(),
     };
-    let mut builder = Builder { graph, config, providers, diagnostics };
+    let mut builder = Builder { graph, config, providers, without_schema: Vec::new(), diagnostics };
     builder.add_modules();
     builder.add_resources();
     builder.add_imports();
     builder.add_stored(state);
     builder.attach_removed();
+    builder.refuse_unknown_types();
     builder.graph
 }
 
@@ -44,6 +45,8 @@ struct Builder<'c, 'p> {
     graph: Graph<'c>,
     config: &'c Config,
     providers: &'p dyn Providers,
+    /// The stored blocks of types that their providers do not have.
+    without_schema: Vec<NodeId>,
     diagnostics: &'p mut Diagnostics,
 }
 
@@ -113,7 +116,18 @@ impl<'c> Builder<'c, '_> {
         let Kind::Provider(used) = &mut self.graph.nodes[provider_node].kind else { return None };
         used.is_used = true;
         let schema = used.schema.resource(addr.resource.mode, &addr.resource.type_name).map(Arc::clone);
-        let schema = self.diagnostics.keep(schema.map_err(|error| error.or_at(span).about(&addr)))?;
+        let schema = match schema {
+            Ok(schema) => schema,
+            // Only the state names it, and it may be meant to be forgotten, which takes no schema.
+            Err(_) if span.is_none() => {
+                self.without_schema.push(self.graph.nodes.next_idx());
+                Arc::new(ResourceSchema::new(Block::new::<Name>([], [])))
+            }
+            Err(error) => {
+                self.diagnostics.push(error.or_at(span).about(&addr));
+                return None;
+            }
+        };
         let module = match self.graph.module_ids.get(&addr.module) {
             Some(&module) if config.is_some() => module,
             _ => ROOT,
@@ -204,6 +218,18 @@ impl<'c> Builder<'c, '_> {
             addr = self.config.resolve_provider_addr(addr).addr;
         }
         addr
+    }
+
+    fn refuse_unknown_types(&mut self) {
+        let resources = self.without_schema.iter().filter_map(|&node| self.graph.resource(node));
+        for resource in resources.filter(|resource| !resource.is_forgotten()) {
+            let (addr, provider) = (&resource.addr, self.graph.provider_of(resource).addr.source.short());
+            let error = Diagnostic::error(Code::UnknownStoredType, "Invalid resource type")
+                .detail(format!("The state holds {addr}, but this version of {provider} has no type {}.", resource.type_name()))
+                .help("To destroy it, go back to a version of the provider that has the type.")
+                .help(format!("To leave it running, add:\n  removed {{\n    from = {addr}\n    lifecycle {{ destroy = false }}\n  }}"));
+            self.diagnostics.push(error.or_at(resource.span()).about(addr));
+        }
     }
 
     fn attach_removed(&mut self) {

@@ -36,9 +36,6 @@ pub(super) fn after_jobs(planner: &Planner<'_>, resource: &ResourceNode<'_>, out
     if let Some(error) = provider_error(outcomes) {
         return failed_provider(walk, resource, error).or_else(|| failed_call(planner, resource, outcomes, error));
     }
-    if planner.must_not_wait(&resource.addr) {
-        return None;
-    }
     // The guard of an object that may not be replaced after all has nothing to refuse yet.
     let is_sound = |outcome: &Outcome| {
         let mut errors = outcome.diagnostics.iter().filter(|found| found.is_error());

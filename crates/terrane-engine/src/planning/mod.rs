@@ -12,7 +12,7 @@
 //! the planned value of the first.
 //!
 //! Some blocks turn out to have to wait only when the walk is over: the target of a move out of a block whose keys are
-//! unknown, and a block that shares a one-off value with a deferred one. Others turn out to be unable to. Planning then
+//! unknown, and a block that shares a one-off value with a deferred one. Planning then
 //! starts again with those [`Lessons`], which only grow in number, so it ends.
 //!
 //! Planning changes nothing: not the stored state, and no remote object.
@@ -42,7 +42,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use terrane_base::addr::{BlockAddr, InstanceAddr};
-use terrane_base::{Diagnostics, Failed};
+use terrane_base::{Code, Diagnostics, Failed};
 use terrane_config::Config;
 use terrane_state::State;
 
@@ -91,8 +91,6 @@ struct Lessons {
     /// The instances whose move waits, because the plan leaves out where they are to go.
     untargeted: BTreeSet<InstanceAddr>,
     waiting_blocks: BTreeMap<BlockAddr, Cause>,
-    /// The blocks that cannot wait for a read.
-    urgent_blocks: BTreeSet<BlockAddr>,
     to_read: ToRead,
 }
 
@@ -175,10 +173,8 @@ pub(crate) fn inspect<T>(
             continue;
         }
         let early_moves = moves.that_must_wait(&walk, &planner.blocks);
-        let urgent_blocks = reads::that_cannot_wait(&planner);
-        if !early_moves.is_empty() || !urgent_blocks.is_empty() {
+        if !early_moves.is_empty() {
             lessons.waiting_moves.extend(early_moves);
-            lessons.urgent_blocks.extend(urgent_blocks);
             continue;
         }
         let sharing = sharing::find(&walk, &planner.blocks, &continuation);
@@ -220,7 +216,9 @@ fn deprecations(config: &Config, given: &Inputs) -> Diagnostics {
 /// Each instance is validated again as it is planned, so most of the validation's warnings would come twice.
 fn add_unless_repeated(found: &mut Diagnostics, validation: Diagnostics) {
     let seen: FxHashSet<_> = found.iter().map(|found| (found.summary.clone(), found.span.clone())).collect();
-    found.extend(validation.into_iter().filter(|it| !seen.contains(&(it.summary.clone(), it.span.clone()))));
+    // The walk knows which files it waits for, where the validation could only suppose.
+    let validation = validation.into_iter().filter(|it| it.code != Code::FileAwaited);
+    found.extend(validation.filter(|it| !seen.contains(&(it.summary.clone(), it.span.clone()))));
 }
 
 fn empty_plan(config: &Config, task: Task<'_>, continuation: &Continuation<'_>) -> Plan {

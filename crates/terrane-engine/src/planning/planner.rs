@@ -1,7 +1,7 @@
 //! Planning a resource block: expanding it into jobs, one an object, and gathering what they found.
 
 use parking_lot::Mutex;
-use terrane_base::addr::{BlockAddr, InstanceAddr, ObjectAddr, ResourceMode};
+use terrane_base::addr::{InstanceAddr, ObjectAddr, ResourceMode};
 use terrane_base::{Diagnostics, Failed};
 use terrane_config::Import;
 use terrane_state::Object;
@@ -111,11 +111,6 @@ impl<'a> Planner<'a> {
     /// Whether an address has had no object. An import is done once it has had one, even if that has shifted away.
     pub fn was_free(&self, addr: &InstanceAddr) -> bool {
         self.stored.state.current(addr).is_none() && !self.replacements.has_shifted(addr)
-    }
-
-    /// Whether an earlier walk of this plan has found that the block cannot wait for a read.
-    pub fn must_not_wait(&self, block: &BlockAddr) -> bool {
-        self.lessons.urgent_blocks.contains(block)
     }
 
     fn keys(

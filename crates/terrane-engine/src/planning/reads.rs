@@ -7,12 +7,11 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
-use terrane_base::addr::BlockAddr;
 use terrane_value::{Origin, Origins, Value, arguments_of};
 
 use super::blocks::Blocks;
 use super::planner::Planner;
-use crate::graph::{Graph, ResourceNode};
+use crate::graph::{Graph, NodeId, ResourceNode};
 use crate::{Action, Cause, Change, Reason};
 
 /// The attributes by which one object commonly refers to another.
@@ -54,6 +53,11 @@ pub(super) fn cause(
     if forcing.is_empty() || !forcing.iter().all(|value| is_unsettled(value)) {
         return None;
     }
+    // A read that gave the id of what is about to be destroyed cannot come back the same.
+    let destroyed = ids_destroyed_first(planner, graph.upstream(resource.node));
+    if arguments.iter().filter_map(|name| change.before.get(name)).any(|value| holds_any(value, &destroyed)) {
+        return None;
+    }
     Some(waiting(arguments, &Origins::of(forcing)))
 }
 
@@ -78,25 +82,17 @@ fn is_watched(graph: &Graph<'_>, resource: &ResourceNode<'_>) -> bool {
     triggers.any(|trigger| trigger.resource == resource.addr.resource)
 }
 
-/// The blocks that waited for a read and must not. They, or what waits with them, use an object that this round
-/// destroys, so the read will not come back the same, and they would be in the way of that destroy.
-pub(super) fn that_cannot_wait(planner: &Planner<'_>) -> BTreeSet<BlockAddr> {
-    let (walk, graph) = (planner.walk, planner.walk.graph);
-    let waits =
-        |it: &&ResourceNode<'_>| walk.deferral(it.node).is_some_and(|it| matches!(it.cause, Cause::Read { .. }));
-    let waiting: Vec<_> = graph.resources().filter(waits).collect();
-    if waiting.is_empty() {
-        return BTreeSet::new();
-    }
-    let changes = planner.blocks.all().flat_map(|block| &block.changes);
+/// The ids of the objects that these blocks destroy to replace them.
+pub(super) fn ids_destroyed_first<'p>(
+    planner: &'p Planner<'_>,
+    blocks: impl Iterator<Item = NodeId>,
+) -> FxHashSet<&'p str> {
+    let changes = blocks.filter_map(|node| planner.blocks.get(node)).flat_map(|block| &block.changes);
     let destroyed = changes.filter(|change| change.action == Action::DeleteThenCreate);
     let ids = destroyed.flat_map(|change| IDENTIFYING.iter().filter_map(|name| change.before.get(name)?.as_str()));
-    let ids: FxHashSet<_> = ids.filter(|id| !id.is_empty()).collect();
-    let uses_one = |resource: &&ResourceNode<'_>| {
-        let mut texts = planner.stored.objects_of(resource.node).filter_map(|(_, object)| object.attributes.as_ref());
-        texts.any(|json| json.as_str().split('"').any(|text| ids.contains(text)))
-    };
-    let deferred = graph.resources().filter(|it| it.is_managed() && walk.deferral(it.node).is_some());
-    let in_the_way = graph.with_ancestors(deferred.filter(uses_one).map(|it| it.node));
-    waiting.into_iter().filter(|it| in_the_way[it.node]).map(|it| it.addr.clone()).collect()
+    ids.filter(|id| !id.is_empty()).collect()
+}
+
+pub(super) fn holds_any(value: &Value, ids: &FxHashSet<&str>) -> bool {
+    value.as_str().is_some_and(|text| ids.contains(text)) || value.children().iter().any(|part| holds_any(part, ids))
 }

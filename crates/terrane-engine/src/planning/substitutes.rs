@@ -81,7 +81,16 @@ fn find_present(
     let all = candidates(config, absent);
     let names: Vec<_> = all.iter().map(|addr| short_name(addr, &InstanceKey::None)).collect();
     match names.iter().position(|candidate| candidate == name) {
-        Some(position) => Ok(ProviderInstance { config: all[position].clone(), key }),
+        Some(position) => {
+            let is_keyed = config.provider_block(&all[position]).is_some_and(|block| block.for_each.is_some());
+            if is_keyed != key.is_none() {
+                return Ok(ProviderInstance { config: all[position].clone(), key });
+            }
+            let (has, form) = if is_keyed { ("has", "[\"KEY\"]") } else { ("has no", "") };
+            let error =
+                Diagnostic::error(Code::StandIn, "Invalid -stand-in").detail(format!("{name} {has} `for_each`."));
+            Err(error.help(format!("Write {name}{form} after the `=`.")))
+        }
         None => Err(Diagnostic::error(Code::StandIn, "Invalid -stand-in")
             .detail(format!("{present} is no configuration of the provider {}.", absent.source.short()))
             .help(format!("Name one of these: {}.", names.join(", ")))),

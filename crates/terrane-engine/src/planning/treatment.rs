@@ -99,10 +99,10 @@ impl<'a> Coverage<'a> {
         } else if classic {
             graph.with_ancestors(calling().map(|it| it.provider).chain(refreshed))
         } else {
-            let objects = refreshed.filter(|&node| graph.resource(node).is_some_and(ResourceNode::is_managed));
             let stored: FxHashSet<_> = destroyed.iter().map(InstanceAddr::block).collect();
-            let users = calling().filter(|it| it.is_managed() && stored.contains(&it.addr));
-            needed_with_stored_objects(graph, users.map(|it| it.provider).chain(objects))
+            let users =
+                calling().filter(|it| stored.contains(&it.addr)).chain(refreshed.filter_map(|it| graph.resource(it)));
+            needed_with_stored_objects(graph, users.filter(|it| it.is_managed()).map(|it| it.provider))
         };
         let mut called = graph.per_node::<bool>();
         if task.purpose.makes_plan() {
@@ -145,7 +145,13 @@ impl<'a> Coverage<'a> {
                 }
                 Purpose::Plan { .. } => only_if(is_due, Treatment::Remove),
                 Purpose::Refresh => only_if(is_due, Treatment::RefreshOrphan),
-                _ => only_if(resource.is_managed() && self.destroys(instance), Treatment::Remove),
+                _ if !resource.is_managed() => Treatment::Keep,
+                _ if self.destroys(instance) => Treatment::Remove,
+                // Its block's keys have not been worked out, since the destroy does not need them.
+                _ => only_if(
+                    !self.evaluates(resource.node) && self.is_beside_destroy(resource, instance),
+                    Treatment::RefreshOrphan,
+                ),
             };
         }
         match (resource.mode(), purpose) {
@@ -157,8 +163,7 @@ impl<'a> Coverage<'a> {
             (_, Purpose::Refresh) => only_if(is_selected && is_stored, Treatment::Refresh),
             (_, Purpose::PlanDestroy) if self.destroys(instance) => only_if(is_stored, Treatment::Remove),
             (_, Purpose::PlanDestroy) => {
-                let is_beside = |it: &Selection| it.has_node(resource.node) && it.has_instance(resource.node, instance);
-                only_if(is_stored && self.refreshed_beside.as_ref().is_some_and(is_beside), Treatment::Refresh)
+                only_if(is_stored && self.is_beside_destroy(resource, instance), Treatment::Refresh)
             }
             _ => only_if(self.task.import.is_some_and(|request| request.addr == *instance), Treatment::Refresh),
         }
@@ -167,6 +172,11 @@ impl<'a> Coverage<'a> {
     /// Whether a destroy takes the instance.
     pub fn destroys(&self, addr: &InstanceAddr) -> bool {
         self.destroyed.contains(addr)
+    }
+
+    fn is_beside_destroy(&self, resource: &ResourceNode<'_>, addr: &InstanceAddr) -> bool {
+        let beside = self.refreshed_beside.as_ref();
+        beside.is_some_and(|it| it.has_node(resource.node) && it.has_instance(resource.node, addr))
     }
 
     pub fn refreshes_beside_destroy(&self) -> bool {

@@ -1,17 +1,17 @@
 //! Which files a plan must not read yet, because a change that the reader waits for may write them.
 //!
-//! Nothing says what a change writes, so this goes by three signs. The path comes from the changing resource. Or that
-//! resource can write files, and has the path in its object. Or the file is missing, and the resource can write files or
-//! is named in `depends_on`. A mistyped path beside an ordinary reference is therefore still an error in the plan.
+//! Nothing says what a change writes, so this goes by signs, which `docs/rounds.md` lists. A mistyped path beside an
+//! ordinary reference shows none, and is still an error in the plan.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
-use terrane_base::Span;
 use terrane_base::addr::BlockAddr;
+use terrane_base::{Code, Diagnostic, Span};
 use terrane_config::ProvisionerWhen;
 use terrane_eval::functions::locate;
 use terrane_eval::{FileRead, PendingFiles};
@@ -24,7 +24,7 @@ const LONGEST_PATH: usize = 1024;
 
 pub(crate) struct Files {
     /// For each resource, every text in its objects, read as a path.
-    mentioned: IndexVec<NodeId, OnceLock<FxHashSet<PathBuf>>>,
+    mentioned: IndexVec<NodeId, OnceLock<BTreeSet<PathBuf>>>,
     is_any_awaited: AtomicBool,
 }
 
@@ -52,13 +52,22 @@ impl PendingFiles for ModuleScope<'_> {
             return None;
         }
         let search = Search { walk, node, pending, path: locate(walk.engine.root_dir.path(), read.path)? };
-        let mut writer = search.for_missing_file();
+        let mut writer = search.for_missing_file(read.is_optional);
         // A validation knows no changes, so it reads every file that is there.
         if writer.is_none() && !is_validation {
-            writer = search.by_object().or_else(|| search.by_reference(read.argument));
+            writer = search
+                .by_object()
+                .or_else(|| search.by_own_depends_on())
+                .or_else(|| search.by_reference(read.argument));
         }
         let writer = writer?.addr.clone();
         walk.files.is_any_awaited.store(true, Ordering::Relaxed);
+        if is_validation && !read.is_optional {
+            let warning = Diagnostic::warning(Code::FileAwaited, "A file does not exist yet")
+                .detail(format!("A plan waits for it while {writer}, which may write it, has a change to make."))
+                .help("If nothing writes it, correct the path.");
+            walk.note(warning.at(read.argument));
+        }
         Some(writer)
     }
 }
@@ -73,7 +82,7 @@ struct Search<'w> {
 }
 
 impl<'w> Search<'w> {
-    fn for_missing_file(&self) -> Option<&'w ResourceNode<'w>> {
+    fn for_missing_file(&self, is_optional: bool) -> Option<&'w ResourceNode<'w>> {
         if self.path.exists() {
             return None;
         }
@@ -82,12 +91,22 @@ impl<'w> Search<'w> {
         let edges = std::iter::once(self.node).chain(entries).flat_map(|holder| &graph.nodes[holder].edges);
         let named = edges.filter(|edge| edge.link == Link::DependsOn);
         let named: FxHashSet<_> = named.flat_map(|edge| graph.upstream(edge.to).chain([edge.to])).collect();
-        self.pending.iter().copied().find(|it| can_write_files(graph, it) || named.contains(&it.node))
+        self.pending.iter().copied().find(|it| can_write_files(graph, it) || (!is_optional && named.contains(&it.node)))
+    }
+
+    /// A build step that the reader itself names. What its commands write, nobody can tell.
+    fn by_own_depends_on(&self) -> Option<&'w ResourceNode<'w>> {
+        let edges = &self.walk.graph.nodes[self.node].edges;
+        let is_named = |node| edges.iter().any(|edge| edge.link == Link::DependsOn && edge.to == node);
+        self.pending.iter().copied().find(|it| runs_commands(it) && is_named(it.node))
     }
 
     fn by_object(&self) -> Option<&'w ResourceNode<'w>> {
         let mut writers = self.pending.iter().copied().filter(|it| can_write_files(self.walk.graph, it));
-        writers.find(|it| self.mentioned_by(it).contains(&self.path))
+        // Any text reads as a path in the root's own directory.
+        let root = locate(self.walk.engine.root_dir.path(), ".")?;
+        let may_hold_it = |mentioned: &PathBuf| mentioned.starts_with(&self.path) && !root.starts_with(&self.path);
+        writers.find(|it| self.mentioned_by(it).range(self.path.clone()..).next().is_some_and(may_hold_it))
     }
 
     /// Follows the references in the path's expression through locals, variables and outputs.
@@ -130,10 +149,10 @@ impl<'w> Search<'w> {
         self.path.ancestors().take_while(|part| !root.starts_with(part)).any(is_mentioned)
     }
 
-    fn mentioned_by(&self, resource: &ResourceNode<'_>) -> &'w FxHashSet<PathBuf> {
+    fn mentioned_by(&self, resource: &ResourceNode<'_>) -> &'w BTreeSet<PathBuf> {
         let walk = self.walk;
         walk.files.mentioned[resource.node].get_or_init(|| {
-            let mut paths = FxHashSet::default();
+            let mut paths = BTreeSet::new();
             for value in walk.each_frame(resource.module).filter_map(|(id, _)| walk.value(resource.node, id)) {
                 value.walk(|_, part| {
                     let text = part.as_str().filter(|text| text.len() <= LONGEST_PATH);
@@ -155,6 +174,9 @@ enum Certainty {
 
 fn can_write_files(graph: &Graph<'_>, resource: &ResourceNode<'_>) -> bool {
     let provider = &graph.provider_of(resource).addr.source.type_name;
-    matches!(&**provider, "local" | "archive" | "external" | "shell")
-        || resource.provisioners(ProvisionerWhen::Create).next().is_some()
+    matches!(&**provider, "local" | "archive" | "external" | "shell") || runs_commands(resource)
+}
+
+fn runs_commands(resource: &ResourceNode<'_>) -> bool {
+    resource.provisioners(ProvisionerWhen::Create).any(|provisioner| &*provisioner.type_name == "local-exec")
 }

@@ -14,6 +14,7 @@ use terrane_state::ProviderInstance;
 use terrane_value::{Origin, Origins, Value};
 
 use super::call_site::CallSite;
+use super::memory::with_earlier_draws;
 use super::{Each, FIRST_FRAME, Keys, Purpose, Walk, defer_for_keys, keys};
 use crate::decode::decode_body;
 use crate::deferral::Deferral;
@@ -40,6 +41,7 @@ struct Instances {
     /// For a key that `for_each` no longer gives, if the provider has no settings in which instances could differ.
     spare: Option<Configuration>,
     waits_for: Vec<String>,
+    has_unknown: bool,
 }
 
 pub(super) struct Configuration {
@@ -64,7 +66,9 @@ impl Configurations {
         let all: Vec<_> = instances.into_iter().map(configuration).collect();
         let origins = Origins::of(all.iter().map(|it| &it.value));
         let awaited = origins.iter().filter(|it| !matches!(it, Origin::Impure { .. }));
-        let mut instances = Instances { all, spare: None, waits_for: awaited.map(Origin::to_string).collect() };
+        let has_unknown = all.iter().any(|it| it.value.has_unknown());
+        let mut instances =
+            Instances { all, has_unknown, spare: None, waits_for: awaited.map(Origin::to_string).collect() };
         if instances.all.iter().any(|it| has_unknown_of_no_origin(&it.value)) {
             instances.waits_for.push("an object that does not exist".to_owned());
         }
@@ -85,6 +89,11 @@ impl Configurations {
 
     pub(super) fn keys(&self, node: NodeId) -> impl Iterator<Item = &InstanceKey> {
         self.instances(node).map(|configuration| &configuration.key)
+    }
+
+    /// Unlike `waits_for`, this counts a `timestamp()` too, which is no reason to doubt where the provider looks.
+    pub fn has_unknown_settings(&self, node: NodeId) -> bool {
+        self.by_node[node].get().is_some_and(|instances| instances.has_unknown)
     }
 
     /// Whether an instance could not be started or configured.
@@ -224,11 +233,15 @@ fn evaluate_instances(
     if let Keys::Unknown(origins) = &keys {
         defer_for_keys(walk, provider.node, &repetition, origins, deferral, diagnostics)?;
     }
-    let instances = (0..keys.len()).map(|position| {
-        let each = keys.each(position);
-        (keys.key(position), decode_body(&block.body, &provider.schema.provider, &scope.with_each(&each), diagnostics))
+    // A later round has to see the `timestamp()` that the apply saw, or it would plan with too little again.
+    with_earlier_draws(scope, provider.node, &scope.instance(), |scope| {
+        let instances = (0..keys.len()).map(|position| {
+            let each = keys.each(position);
+            let settings = decode_body(&block.body, &provider.schema.provider, &scope.with_each(&each), diagnostics);
+            (keys.key(position), settings)
+        });
+        walk.providers.set(provider, instances);
     });
-    walk.providers.set(provider, instances);
     Ok(())
 }
 

@@ -291,3 +291,29 @@ fn a_move_is_made_only_if_the_targets_need_it() {
         assert!(world.stored().contains(&address.to_owned()), "{target}");
     }
 }
+
+#[test]
+fn an_optional_file_does_not_wait_for_what_cannot_write_it() {
+    let mut world = World::applied(
+        r#"
+        resource "test_thing" "group" { force_new = "one" }
+        resource "test_thing" "db" {
+          count      = fileexists("no-such-file") ? 0 : 1
+          value      = test_thing.group.id
+          force_new  = try(file("no-such-file"), "none")
+          depends_on = [test_thing.group]
+        }
+    "#,
+    );
+    world.edit("\"one", "\"two");
+    assert_eq!(summary(&world.plan()), ["Update test_thing.db[0]", "DeleteThenCreate test_thing.group"]);
+}
+
+#[test]
+fn a_block_that_waits_for_a_read_is_kept_even_if_it_is_in_the_way() {
+    let mut world =
+        World::applied(&DELAYED.replace("name      = \"db\"", "name = \"db\"\nvalue = test_thing.release.id"));
+    world.edit("one", "two");
+    assert_eq!(world.try_plan().diagnostics[0].code, Code::RiskyReplacement);
+    assert_eq!(world.apply(), ["delete release", "create release", "update db"]);
+}

@@ -79,3 +79,32 @@ fn a_stand_in_destroys_what_it_finds_and_drops_nothing_unasked() {
     world.edit("east", "west");
     assert_eq!(world.apply(), ["delete old"]);
 }
+
+#[test]
+fn a_pending_move_hides_no_dependent_from_a_destroy() {
+    let mut world = World::applied(
+        r#"
+        resource "test_thing" "key" { name = "key" }
+        resource "test_thing" "db" { value = test_thing.key.id }
+    "#,
+    );
+    let renamed =
+        "resource \"test_thing\" \"new\" { name = \"key\" }\nmoved {\nfrom = test_thing.key\nto = test_thing.new\n}";
+    world.write("main.tf", renamed);
+    world.options.mode = Mode::Destroy;
+    world.options.targets = vec!["test_thing.new".parse().unwrap()];
+    assert_eq!(world.plan().tally().destroyed, 2);
+    world.options.targets.clear();
+    world.options.excludes = vec!["test_thing.db".parse().unwrap()];
+    assert_eq!(world.plan().tally().destroyed, 0);
+}
+
+#[test]
+fn a_targeted_destroy_works_out_no_keys() {
+    let mut world = World::applied("locals { n = 2 }\nresource \"test_thing\" \"a\" { count = local.n }");
+    world.edit("n = 2", "n = length(file(\"deleted.txt\"))");
+    world.options.mode = Mode::Destroy;
+    world.options.targets = vec!["test_thing.a[1]".parse().unwrap()];
+    world.apply();
+    assert_eq!(world.stored(), ["test_thing.a[0]"]);
+}

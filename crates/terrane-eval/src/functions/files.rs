@@ -90,7 +90,7 @@ pub(super) fn read<T>(call: &Call, consume: impl FnOnce(File) -> io::Result<T>) 
     let path = call.str(0);
     File::open(resolve(call)?).and_then(consume).map_err(|error| match error.kind() {
         ErrorKind::NotFound => bad(0, format!(
-            "no file exists at {path:?}; if a resource writes it, take the path from that resource or name it in `depends_on`"
+            "no file exists at {path:?}; a file that this run writes is waited for only by a block that depends on the change which writes it"
         )),
         _ => bad(0, format!("{path:?} cannot be read: {error}")),
     })

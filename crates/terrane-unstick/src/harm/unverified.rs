@@ -17,9 +17,7 @@ pub(super) fn hazards(engine: &Engine, plan: &Plan) -> Vec<Hazard> {
         let explanation =
             format!("{addr} would be {fate}, while {doubt}. Only applying can show whether that is a mistake.");
         Hazard {
-            ways_out: vec![
-                "Read that error first. If a name or path in it is wrong, correct it and plan again.".to_owned(),
-            ],
+            ways_out: vec!["If the name or path there is wrong, correct it and plan again.".to_owned()],
             ..hazard(HazardCode::Unverified, addr, explanation, place_of(engine, addr))
         }
     };

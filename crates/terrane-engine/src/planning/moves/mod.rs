@@ -12,12 +12,12 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use terrane_base::addr::{BlockAddr, InstanceAddr, InstanceKey, ModuleInstance, Target};
 use terrane_base::{Code, Diagnostic, Diagnostics};
-use terrane_state::State;
+use terrane_state::{Object, State};
 
 use super::blocks::Blocks;
 use super::{Lessons, Task};
 use crate::deferral::{Cause, Deferral};
-use crate::walk::Walk;
+use crate::walk::{Purpose, Walk};
 use crate::{Engine, Move};
 use rules::{Hop, RuleId, Rules};
 pub(super) use targeting::{beside_targets, is_refused};
@@ -63,6 +63,9 @@ impl<'c> Moves<'c> {
             }
         }
         moves.shift(&mut moved, &task.options.shifts);
+        if task.purpose == Purpose::PlanDestroy && !task.options.classic {
+            moves.add_new_names(&mut moved);
+        }
         (moved, moves)
     }
 
@@ -124,6 +127,23 @@ impl<'c> Moves<'c> {
                 diagnostics.push(error.or_at(&self.rules.all[rule].block.span).about(&at));
             }
             self.origins.insert(at, from);
+        }
+    }
+
+    /// What a destroy takes along, or leaves, goes by stored dependencies, and those still have the old names.
+    fn add_new_names(&self, state: &mut State) {
+        let mut new_names = FxHashMap::<_, BTreeSet<_>>::default();
+        for (to, from) in self.all().filter(|(to, from)| to.block() != from.block()) {
+            new_names.entry(from.block()).or_default().insert(to.block());
+        }
+        let uses_old_name = |object: &Object| object.dependencies.iter().any(|block| new_names.contains_key(block));
+        let users: Vec<_> = state.objects().filter(|(_, object)| uses_old_name(object)).map(|(addr, _)| addr).collect();
+        for addr in users {
+            state.edit_object(&addr, |object| {
+                let new = object.dependencies.iter().filter_map(|block| new_names.get(block)).flatten();
+                let all: BTreeSet<_> = object.dependencies.iter().chain(new).cloned().collect();
+                object.dependencies = all.into_iter().collect();
+            });
         }
     }
 

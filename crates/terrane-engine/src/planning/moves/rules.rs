@@ -96,7 +96,8 @@ impl<'c> Rules<'c> {
                 diagnostics.push(error("Ambiguous move statements", detail).label(&other.block.span, "the other move"));
             } else if let Some(other) = same_target {
                 let detail = format!("{} and {} cannot both move to {}.", other.from.target, from.target, to.target);
-                diagnostics.push(error("Ambiguous move statements", detail).label(&other.block.span, "the other move"));
+                let error = error("Ambiguous move statements", detail).label(&other.block.span, "the other move");
+                diagnostics.push(error.help("To merge two blocks, delete both `moved` blocks and have each instance moved:\n  terrane fix moves"));
             }
             rules.all.push(Rule { block, from, to });
         }

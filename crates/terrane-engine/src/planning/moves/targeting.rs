@@ -8,7 +8,7 @@ use crate::planning::planner::Planner;
 pub(in crate::planning) fn beside_targets(planner: &Planner<'_>) -> Vec<InstanceAddr> {
     let (options, coverage, graph) = (planner.task.options, &planner.coverage, planner.walk.graph);
     let is_narrowed = !options.targets.is_empty() || !options.excludes.is_empty();
-    if !is_narrowed || !options.may_wait() || planner.moves.all().next().is_none() {
+    if !is_narrowed || options.excludes_are_complete || !options.may_wait() || planner.moves.all().next().is_none() {
         return Vec::new();
     }
     let users = graph.resources().map(|resource| resource.node).chain(graph.root_outputs().map(|(_, node)| node));

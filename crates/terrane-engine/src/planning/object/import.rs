@@ -23,7 +23,7 @@ pub(super) fn read(client: &Client<'_>, request: &Request) -> Result<Prior, Fail
             .detail(format!("The provider found no {} for {}.", subject.type_name(), request.by))
             .help(
                 "Check the id, and the provider's region, account and endpoint. To create the object instead, remove \
-                 the import.",
+                 the import, or give it a `for_each` that is empty in this environment.",
             );
         subject.fail(error.or_at(span))
     };

@@ -51,10 +51,12 @@ pub(super) fn plan(job: Job<'_, '_>, outcome: &mut Outcome) -> Result<(), Failed
 /// It configures no provider, since an object is often forgotten because it can no longer be read.
 fn forgetting(Job { planner, subject, .. }: Job<'_, '_>) -> Result<Change, Failed> {
     let addr = subject.addr;
-    let Some((before, provider)) = stored::own_value(subject)?.zip(planner.stored.state.provider(&addr.instance))
-    else {
+    let Some(provider) = planner.stored.state.provider(&addr.instance) else {
         return Err(subject.fail(internal_error("an object to forget is not in the state")));
     };
+    // Its provider may no longer understand it.
+    let before = subject.quietly(|| stored::own_value(subject)).ok().flatten();
+    let before = before.unwrap_or_else(|| subject.schema().empty_value());
     let provider = stored_instance(subject, provider.key);
     let change = Change::new(addr.clone(), provider, Action::Forget, before, subject.schema().null_value());
     Ok(Change { moved_from: planner.moves.origin(&addr.instance).cloned(), ..change })

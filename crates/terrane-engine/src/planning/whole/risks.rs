@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_base::addr::{BlockAddr, ModuleInstance, ObjectAddr};
 use terrane_base::{Code, Diagnostic};
+use terrane_config::ProvisionerWhen;
 
 use super::holds::{Dependents, Needs, goes_first};
-use crate::graph::{NodeId, NodeSet};
+use crate::graph::{NodeId, NodeSet, ResourceNode};
 use crate::planning::planner::Planner;
+use crate::planning::reads::{holds_any, ids_destroyed_first};
+use crate::walk::{Each, Subject, stored};
 use crate::{Action, Cause, Change, Guards, Owner, Plan, lives_in_state};
 
 pub(super) fn refuse_early_destroys(planner: &Planner<'_>, plan: &Plan, dependents: &Dependents) {
@@ -16,7 +19,7 @@ pub(super) fn refuse_early_destroys(planner: &Planner<'_>, plan: &Plan, dependen
     for (block, users) in early.iter().filter_map(|block| Some((block, dependents.get(block)?))) {
         let error = Diagnostic::error(Code::RiskyReplacement, "Deferred object cannot be destroyed first")
             .detail(format!("-replace would destroy {block} while other deferred objects still depend on it."))
-            .help(format!("To destroy those first too, add:\n {}", replace_flags(planner, users)));
+            .help(format!("To destroy those first too, add:\n {}", flags_for("replace", planner, users)));
         planner.walk.note(error.about(block));
     }
 }
@@ -67,13 +70,29 @@ pub(super) fn refuse_destroys_beneath_guards(planner: &Planner<'_>, plan: &Plan,
     }
 }
 
-/// The blocks that wait for more than a precaution, and so may well use an object that is destroyed meanwhile.
+/// The deferred blocks that may well use an object which is destroyed meanwhile: those that hold its id, and those that
+/// wait for more than a precaution.
 fn at_risk(planner: &Planner<'_>) -> NodeSet {
     let (walk, graph) = (planner.walk, planner.walk.graph);
     let has_own_cause = |&node: &NodeId| {
         walk.deferral(node).is_some_and(|it| !it.cause.is_precaution() && !matches!(it.cause, Cause::Upstream { .. }))
     };
-    graph.with_descendants(graph.nodes.indices().filter(has_own_cause))
+    let mut at_risk = graph.with_descendants(graph.nodes.indices().filter(has_own_cause));
+    let can_be_held_up = |it: &&ResourceNode<'_>| {
+        !lives_in_state(&graph.provider_of(it).addr.source)
+            || it.provisioners(ProvisionerWhen::Destroy).next().is_some()
+    };
+    let destroyed = ids_destroyed_first(planner, graph.resources().filter(can_be_held_up).map(|it| it.node));
+    if destroyed.is_empty() {
+        return at_risk;
+    }
+    for resource in graph.resources().filter(|it| it.is_managed() && walk.deferral(it.node).is_some()) {
+        at_risk[resource.node] |= planner.stored.objects_of(resource.node).any(|(addr, object)| {
+            let value = stored::value(&Subject::new(walk, resource, None, &addr, &Each::None), object);
+            value.ok().flatten().is_some_and(|value| holds_any(&value, &destroyed))
+        });
+    }
+    at_risk
 }
 
 /// Whether the block's provider takes its settings from a real object of `needed`, such as a cluster.
@@ -84,11 +103,11 @@ fn is_under_provider(planner: &Planner<'_>, node: NodeId, needed: &BlockAddr) ->
 }
 
 /// The flags that name every stored instance of the blocks.
-fn replace_flags(planner: &Planner<'_>, blocks: &BTreeSet<BlockAddr>) -> String {
+fn flags_for(flag: &str, planner: &Planner<'_>, blocks: &BTreeSet<BlockAddr>) -> String {
     let resources = blocks.iter().filter_map(|block| planner.walk.graph.block(block));
     resources
         .flat_map(|resource| planner.stored.resources_of(resource.node))
-        .map(|addr| format!(" -replace={}", terrane_base::shell_quoted(addr)))
+        .map(|addr| format!(" -{flag}={}", terrane_base::shell_quoted(addr)))
         .collect()
 }
 
@@ -133,7 +152,7 @@ pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependent
             .collect();
         let can_go_first = nodes().all(|user| !planner.walk.provider_must_wait(user.provider));
         let dependents_first = if can_go_first {
-            let flags = replace_flags(planner, users);
+            let flags = flags_for("replace", planner, users);
             format!("To destroy those objects first, and make them again in a later round, add:\n {flags}")
         } else {
             destroy_beforehand(planner, users)
@@ -159,7 +178,7 @@ pub(super) fn warn_of_replacements(planner: &Planner<'_>, plan: &Plan, dependent
 
 /// Objects whose provider is not known in this plan can be destroyed only by one that replaces nothing.
 fn destroy_beforehand(planner: &Planner<'_>, blocks: &BTreeSet<BlockAddr>) -> String {
-    let flags = replace_flags(planner, blocks).replace(" -replace=", " -target=");
+    let flags = flags_for("target", planner, blocks);
     format!("To destroy those objects first, run this before the apply:\n  terrane destroy{flags}")
 }
 

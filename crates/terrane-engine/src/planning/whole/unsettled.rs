@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use terrane_base::{Code, Diagnostic, listing};
-use terrane_value::{AwaitedFile, Origin, Origins};
+use terrane_value::{AwaitedFile, FileNeed, Origin, Origins};
 
 use crate::planning::planner::Planner;
 use crate::planning::sharing;
@@ -25,7 +25,7 @@ fn note_provisional(Planner { walk, blocks, continuation, .. }: &Planner<'_>, pl
     let mut candidates = Vec::new();
     for resource in walk.graph.resources().filter(|resource| resource.is_managed()) {
         let Some(block) = blocks.get(resource.node).filter(|block| block.is_changing) else { continue };
-        if walk.provider_must_wait(resource.provider) {
+        if walk.providers.has_unknown_settings(resource.provider) {
             candidates.push((resource, Provisional::Settings));
         } else if block.is_provisional {
             candidates.push((resource, Provisional::Arguments));
@@ -51,28 +51,31 @@ fn note_files(Planner { walk, blocks, .. }: &Planner<'_>, plan: &mut Plan) {
     for (node, it) in walk.graph.nodes.iter_enumerated().filter(|&(node, _)| walk.graph.resource(node).is_none()) {
         all.extend(walk.each_frame(it.module).filter_map(|(frame, _)| Some(walk.value(node, frame)?.origins())));
     }
-    let mut files = BTreeMap::<_, AwaitedFile>::new();
-    for origins in &all {
-        let awaited: BTreeSet<_> =
-            origins.iter().filter_map(|it| if let Origin::File(file) = it { Some(file) } else { None }).collect();
-        let is_guarded = awaited.iter().any(|file| &*file.function == "fileexists");
-        for file in awaited {
-            let entry =
-                files.entry(file.span.clone()).or_insert_with(|| AwaitedFile { would_fail: false, ..file.clone() });
-            entry.would_fail |= file.would_fail && !is_guarded;
+    let mut files = BTreeMap::<_, Vec<&AwaitedFile>>::new();
+    for origin in all.iter().flat_map(|origins| origins.iter()) {
+        if let Origin::File(file) = origin {
+            files.entry(&file.span).or_default().push(file);
         }
     }
-    for file in files.into_values() {
-        let AwaitedFile { function, writer, .. } = &file;
-        let mut warning = Diagnostic::warning(Code::FileAwaited, "A file is read during the apply")
-            .detail(format!("{writer} may write the file, so the result of {function}() is not known until then."))
-            .at(&file.span);
-        if file.would_fail {
+    // Whoever asks whether a file exists is taken to read it only if it does.
+    let asking = files.values().flatten().filter(|file| file.need == FileNeed::Asks);
+    let asked_for: BTreeSet<_> = asking.map(|file| file.path_digest).collect();
+    for calls in files.values() {
+        let missing = calls.iter().find(|file| file.need == FileNeed::Unmet && !asked_for.contains(&file.path_digest));
+        let Some(&file) = missing.or(calls.first()) else { continue };
+        let mut warning = awaited_file(file);
+        if missing.is_some() {
             warning = warning.help("The file does not exist yet. If nothing writes it, the apply fails here.");
-            plan.evaluated.missing_files.push(file);
+            plan.evaluated.missing_files.push(file.clone());
         }
         walk.note(warning);
     }
+}
+
+fn awaited_file(AwaitedFile { function, writer, span, .. }: &AwaitedFile) -> Diagnostic {
+    Diagnostic::warning(Code::FileAwaited, "A file is read during the apply")
+        .detail(format!("{writer} may write the file, so the result of {function}() is not known until then."))
+        .at(span)
 }
 
 fn note_not_found(Planner { walk, substitutes, .. }: &Planner<'_>, plan: &mut Plan) {
