@@ -12,10 +12,7 @@ use terrane_base::{Code, Diagnostic, Diagnostics};
 use terrane_state::{Recorder, State};
 
 use crate::walk::Memory;
-use crate::{Action, Change, Draft, Engine, Leftover, Plan, PlanOptions, Planned, SoundPlan, Tally, applying};
-
-/// After this many rounds that settle nothing, each planned by a new command, the next would do no better.
-pub(crate) const MOST_STALLED: u32 = 3;
+use crate::{Action, Change, Draft, Engine, Leftover, Plan, PlanOptions, Planned, Round, SoundPlan, Tally, applying};
 
 /// How far a run may go beyond the plan that it was given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -189,7 +186,7 @@ fn reasons_not_to_end_after(plan: &Plan) -> Vec<Diagnostic> {
                 .help(CONVERGE),
         );
     }
-    if plan.round.stalled >= MOST_STALLED
+    if plan.round.stalled >= Round::MOST_STALLED
         && let Some(deferred) = plan.deferred.first()
     {
         let block = &deferred.block;

@@ -16,9 +16,8 @@ use terrane_value::{Path, Value, arguments_of};
 
 use super::order::{Order, Step};
 use crate::graph::{Graph, NodeId};
-use crate::rounds::MOST_STALLED;
 use crate::walk::{Proposal, Subject};
-use crate::{Action, Change, Plan, Provisional, Reason, Undone};
+use crate::{Action, Change, Plan, Provisional, Reason, Round, Undone};
 
 pub(super) struct Postponed {
     blocks: Mutex<BTreeSet<NodeId>>,
@@ -51,7 +50,7 @@ impl Postponed {
         let node = subject.resource.node;
         let Some(&unknown) = plan.round.provisional.get(&subject.resource.addr) else { return false };
         let run = plan.prior_state.notes.unfinished.as_ref();
-        let is_stalled = plan.round.earlier > 0 && run.is_some_and(|run| run.stalled >= MOST_STALLED);
+        let is_stalled = plan.round.earlier > 0 && run.is_some_and(|run| run.stalled >= Round::MOST_STALLED);
         let has_learnt = unknown == Provisional::Settings
             || subject.walk.graph.upstream(node).any(|it| self.has_changed[it].load(Ordering::Relaxed));
         if is_stalled || !has_learnt {

@@ -26,6 +26,11 @@ pub struct Round {
     pub provisional: BTreeMap<BlockAddr, Provisional>,
 }
 
+impl Round {
+    /// After this many rounds that settle nothing, the next would do no better.
+    pub(crate) const MOST_STALLED: u32 = 3;
+}
+
 /// What was not known when a block's changes were planned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Provisional {

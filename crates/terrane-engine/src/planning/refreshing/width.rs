@@ -8,6 +8,7 @@
 //! Time is given by the caller, so tests simulate it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -16,8 +17,9 @@ use terrane_base::Name;
 pub(super) const WIDEST: usize = 192;
 /// Quicker answers than this wait for a processor and not for a network, so more at once would gain nothing.
 const LOCAL: Duration = Duration::from_millis(20);
-/// How many times its usual latency makes a read late.
-const LATE: f64 = 1.75;
+/// How many times its usual latency makes a read late: the least where latency is steady, the most where it is noisy or
+/// hardly known.
+const LATE: Range<f64> = 1.75..4.0;
 /// A trial has at least so many reads, if that many run at once.
 const SMALLEST_TRIAL: usize = 8;
 /// The usual latency is the median of so many answers.
@@ -61,6 +63,8 @@ struct Trial {
 #[derive(Default)]
 struct Latency {
     median: Duration,
+    /// Within [`LATE`].
+    tolerance: f64,
     is_settled: bool,
     samples: Vec<Duration>,
 }
@@ -150,7 +154,7 @@ impl Width {
 
     fn is_late(&self, read: &Read, now: Duration) -> bool {
         let usual = self.usual.get(&read.type_name);
-        usual.is_some_and(|usual| now.saturating_sub(read.since) > usual.median.mul_f64(LATE) + LOCAL)
+        usual.is_some_and(|usual| now.saturating_sub(read.since) > usual.median.mul_f64(usual.tolerance) + LOCAL)
     }
 }
 
@@ -169,6 +173,10 @@ impl Latency {
         let is_whole = self.samples.len() == SAMPLES;
         if !self.is_settled || (is_whole && median * 2 < self.median) {
             self.median = median;
+            // Throttling makes no answer quicker, so the quick side alone shows how much latency varies by itself.
+            let spread = median.div_duration_f64(self.samples[0].max(LOCAL));
+            let is_known = self.samples.len() >= SMALLEST_TRIAL;
+            self.tolerance = if is_known { (spread * 1.5).clamp(LATE.start, LATE.end) } else { LATE.end };
         }
         if is_whole {
             self.is_settled = true;

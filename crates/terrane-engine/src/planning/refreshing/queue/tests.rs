@@ -108,13 +108,13 @@ fn for_many_seeds(services: &[Service], check: impl Fn(&[Outcome], &[Outcome]) -
 }
 
 #[test]
-fn an_open_service_is_read_ten_times_as_fast() {
-    for_many_seeds(&[OPEN], |ours, peers| ours[0].seconds * 10.0 < peers[0].seconds && ours[0].widest == WIDEST);
+fn an_open_service_is_read_nine_times_as_fast() {
+    for_many_seeds(&[OPEN], |ours, peers| ours[0].seconds * 9.0 < peers[0].seconds && ours[0].widest == WIDEST);
 }
 
 #[test]
 fn noise_is_not_taken_for_a_limit() {
-    for_many_seeds(&[Service { noise: 2.5, ..OPEN }], |ours, peers| ours[0].seconds * 4.0 < peers[0].seconds);
+    for_many_seeds(&[Service { noise: 2.5, ..OPEN }], |ours, peers| ours[0].seconds * 6.0 < peers[0].seconds);
 }
 
 #[test]
