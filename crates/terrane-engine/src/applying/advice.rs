@@ -44,7 +44,7 @@ fn switch_not_applied(plan: &Plan, subject: &Subject<'_>, change: &Change) -> Op
         if plan.request.mode == Mode::Destroy { "" } else { ", without the change that replaces or removes it" };
     Some(format!(
         "A destroy goes by the stored value of `{name}`, not by the configured one. If you have changed it, apply that \
-         first{first}:\n  terrane apply -target='{}'",
-        change.addr.instance
+         first{first}:\n  terrane apply -target={}",
+        terrane_base::shell_quoted(&change.addr.instance)
     ))
 }
