@@ -1,11 +1,9 @@
 //! What was known in a plan must stay as it was, in the plan made at apply and in the result.
 
-use std::collections::HashSet;
-
 use terrane_value::{Kind, Path, PathStep, Value};
 
 use super::finding::{Findings, holds_secrets, same_shape};
-use super::{Fault, Finding, member};
+use super::{Fault, Finding, counterparts, member};
 use crate::{Block, Nested, Nesting};
 
 /// The ways in which `actual` departs from `planned`. For a reply with `legacy_type_system`, only log them.
@@ -86,8 +84,5 @@ fn sets_correspond(planned: &[Value], actual: &[Value]) -> bool {
         check_value(planned, actual, false, &mut findings);
         findings.found.is_empty()
     };
-    let (in_planned, in_actual) = (planned.iter().collect::<HashSet<_>>(), actual.iter().collect::<HashSet<_>>());
-    actual.len() <= planned.len()
-        && planned.iter().all(|before| in_actual.contains(before) || actual.iter().any(|after| fits(before, after)))
-        && actual.iter().all(|after| in_planned.contains(after) || planned.iter().any(|before| fits(before, after)))
+    actual.len() <= planned.len() && counterparts::all_have_one(planned, actual, fits)
 }

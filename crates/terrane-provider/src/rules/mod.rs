@@ -1,6 +1,7 @@
 //! The rules of a resource's life that bind a provider and the engine, as pure functions of unmarked values.
 
 mod compatible;
+mod counterparts;
 mod finding;
 mod normalize;
 mod plan_validity;
