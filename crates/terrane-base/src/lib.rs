@@ -3,6 +3,7 @@
 pub mod addr;
 mod code;
 mod diagnostic;
+mod nearby;
 mod root_dir;
 mod source;
 mod text;
@@ -10,6 +11,7 @@ mod threads;
 
 pub use code::Code;
 pub use diagnostic::{Diagnostic, DiagnosticData, Diagnostics, Failed, Label, Severity};
+pub use nearby::nearby;
 pub use root_dir::RootDir;
 pub use source::{Position, SourceFile, Span};
 pub use text::{

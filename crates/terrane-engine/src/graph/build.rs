@@ -74,6 +74,7 @@ impl<'c> Builder<'c, '_> {
                 outputs: config.outputs.values().map(|it| (&*it.name, self.add(id, Kind::Output(it)))).collect(),
                 resources: FxHashMap::default(),
                 children: FxHashMap::default(),
+                spellings: std::sync::OnceLock::new(),
             };
             for check in config.checks.values() {
                 self.add(id, Kind::Check(check));

@@ -12,6 +12,7 @@ mod link;
 mod needs;
 pub mod reference;
 mod selection;
+mod spellings;
 mod traversal;
 
 use std::sync::{Arc, OnceLock};
@@ -86,6 +87,7 @@ pub struct ModuleNodes<'c> {
     /// By mode, type and name.
     resources: FxHashMap<(ResourceMode, &'c str, &'c str), NodeId>,
     children: FxHashMap<&'c str, ModuleId>,
+    spellings: std::sync::OnceLock<spellings::Spellings>,
 }
 
 #[derive(Clone, Copy)]

@@ -1,10 +1,11 @@
 //! What a traversal's first names refer to. The graph and the walk both resolve through here, so they cannot disagree.
 
 use terrane_base::addr::{InstanceKey, Resource, ResourceMode};
-use terrane_base::{Code, Diagnostic, Name, Span};
+use terrane_base::{Code, Diagnostic, Name, Span, nearby};
 use terrane_config::Repetition;
 use terrane_syntax::{Key, Step, StepKind, Traversal};
 
+use super::spellings::Spellings;
 use super::{Graph, ModuleId, NodeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,11 +56,11 @@ pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> R
     let nodes = &graph.modules[module];
     let name =
         |position: usize| traversal.steps.get(position).and_then(Step::attribute).ok_or_else(|| incomplete(traversal));
-    let undeclared = |code, summary: &str, what: &str, name: &Name, known: Vec<&str>| {
+    let undeclared = |code, summary: &str, what: &str, name: &Name, known: &[String]| {
         Diagnostic::error(code, summary)
             .detail(format!("{} declares no {what} named \"{name}\".", module_title(graph, module)))
             .at(&traversal.span_through(1))
-            .suggest(name, known)
+            .suggest(name, nearby(name, known))
     };
     let fixed = |choices: &[(&str, Referent)]| {
         let (root, given) = (traversal.root, name(0)?);
@@ -77,7 +78,7 @@ pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> R
             let (name, known) = (name(0)?, &nodes.variables);
             known.get(&**name).map(|&node| (Referent::Value(node), 1)).ok_or_else(|| {
                 let summary = "Reference to undeclared input variable";
-                undeclared(Code::UndeclaredVariable, summary, "variable", name, known.keys().copied().collect())
+                undeclared(Code::UndeclaredVariable, summary, "variable", name, &Spellings::of(nodes).variables)
                     .help(format!("Correct the name, or declare it: variable \"{name}\" {{}}"))
             })
         }
@@ -85,7 +86,7 @@ pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> R
             let (name, known) = (name(0)?, &nodes.locals);
             known.get(&**name).map(|&node| (Referent::Value(node), 1)).ok_or_else(|| {
                 let summary = "Reference to undeclared local value";
-                undeclared(Code::UndeclaredLocal, summary, "local value", name, known.keys().copied().collect())
+                undeclared(Code::UndeclaredLocal, summary, "local value", name, &Spellings::of(nodes).locals)
                     .help("Correct the name, or set it in a `locals` block.")
             })
         }
@@ -93,7 +94,7 @@ pub fn resolve(graph: &Graph<'_>, module: ModuleId, traversal: Mention<'_>) -> R
             let (name, known) = (name(0)?, &nodes.children);
             let child = *known.get(&**name).ok_or_else(|| {
                 let summary = "Reference to undeclared module";
-                undeclared(Code::UndeclaredModule, summary, "module call", name, known.keys().copied().collect())
+                undeclared(Code::UndeclaredModule, summary, "module call", name, &Spellings::of(nodes).calls)
                     .help("Correct the name, or add the `module` block.")
             })?;
             Ok((Referent::Module(child, named_output(graph, child, &traversal.steps[1..])), 1))
@@ -131,14 +132,11 @@ fn resolve_resource(
     let error = Diagnostic::error(Code::UndeclaredResource, "Reference to undeclared resource")
         .detail(format!("{} does not declare {given}.", module_title(graph, module)))
         .at(&traversal.span_through(steps));
-    let declared = || nodes.config.resources.keys();
-    let error = match declared().find(|other| &*other.type_name == type_name && &*other.name == name) {
+    let modes = [ResourceMode::Managed, ResourceMode::Data, ResourceMode::Ephemeral];
+    let mut in_any_mode = modes.into_iter().map(|mode| Resource::new(mode, type_name, name));
+    let error = match in_any_mode.find(|other| nodes.config.resources.contains_key(other)) {
         Some(other_mode) => error.help(format!("Did you mean `{other_mode}`?")),
-        None => {
-            let variables = nodes.variables.keys().map(|name| format!("var.{name}"));
-            let locals = nodes.locals.keys().map(|name| format!("local.{name}"));
-            error.suggest(&given, declared().map(Resource::to_string).chain(variables).chain(locals))
-        }
+        None => error.suggest(&given, nearby(&given, &Spellings::of(nodes).references)),
     };
     Err(error.help("Correct the reference, or add the block."))
 }
