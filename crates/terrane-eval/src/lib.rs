@@ -7,10 +7,14 @@ mod references;
 mod render;
 mod scope;
 mod secrets;
+mod shared;
 
 pub use constraint::TypeConstraint;
 pub use eval::{describe, element_key, evaluate, evaluate_constant};
 pub use references::{ProviderCall, Reference, References, references};
 pub use render::{MAX_TEMPLATE_DEPTH, render_template};
-pub use scope::{Bindings, CallError, CallSite, ConstantScope, Draws, FileRead, FunctionContext, PendingFiles, Scope};
+pub use scope::{
+    Bindings, CallError, CallSite, ConstantScope, Draws, FileRead, FunctionContext, PendingFiles, Reader, Scope,
+};
 pub use secrets::{CONSOLE_INPUT, HIDDEN, SECRETS, Secrets};
+pub use shared::{Shared, Trail};

@@ -13,6 +13,7 @@ pub const MAX_TEMPLATE_DEPTH: usize = 16;
 pub fn render_template(template: &Expr, variables: &Value, site: &CallSite<'_>) -> Result<Value, CallError> {
     let mut context = site.scope.function_context().unwrap_or_default();
     context.template_depth += 1;
+    context.trail = Some(site.trail);
     if context.template_depth > MAX_TEMPLATE_DEPTH {
         return Err(CallError::Failed(format!(
             "templates may include each other at most {MAX_TEMPLATE_DEPTH} deep; check whether this one includes itself"

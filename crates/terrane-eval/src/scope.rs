@@ -7,6 +7,8 @@ use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_syntax::Step;
 use terrane_value::Value;
 
+use crate::{Shared, Trail};
+
 pub trait Scope {
     /// The value of `root` after some of the `steps`, and how many of them that took; the evaluator applies the rest.
     /// Only static steps may be taken, since an index may use names that the evaluator has bound.
@@ -49,6 +51,19 @@ pub struct FunctionContext<'a> {
     pub classic: bool,
     /// How many templates are being rendered around this expression.
     pub template_depth: usize,
+    /// Lets costly work be done once for many evaluations.
+    pub shared: Option<&'a Shared>,
+    /// Without one, the files behind a shared result are looked at again each time that it is used.
+    pub reader: Option<Reader>,
+    /// For a template: where to note what it reads, for the call that renders it.
+    pub trail: Option<&'a Trail>,
+}
+
+/// No file is written between evaluations for one block. Those in one module instance also wait for the same files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Reader {
+    pub block: usize,
+    pub module_instance: usize,
 }
 
 impl Default for FunctionContext<'_> {
@@ -62,6 +77,9 @@ impl Default for FunctionContext<'_> {
             console: false,
             classic: false,
             template_depth: 0,
+            shared: None,
+            reader: None,
+            trail: None,
         }
     }
 }
@@ -96,6 +114,8 @@ pub struct FileRead<'a> {
 pub struct CallSite<'a> {
     pub scope: &'a dyn Scope,
     pub span: &'a Span,
+    /// Where to note what the function reads beside its arguments.
+    pub trail: &'a Trail,
 }
 
 /// Why a call failed. Messages are clauses with no final stop, and hold no marked value.

@@ -11,8 +11,8 @@
 //! the module's entry makes two *frames*, one for each instance. `a.b` and `output.id` are visited once, and each gets a
 //! value in both frames. The module's exit then builds the value of `module.m` in the root's only frame.
 //!
-//! Each value is set once, by the node that owns it, and read only by nodes that wait for that one, so no lock is held
-//! while anything is evaluated. Other crates can read a walk and evaluate in it, but only this one writes to it.
+//! Each value is set once, by the node that owns it, and read only by nodes that wait for that one, so reading one takes
+//! no lock. Other crates can read a walk and evaluate in it, but only this one writes to it.
 
 mod assistants;
 mod call_site;
@@ -45,6 +45,7 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use terrane_base::addr::ModuleInstance;
 use terrane_base::{Code, Diagnostic, Diagnostics, Failed};
+use terrane_eval::Shared;
 use terrane_state::State;
 use terrane_value::Value;
 
@@ -112,6 +113,7 @@ pub struct Walk<'a> {
     pub(crate) ephemerals: ephemeral::Ephemerals,
     pub(crate) checks: conditions::Checks,
     pub(crate) files: files::Files,
+    shared: Shared,
     deferrals: deferrals::Deferrals,
     observers: Vec<Box<dyn Observer>>,
     diagnostics: Mutex<Diagnostics>,
@@ -130,6 +132,7 @@ impl<'a> Walk<'a> {
             ephemerals: ephemeral::Ephemerals::default(),
             checks: conditions::Checks::default(),
             files: files::Files::new(graph),
+            shared: Shared::default(),
             deferrals: deferrals::Deferrals::new(graph),
             observers: (engine.assistants.observers)(),
             diagnostics: Mutex::default(),

@@ -2,8 +2,8 @@
 
 use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Span};
 use terrane_config::{Config, Local, Output, Variable};
-use terrane_eval::SECRETS;
-use terrane_value::{Marks, Type, Value};
+use terrane_eval::{SECRETS, Shared};
+use terrane_value::{Marks, PathError, Type, Value};
 
 use super::memory::with_earlier_draws;
 use super::{ModuleScope, Purpose, Rule, conditions};
@@ -61,6 +61,15 @@ pub(crate) fn unset_variable(variable: &Variable) -> Diagnostic {
 
 /// A variable's value: the given one, converted to its type, or else the default. `span` is where it is given.
 pub fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -> Result<Value, Diagnostic> {
+    settle_by(variable, given, span, |given| variable.constraint.convert(given))
+}
+
+fn settle_by(
+    variable: &Variable,
+    given: Option<&Value>,
+    span: Option<&Span>,
+    convert: impl FnOnce(&Value) -> Result<Value, PathError>,
+) -> Result<Value, Diagnostic> {
     let name = &variable.name;
     let placed = |error: Diagnostic| match span {
         Some(span) => error.at(span).label(&variable.span, "declared here"),
@@ -73,7 +82,7 @@ pub fn settle(variable: &Variable, given: Option<&Value>, span: Option<&Span>) -
                 .help("Give it a value, or add a default.")
         });
     };
-    variable.constraint.convert(given).map_err(|error| {
+    convert(given).map_err(|error| {
         // A path may hold the keys of a secret map.
         let secret = variable.sensitive || variable.ephemeral || given.has_marks();
         let fault = if secret { error.message } else { error.to_string() };
@@ -159,7 +168,8 @@ fn argument(
         }
         given = Some(value);
     }
-    let value = settle(variable, given.as_ref(), span).map_err(|error| diagnostics.fail(error))?;
+    let convert = |given: &Value| walk.shared.convert(&variable.constraint, given);
+    let value = settle_by(variable, given.as_ref(), span, convert).map_err(|error| diagnostics.fail(error))?;
     if !variable.ephemeral && value.deep_marks().is_ephemeral() {
         let error = Diagnostic::error(Code::EphemeralUse, "Ephemeral value not allowed")
             .detail(format!("The variable \"{}\" is not declared to take ephemeral values.", variable.name))
@@ -198,12 +208,13 @@ pub(super) fn output(
         return Ok(());
     }
     let value = with_earlier_draws(scope, node, &scope.instance(), |scope| scope.try_value(&output.expr, diagnostics))?;
-    let value = finish_output(output, value, scope.module == ROOT).map_err(|error| diagnostics.fail(error))?;
+    let value =
+        finish_output(&walk.shared, output, value, scope.module == ROOT).map_err(|error| diagnostics.fail(error))?;
     walk.values.set(walk.graph, node, scope.frame, value.with_marks(marks));
     Ok(())
 }
 
-fn finish_output(output: &Output, value: Value, is_root: bool) -> Result<Value, Diagnostic> {
+fn finish_output(shared: &Shared, output: &Output, value: Value, is_root: bool) -> Result<Value, Diagnostic> {
     let name = &output.name;
     if value.deep_marks().is_ephemeral() && !output.ephemeral {
         let help = if is_root {
@@ -223,7 +234,7 @@ fn finish_output(output: &Output, value: Value, is_root: bool) -> Result<Value, 
             .help("Add `sensitive = true` to the output."));
     }
     let Some(constraint) = &output.constraint else { return Ok(value) };
-    constraint.convert(&value).map_err(|error| {
+    shared.convert(constraint, &value).map_err(|error| {
         let fault = if value.has_marks() { error.message } else { error.to_string() };
         Diagnostic::error(Code::OutputType, "Invalid output value")
             .detail(format!("The value does not suit the type of the output \"{name}\": {fault}."))

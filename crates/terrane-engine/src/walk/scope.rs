@@ -3,7 +3,7 @@
 use terrane_base::addr::ModuleInstance;
 use terrane_base::{Code, Diagnostic, Diagnostics, Failed, Name, Span};
 use terrane_config::Repetition;
-use terrane_eval::{CallError, Draws, FunctionContext, Scope, describe, evaluate, references};
+use terrane_eval::{CallError, Draws, FunctionContext, Reader, Scope, describe, evaluate, references};
 use terrane_syntax::{Expr, ExprKind, Step};
 use terrane_value::{Marks, Value};
 
@@ -230,6 +230,8 @@ impl Scope for ModuleScope<'_> {
 
     fn function_context(&self) -> Option<FunctionContext<'_>> {
         let start = &self.walk.start;
+        // A step of an apply may write a file between two instances of one block.
+        let steady = self.node.filter(|_| !start.purpose.is_applying());
         Some(FunctionContext {
             base_dir: self.walk.engine.root_dir.path(),
             impure_unknown: !start.purpose.calls_impure_functions() && !self.is_console,
@@ -238,6 +240,8 @@ impl Scope for ModuleScope<'_> {
             classic: start.classic,
             draws: self.draws,
             files: if self.walk.may_wait() { Some(self) } else { None },
+            shared: Some(&self.walk.shared),
+            reader: steady.map(|node| Reader { block: node.index(), module_instance: self.frame.index() }),
             ..FunctionContext::default()
         })
     }

@@ -99,11 +99,22 @@ fn what_each_instance_makes_of_a_large_list_is_worked_out_once() {
         "tolist(local.names)[count.index]",
         "md5(join(\",\", test_thing.a[*].id))",
         "md5(jsonencode(local.names))",
+        "{ for at, it in test_thing.a : \"k${at}\" => it.id }[\"k${count.index}\"]",
+        "[for group in [count.index % 3] : [for at, it in test_thing.a : it.id if at % 3 == group]][0][0]",
+        "(count.index >= 0 ? test_thing.a : [])[count.index].id",
+        "split(\",\", \"%{for name in local.names}${name},%{endfor}\")[count.index]",
+        "split(\",\", provider::test::echo(join(\",\", local.names)))[count.index]",
+        "try([for name in local.names : name.wrong][0], \"none\")",
         "[element(test_thing.a[*].id, count.index), [for at in range(40) : contains(local.names, \"k${at}\")]][0]",
     ] {
         assert_linear(|size| {
             World::new(&format!(
-                r#"locals {{ names = {} }}
+                r#"terraform {{
+                  required_providers {{
+                    test = {{ source = "hashicorp/test" }}
+                  }}
+                }}
+                locals {{ names = {} }}
                 resource "test_thing" "a" {{ count = {size} }}
                 resource "test_thing" "b" {{
                   count = {size}
@@ -134,6 +145,83 @@ fn module_instances_are_linear() {
         world.write("m/main.tf", module);
         world
     });
+}
+
+#[test]
+fn a_map_given_to_every_instance_of_a_module_is_converted_checked_and_used_once() {
+    assert_linear(|size| {
+        let mut world = World::new(&format!(
+            r#"locals {{ all = {{ for key in {} : key => {{ name = key }} }} }}
+            module "m" {{
+              source   = "./m"
+              for_each = local.all
+              all      = local.all
+              own      = {{ key = each.key, all = local.all }}
+            }}"#,
+            keys(size)
+        ));
+        let module = r#"variable "all" {
+              type = map(object({ name = string, zone = optional(string, "z") }))
+              validation {
+                condition     = alltrue([for it in var.all : it.zone == "z"])
+                error_message = "Wrong zone."
+              }
+            }
+            variable "own" { type = object({ key = string, all = map(object({ name = string, n = optional(number, 1) })) }) }
+            locals { zones = { for it in var.all : it.name => it.zone } }
+            resource "test_thing" "a" { value = "${local.zones[var.own.key]}${var.own.all[var.own.key].n}" }
+            output "names" { value = keys(local.zones) }"#;
+        world.write("m/main.tf", module);
+        world
+    });
+}
+
+#[test]
+fn a_file_in_an_argument_is_decoded_once() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = |size| directory.path().join(format!("{size}.json"));
+    let template = directory.path().join("names.tftpl");
+    std::fs::write(&template, "${[for name in all : upper(name)][at]}").unwrap();
+    for size in [100, 800] {
+        let names: Vec<_> = (0..size).map(|at| format!("name-{at}")).collect();
+        std::fs::write(path(size), format!("{names:?}")).unwrap();
+    }
+    // An apply does not share a file that has only just been written.
+    std::thread::sleep(std::time::Duration::from_millis(40));
+    assert_linear(|size| {
+        World::new(&format!(
+            r#"resource "test_thing" "a" {{
+              count = {size}
+              value = templatefile({template:?}, {{ all = jsondecode(file({:?})), at = count.index }})
+            }}"#,
+            path(size)
+        ))
+    });
+}
+
+#[test]
+fn thousands_of_errors_are_linear() {
+    let wrong_keys = |size| {
+        format!(
+            r#"locals {{ all = {{ for key in {} : key => key }} }}
+            resource "test_thing" "a" {{
+              for_each = local.all
+              value    = local.all["no${{each.key}}"]
+            }}"#,
+            keys(size)
+        )
+    };
+    let wrong_reference = |at| format!("resource \"test_thing\" \"r{at}\" {{ value = test_thing.x{at}.id }}\n");
+    let wrong_references = |size| (0..size).map(wrong_reference).collect();
+    for shape in [&wrong_keys as &dyn Fn(usize) -> String, &wrong_references] {
+        let [small, large] = [200, 800].map(|size| {
+            let world = World::new(&shape(size));
+            let engine = Engine { parallelism: 1, ..world.engine() };
+            let plan = || assert!(engine.plan(&world.state, &world.options).diagnostics.len() >= size);
+            allocation_counter::measure(plan).bytes_total
+        });
+        assert!(large < 6 * small, "{small} grew to {large}");
+    }
 }
 
 #[test]

@@ -1,13 +1,16 @@
 //! Attributes, indexes and splats.
 
-use terrane_base::{Code, Diagnostic, Name, Span, plural, quote};
+use terrane_base::{Code, Diagnostic, Name, Span, nearby, plural, quote};
 use terrane_syntax::{Expr, Step, StepKind};
 use terrane_value::{Origins, Type, Value, convert};
 
-use super::{Evaluator, recent, unknown_like};
+use super::{Evaluator, unknown_like};
+use crate::References;
+use crate::shared::SiteId;
 
 /// Why a step cannot be taken.
-enum Fault {
+#[derive(Clone)]
+pub(super) enum Fault {
     Null,
     NullKey,
     /// The value has no parts of the kind asked for.
@@ -47,7 +50,12 @@ impl Evaluator<'_> {
                     let (each, after) = rest.split_at((*reach).min(rest.len()));
                     rest = after;
                     end = each.last().unwrap_or(step);
-                    self.recalled_splat(&value, Place { start, last: Some(step) }, each)
+                    let refer = |found: &mut References| {
+                        each.iter().filter_map(Step::index).for_each(|key| found.add(key, &mut Vec::new()));
+                    };
+                    self.once_referring(SiteId::of(step), [value.clone()], refer, |this, [source]| {
+                        this.splat(&source, Place { start, last: Some(step) }, each)
+                    })
                 }
             };
             value = next.unwrap_or_else(|fault| {
@@ -57,23 +65,6 @@ impl Evaluator<'_> {
             last = Some(end);
         }
         value
-    }
-
-    fn recalled_splat(&mut self, source: &Value, place: Place<'_>, each: &[Step]) -> Result<Value, Fault> {
-        if !recent::is_large(source) || !each.iter().all(Step::is_static) {
-            return self.splat(source, place, each);
-        }
-        let path: Vec<_> = each.iter().map(|step| (step.attribute(), step.key())).collect();
-        let operation = format!("{path:?}");
-        let before = self.checkpoint();
-        if let Some(result) = recent::recall(&operation, std::slice::from_ref(source)) {
-            return Ok(result);
-        }
-        let result = self.splat(source, place, each)?;
-        if !self.failed_since(before) {
-            recent::keep(&operation, vec![source.clone()], &result);
-        }
-        Ok(result)
     }
 
     fn splat(&mut self, source: &Value, place: Place<'_>, each: &[Step]) -> Result<Value, Fault> {
@@ -185,7 +176,7 @@ fn part(whole: &Value, known: Option<&Value>, ty: Option<&Type>) -> Option<Value
     }
 }
 
-fn attribute(value: &Value, name: &Name) -> Result<Value, Fault> {
+pub(super) fn attribute(value: &Value, name: &Name) -> Result<Value, Fault> {
     let found = match value.ty() {
         _ if value.is_null() => return Err(Fault::Null),
         Type::Dynamic => return Ok(value.clone()),
@@ -196,7 +187,7 @@ fn attribute(value: &Value, name: &Name) -> Result<Value, Fault> {
     found.ok_or_else(|| Fault::MissingKey(name.clone()))
 }
 
-fn index(value: &Value, key: &Value) -> Result<Value, Fault> {
+pub(super) fn index(value: &Value, key: &Value) -> Result<Value, Fault> {
     let ty = value.ty();
     let undecided = |ty: Option<&Type>| {
         let origins = Origins::of([value, key].into_iter().filter(|operand| operand.is_unknown()));
@@ -255,7 +246,7 @@ fn offer_keys(error: Diagnostic, missing: &str, value: &Value, step: &Step, name
     }
     let declared = value.ty().as_object().map(|object| object.attributes().keys());
     let keys = declared.unwrap_or_else(|| value.as_entries().unwrap_or_default().keys());
-    let error = error.suggest(missing, keys);
+    let error = error.suggest(missing, nearby(missing, keys));
     let children = value.children();
     if !error.help.is_empty() {
         error

@@ -6,23 +6,14 @@ use terrane_value::{Type, Value};
 
 use super::explain::with_article;
 use super::traced::traced_call;
-use super::{Evaluator, awaited, recent};
+use super::{Evaluator, awaited};
+use crate::functions::Function;
+use crate::shared::{LARGE, Read, SiteId};
 use crate::{CallError, CallSite, TypeConstraint, functions};
 
-/// Of the built-in functions that take a collection, only `type` and those of templates depend on more than their
-/// arguments.
-fn recalled_call(
-    name: &str,
-    arguments: Vec<Value>,
-    call: impl FnOnce(Vec<Value>) -> Result<Value, CallError>,
-) -> Result<Value, CallError> {
-    if !arguments.iter().any(recent::is_large) || name == "type" || name.starts_with("template") {
-        return call(arguments);
-    }
-    if let Some(result) = recent::recall(name, &arguments) {
-        return Ok(result);
-    }
-    call(arguments.clone()).inspect(|result| recent::keep(name, arguments, result))
+enum Callee<'c> {
+    BuiltIn(&'static Function),
+    Provided { provider: &'c str, function: &'c str },
 }
 
 impl Evaluator<'_> {
@@ -42,25 +33,17 @@ impl Evaluator<'_> {
             ("convert", false) => return self.convert(call, expr),
             _ => {}
         }
-        let scope = self.scope;
-        let span = expr.span();
-        let run: &dyn Fn(Vec<Value>) -> Result<Value, CallError> =
-            match (functions::lookup(name), call.provider_function()) {
-                (Some(function), _) => &move |arguments| {
-                    let call = |arguments| function.call(arguments, &CallSite { scope, span });
-                    recalled_call(name, arguments, |arguments| traced_call(name, span, arguments, call))
-                },
-                (_, Some((provider, function))) => {
-                    &move |arguments| scope.call_provider(provider, function, arguments, span)
-                }
-                _ => return self.fail(|_| unknown_function(call, name)),
-            };
+        let callee = match (functions::lookup(name), call.provider_function()) {
+            (Some(function), _) => Callee::BuiltIn(function),
+            (_, Some((provider, function))) => Callee::Provided { provider, function },
+            _ => return self.fail(|_| unknown_function(call, name)),
+        };
         let mut arguments = match self.arguments(call) {
             Ok(arguments) => arguments,
             Err(placeholder) => return placeholder,
         };
         if let Some(first) = arguments.first_mut()
-            && let Some(unknown) = awaited::path_argument(scope, name, call, expr, first, self.quiet)
+            && let Some(unknown) = awaited::path_argument(&self.call_site(expr), name, call, first, self.quiet)
         {
             *first = unknown;
         }
@@ -71,7 +54,31 @@ impl Evaluator<'_> {
                 return Value::dynamic();
             }
         }
-        run(arguments).unwrap_or_else(|error| self.call_failed(error, call, expr))
+        let result = self.once(SiteId::of(call), arguments, |this, arguments| this.run(&callee, arguments, expr));
+        result.unwrap_or_else(|error| self.call_failed(error, call, expr))
+    }
+
+    fn call_site<'s>(&'s self, expr: &'s Expr) -> CallSite<'s> {
+        CallSite { scope: self.scope, span: expr.span(), trail: &self.trail }
+    }
+
+    fn run(&mut self, callee: &Callee<'_>, arguments: Vec<Value>, expr: &Expr) -> Result<Value, CallError> {
+        let function = match *callee {
+            Callee::BuiltIn(function) => function,
+            Callee::Provided { provider, function } => {
+                // A round trip to another process is costly whatever its size.
+                self.add_work(LARGE);
+                return self.scope.call_provider(provider, function, arguments, expr.span());
+            }
+        };
+        if !function.is_repeatable() {
+            self.trail.push(Read::Unrepeatable);
+        }
+        if awaited::reads_files(function.name) {
+            self.add_work(LARGE);
+        }
+        let site = self.call_site(expr);
+        traced_call(function.name, &site, arguments, |arguments| function.call(arguments, &site))
     }
 
     /// The values to call with or, if there can be no call yet, the placeholder for its result.
@@ -160,10 +167,13 @@ impl Evaluator<'_> {
                 constraint.convert(&value.unmarked_deep())
             }
         };
-        let cause = match TypeConstraint::read(ty).map(apply) {
-            Ok(Ok(converted)) => return converted.with_marks(value.deep_marks()),
-            Ok(Err(cause)) => cause,
+        let constraint = match TypeConstraint::read(ty) {
+            Ok(constraint) => constraint,
             Err(errors) => return self.fail_with(errors),
+        };
+        let cause = match self.once(SiteId::of(call), [value.clone()], |_, _| apply(constraint)) {
+            Ok(converted) => return converted.with_marks(value.deep_marks()),
+            Err(cause) => cause,
         };
         let message = if value.has_marks() { "it does not fit the type".to_owned() } else { cause.to_string() };
         self.call_failed(CallError::Argument { index: 0, parameter: "value".to_owned(), message }, call, expr)

@@ -6,6 +6,7 @@ use terrane_value::{Origins, Type, Value, convert, unify};
 
 use super::explain::with_article;
 use super::{Evaluator, Role};
+use crate::shared::SiteId;
 
 const CONDITION: Role =
     Role { name: "A condition", null_summary: "Null condition", type_summary: "Incorrect condition type" };
@@ -25,16 +26,21 @@ impl Evaluator<'_> {
         };
         let then = branch(true, &expr.then);
         let otherwise = branch(false, &expr.otherwise);
-        let Some(ty) = result_type(&then, &otherwise) else {
-            return self.fail(|this| this.inconsistent(expr, &then, &otherwise));
-        };
-        let result = match choice {
-            _ if failed => return Value::unknown(ty),
-            None => either(ty, &condition, &then, &otherwise),
-            Some(choice) => convert(if choice { &then } else { &otherwise }, &ty).unwrap_or_else(|_| {
-                self.fail(|this| this.inconsistent(expr, &then, &otherwise));
+        if failed {
+            let Some(ty) = result_type(&then, &otherwise) else {
+                return self.fail(|this| this.inconsistent(expr, &then, &otherwise));
+            };
+            return Value::unknown(ty);
+        }
+        let outcome =
+            self.once(SiteId::of(expr), [condition.clone(), then.clone(), otherwise.clone()], |_, all| choose(&all));
+        let result = match outcome {
+            Ok(result) => result,
+            Err(ty) => {
+                let placeholder = self.fail(|this| this.inconsistent(expr, &then, &otherwise));
+                let Some(ty) = ty else { return placeholder };
                 Value::unknown(ty)
-            }),
+            }
         };
         result.with_marks(condition.marks() | then.marks() | otherwise.marks())
     }
@@ -48,6 +54,15 @@ impl Evaluator<'_> {
             .help("Give both the same shape, or use `null` for one. To choose between unlike values, write `[A, B][CONDITION ? 0 : 1]`.");
         let error = self.explained(error, &expr.then);
         self.explained(error, &expr.otherwise)
+    }
+}
+
+/// If the branches do not fit, the error has the result's type, where there is one.
+fn choose([condition, then, otherwise]: &[Value; 3]) -> Result<Value, Option<Type>> {
+    let ty = result_type(then, otherwise).ok_or(None)?;
+    match condition.as_bool() {
+        None => Ok(either(ty, condition, then, otherwise)),
+        Some(choice) => convert(if choice { then } else { otherwise }, &ty).map_err(|_| Some(ty)),
     }
 }
 

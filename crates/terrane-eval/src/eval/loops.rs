@@ -8,6 +8,8 @@ use terrane_value::{Kind, Marks, Type, Value};
 
 use super::explain::with_article;
 use super::{Evaluator, Influence, Role, unknown_like};
+use crate::References;
+use crate::shared::SiteId;
 
 const KEY: Role = Role { name: "A key", null_summary: "Invalid object key", type_summary: "Invalid object key" };
 const CONDITION: Role =
@@ -41,6 +43,14 @@ impl Evaluator<'_> {
         if ty.is_dynamic() {
             return collection.unmarked();
         }
+        let refer = |found: &mut References| {
+            let mut bound = each.key_name.iter().chain([&each.value_name]).cloned().collect();
+            each.key.iter().chain([&each.value]).chain(&each.condition).for_each(|part| found.add(part, &mut bound));
+        };
+        self.once_referring(SiteId::of(each), [collection], refer, |this, [collection]| this.iterate(each, collection))
+    }
+
+    fn iterate(&mut self, each: &For, collection: Value) -> Value {
         let start = self.checkpoint();
         let outer_locals = self.locals.len();
         let was_quiet = self.quiet;

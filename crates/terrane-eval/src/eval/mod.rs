@@ -10,8 +10,8 @@ mod call;
 mod conditional;
 mod explain;
 mod loops;
+mod once;
 mod operators;
-mod recent;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -20,18 +20,23 @@ mod traced;
 use std::collections::BTreeMap;
 
 use terrane_base::{Code, Diagnostic, Diagnostics, Name};
-use terrane_syntax::{Expr, ExprKind, ObjectItem, Traversal};
+use terrane_syntax::{Expr, ExprKind, ObjectItem, Step, Traversal};
 use terrane_value::{Marks, Number, Origins, Type, Value, convert};
 
 pub use explain::describe;
 pub use loops::element_key;
 
-use crate::{ConstantScope, Scope};
+use crate::{ConstantScope, Scope, Shared, Trail};
 
 /// The expression's value or, after an error, an unknown of no type.
 pub fn evaluate(expr: &Expr, scope: &dyn Scope, diagnostics: &mut Diagnostics) -> Value {
     let mut evaluator = Evaluator::new(scope);
+    let context = scope.function_context();
+    evaluator.sharing = context.and_then(|context| context.shared).map(|shared| (shared, expr));
     let value = evaluator.value(expr);
+    if let Some(trail) = context.and_then(|context| context.trail) {
+        trail.append(evaluator.trail);
+    }
     if let Some(error) = evaluator.past_limit {
         diagnostics.push(error);
         return Value::dynamic();
@@ -61,6 +66,11 @@ struct Evaluator<'a> {
     limits: Limits,
     /// This error is not one that `try` may discard: the peers would give a value, and not the fallback.
     past_limit: Option<Diagnostic>,
+    /// Where results are shared, and the expression that holds all the sites.
+    sharing: Option<(&'a Shared, &'a Expr)>,
+    /// A running count of roughly the bytes handled, which tells what is costly.
+    work: usize,
+    trail: Trail,
 }
 
 /// What one expression may build, so that a runaway one is refused before it exhausts memory.
@@ -74,6 +84,8 @@ struct Limits {
 
 /// The most bytes that a template or function may put together as a string.
 pub(crate) const LONGEST_TEXT: usize = 256 << 20;
+/// The work of evaluating one expression, beside that of its parts.
+const EXPRESSION_WORK: usize = 16;
 const LIMITS: Limits = Limits { elements: 10_000_000, text_bytes: LONGEST_TEXT, value_bytes: 2 << 30 };
 
 /// What a value is needed as, in the words of the errors about it.
@@ -131,6 +143,9 @@ impl<'a> Evaluator<'a> {
             elements: 0,
             limits: LIMITS,
             past_limit: None,
+            sharing: None,
+            work: 0,
+            trail: Trail::default(),
         }
     }
 
@@ -153,6 +168,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn value(&mut self, expr: &Expr) -> Value {
+        self.add_work(EXPRESSION_WORK);
         let value = self.unlimited_value(expr);
         let size = value.size().max(value.ty().size());
         // What a name stands for exists already.
@@ -172,11 +188,13 @@ impl<'a> Evaluator<'a> {
             ExprKind::Decimal(text) => self.decimal(text, expr),
             ExprKind::String(text) => Value::string(text.clone()),
             ExprKind::JsonString(string) => self.json_string(string, expr),
-            ExprKind::Template(parts) => self.template(parts),
-            ExprKind::TemplateLoop(each) => self.template_loop(each),
+            ExprKind::Template(parts) => self.once_whole(expr, |this| this.template(parts)),
+            ExprKind::TemplateLoop(each) => self.once_whole(expr, |this| this.template_loop(each)),
             ExprKind::Interpolation(inner) | ExprKind::Parentheses(inner) => self.value(inner),
-            ExprKind::Tuple(items) => Value::tuple(items.iter().map(|item| self.value(item))),
-            ExprKind::Object(items) => self.object(items),
+            ExprKind::Tuple(items) => {
+                self.once_whole(expr, |this| Value::tuple(items.iter().map(|item| this.value(item))))
+            }
+            ExprKind::Object(items) => self.once_whole(expr, |this| this.object(items)),
             ExprKind::Reference(traversal) => self.reference(traversal, &traversal.steps),
             ExprKind::Access(base, steps) => self.access(base, steps),
             ExprKind::Call(call) => self.call(call, expr),
@@ -237,13 +255,17 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    /// The value of a name with the given first steps of its traversal.
-    fn reference(&mut self, traversal: &Traversal, steps: &[terrane_syntax::Step]) -> Value {
-        let found = match self.locals.iter().rfind(|(name, _)| *name == traversal.root) {
+    /// The value of a traversal's name, and how many of the steps that took.
+    fn root_value(&self, traversal: &Traversal, steps: &[Step]) -> Result<(Value, usize), Diagnostics> {
+        match self.locals.iter().rfind(|(name, _)| *name == traversal.root) {
             Some((_, value)) => Ok((value.clone(), 0)),
             None => self.scope.lookup(&traversal.root, &traversal.root_span, steps),
-        };
-        match found {
+        }
+    }
+
+    /// The value of a name with the given first steps of its traversal.
+    fn reference(&mut self, traversal: &Traversal, steps: &[Step]) -> Value {
+        match self.root_value(traversal, steps) {
             Ok((value, taken)) => {
                 let (taken, rest) = steps.split_at(taken.min(steps.len()));
                 self.steps(value, &traversal.root_span, taken.last(), rest)

@@ -5,6 +5,7 @@ use terrane_syntax::{BinaryOp, Expr, UnaryOp};
 use terrane_value::{Number, NumberError, Origins, Refinements, Type, Value};
 
 use super::{Checkpoint, Evaluator, Role};
+use crate::shared::SiteId;
 
 type Arithmetic = fn(&Number, &Number) -> Result<Number, NumberError>;
 
@@ -102,7 +103,7 @@ impl Evaluator<'_> {
         };
         let failed = || Value::unknown(if arithmetic.is_some() { Type::Number } else { Type::Bool });
         if let Equal | NotEqual = op {
-            let equal = left.equals(&right);
+            let equal = self.once(SiteId::of(operation.right), [left, right], |_, [left, right]| left.equals(&right));
             return match equal.as_bool() {
                 _ if self.failed_since(start) => failed().with_marks(marks),
                 Some(same) => Value::bool(same == (op == Equal)).with_marks(equal.marks()),

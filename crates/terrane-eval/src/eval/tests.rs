@@ -57,30 +57,6 @@ fn error(text: &str) -> String {
 }
 
 #[test]
-fn a_result_is_recalled_only_for_the_same_inputs() {
-    let with_rows =
-        |body: &str| value(&format!("[for rows in [[for n in range(40) : {{ a = n, b = [-n, 2 * n] }}]] : {body}][0]"));
-    let picks = with_rows("[(rows[*].a)[3], (rows[*].b[0])[3], (rows[*].b[1])[3], (rows[*].a)[3]]");
-    assert_eq!(picks, value("[3, -3, 6, 3]"));
-    assert_eq!(with_rows("[for last in [1, 2] : concat(rows[*].a, [last])[40]]"), value("[1, 2]"));
-    assert_eq!(
-        with_rows("[for it in [rows, sensitive(rows), rows] : issensitive(it[*].a)]"),
-        value("[false, true, false]")
-    );
-    assert_eq!(with_rows("[for at in [1, 2, 1] : element(rows[*].a, at)]"), value("[1, 2, 1]"));
-    assert_eq!(
-        with_rows("[for it in [rows, sensitive(rows), rows] : issensitive(jsonencode(it))]"),
-        value("[false, true, false]")
-    );
-    let waiting = with_rows("[for it in [text, other] : concat(rows[*].a, [it])[40]]");
-    let waits_for = |it: &Value| format!("{:?}", it.origins());
-    assert_eq!(
-        waiting.children().iter().map(waits_for).collect::<Vec<_>>(),
-        ["text", "other"].map(|it| waits_for(&value(it)))
-    );
-}
-
-#[test]
 fn operators_bind_and_short_circuit_as_in_the_peers() {
     for (text, expected) in [
         ("1 + 2 * 3 - 8 / 2 / 2 == 5 && !false", "true"),

@@ -1,9 +1,8 @@
 //! Following a secret that has lost its mark through the functions that respell it or cut it up.
 
-use terrane_base::Span;
 use terrane_value::{Marks, Value};
 
-use crate::{CONSOLE_INPUT, CallError, SECRETS};
+use crate::{CONSOLE_INPUT, CallError, CallSite, SECRETS};
 
 /// The argument whose secret a function's result may give away without holding its text.
 fn subject<'a>(name: &str, arguments: &'a [Value]) -> Option<&'a Value> {
@@ -19,12 +18,13 @@ fn subject<'a>(name: &str, arguments: &'a [Value]) -> Option<&'a Value> {
 /// Does for a secret that has lost its mark what the mark would have done.
 pub(super) fn traced_call(
     name: &str,
-    span: &Span,
+    site: &CallSite<'_>,
     arguments: Vec<Value>,
     call: impl FnOnce(Vec<Value>) -> Result<Value, CallError>,
 ) -> Result<Value, CallError> {
     let unmarked = subject(name, &arguments).filter(|subject| !subject.has_marks());
-    let Some(copy) = unmarked.and_then(Value::as_str).filter(|text| SECRETS.is_in_text(text)) else {
+    let text = unmarked.and_then(Value::as_str).inspect(|_| site.trail.note_search());
+    let Some(copy) = text.filter(|text| SECRETS.is_in_text(text)) else {
         return call(arguments);
     };
     let is_whole = SECRETS.is_whole(copy);
@@ -34,7 +34,7 @@ pub(super) fn traced_call(
         return Ok(result);
     }
     // A mark hides even one character, and here there is no plan for it to change.
-    if span.file().name() == CONSOLE_INPUT {
+    if site.span.file().name() == CONSOLE_INPUT {
         return Ok(result.with_marks(Marks::SENSITIVE));
     }
     // These also take a host or a scheme out of a connection string, so an ordinary word that they give is no secret.

@@ -9,6 +9,7 @@ use terrane_base::{SourceFile, is_identifier};
 use super::encoding::base64;
 use super::glob;
 use super::prelude::*;
+use crate::shared::Read as Noted;
 use crate::{CallError, render_template};
 
 /// Keeps an endless file, such as a device, from using up memory.
@@ -81,8 +82,11 @@ pub fn locate(base_dir: &Path, path: &str) -> Option<PathBuf> {
     Some(clean(absolute.to_str()?).into())
 }
 
+/// The file that the first argument names, noted as one that the result depends on.
 fn resolve(call: &Call) -> Outcome<PathBuf> {
-    Ok(call.context().base_dir.join(clean(&expand_home(call.str(0))?)))
+    let path = call.context().base_dir.join(clean(&expand_home(call.str(0))?));
+    call.site.trail.push(Noted::of_file(path.clone()));
+    Ok(path)
 }
 
 /// Opens the file that the first argument names, and words any failure to read it.
@@ -118,7 +122,9 @@ fn fileexists(call: &Call) -> Outcome {
 }
 
 fn fileset(call: &Call) -> Outcome {
-    let files = glob::files(&call.context().base_dir.join(clean(call.str(0))), call.str(1))?;
+    let directory = call.context().base_dir.join(clean(call.str(0)));
+    call.site.trail.push(Noted::File { path: directory.clone(), state: None });
+    let files = glob::files(&directory, call.str(1))?;
     Ok(Value::set(Type::String, files.into_iter().map(Value::from)))
 }
 
@@ -138,8 +144,11 @@ fn render(call: &Call, name: &str, text: String) -> Outcome {
             ),
         ));
     }
-    let template = terrane_syntax::parse_template(&SourceFile::new(name, text))
-        .map_err(|errors| CallError::Diagnostics(errors.into()));
+    let template = match call.context().shared {
+        Some(shared) => shared.template(call.site.span, name, text),
+        None => terrane_syntax::parse_template(&SourceFile::new(name, text)),
+    };
+    let template = template.map_err(|errors| CallError::Diagnostics(errors.into()));
     template.and_then(|template| render_template(&template, &call[1], call.site)).map_err(|error| match error {
         _ if call[0].has_marks() => {
             failed("the template has an error, which is not shown because the template is sensitive")

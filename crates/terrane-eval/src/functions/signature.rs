@@ -95,6 +95,11 @@ impl Function {
         Self { unifies: true, ..self }
     }
 
+    /// Whether one call's result may stand for another's with the same arguments and files.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        !self.impure && !self.is_console_only()
+    }
+
     /// Whether the function exists only in the console.
     pub fn is_console_only(&self) -> bool {
         self.name == "type"

@@ -31,7 +31,7 @@ use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -54,8 +54,8 @@ const OPEN_TWINS: [&str; 2] = ["insecure_value", "nonsensitive_values"];
 #[derive(Default)]
 pub struct Secrets {
     index: RwLock<Index>,
-    /// Spares a run with no secrets the lock.
-    has_any: AtomicBool,
+    /// How many secrets there are. It spares a run with none the lock.
+    count: AtomicUsize,
     /// The hashes of texts that objects had with no mark.
     open: Mutex<FxHashSet<u64>>,
 }
@@ -208,8 +208,13 @@ impl Secrets {
         (shown + &message[done..]).into()
     }
 
+    /// Grows with each secret that is learnt, which outdates what was found without it.
+    pub fn count(&self) -> usize {
+        self.count.load(Ordering::Acquire)
+    }
+
     fn has_any(&self) -> bool {
-        self.has_any.load(Ordering::Acquire)
+        self.count() > 0
     }
 
     fn found_in(&self, text: &str) -> Vec<String> {
@@ -265,7 +270,7 @@ impl Secrets {
         }
         // A message may be hidden twice, and a secret may be one of these words.
         index.insert(HIDDEN, Treatment::Shown);
-        self.has_any.store(true, Ordering::Release);
+        self.count.fetch_add(1, Ordering::Release);
     }
 }
 

@@ -3,6 +3,7 @@
 mod foresight;
 mod functions;
 mod recorded;
+mod sharing;
 
 use std::collections::HashMap;
 use std::path::Path;

@@ -63,6 +63,12 @@ impl Number {
         Self(Repr::Infinite { negative })
     }
 
+    /// Stricter than `==`: no calculation can tell the two apart.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        let is_negative_zero = |number: &Self| matches!(number.0, Repr::NegativeZero { .. });
+        self.precision() == other.precision() && is_negative_zero(self) == is_negative_zero(other) && self == other
+    }
+
     fn zero(negative: bool, precision: u32) -> Self {
         Self(if negative { Repr::NegativeZero { precision } } else { Repr::Integer { value: 0, precision } })
     }
