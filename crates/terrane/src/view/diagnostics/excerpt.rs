@@ -32,11 +32,15 @@ pub struct Excerpt {
     pub text: String,
     /// The extent and header of each top-level block.
     blocks: Vec<(Range<usize>, String)>,
+    known_secrets: usize,
 }
 
+/// Diagnostics come grouped by file, and each points into a few others.
+const FILES_KEPT: usize = 8;
+
 thread_local! {
-    /// Diagnostics come grouped by file, so this saves parsing a file once for each.
-    static LAST: RefCell<Option<Rc<Excerpt>>> = const { RefCell::new(None) };
+    /// Saves parsing a file once for each diagnostic. The one last used comes first.
+    static RECENT: RefCell<Vec<Rc<Excerpt>>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Excerpt {
@@ -47,15 +51,25 @@ impl Excerpt {
         if !is(CONFIGURATION) && !is(OTHER_CODE) {
             return None;
         }
-        LAST.with_borrow_mut(|last| {
-            let known = last.take().filter(|last| Arc::ptr_eq(&last.file, file));
-            *last = known.or_else(|| Some(Rc::new(Self::read(file, is(CONFIGURATION)))));
-            last.clone()
+        RECENT.with_borrow_mut(|recent| {
+            recent.retain(|excerpt| excerpt.known_secrets == SECRETS.count());
+            let excerpt = match recent.iter().position(|excerpt| Arc::ptr_eq(&excerpt.file, file)) {
+                Some(at) => recent.remove(at),
+                None => Rc::new(Self::read(file, is(CONFIGURATION))),
+            };
+            recent.truncate(FILES_KEPT - 1);
+            recent.insert(0, excerpt.clone());
+            Some(excerpt)
         })
     }
 
     fn read(file: &Arc<SourceFile>, is_configuration: bool) -> Self {
-        let mut excerpt = Self { file: file.clone(), text: file.text().to_owned(), blocks: Vec::new() };
+        let mut excerpt = Self {
+            file: file.clone(),
+            text: file.text().to_owned(),
+            blocks: Vec::new(),
+            known_secrets: SECRETS.count(),
+        };
         if is_configuration {
             let mut errors = Diagnostics::new();
             let body = parse_file(file, &mut errors);

@@ -4,15 +4,17 @@ mod excerpt;
 mod fold;
 mod json;
 mod json_literals;
+mod passage;
 #[cfg(test)]
 mod tests;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Padding, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Padding, Renderer};
 use terrane_base::{Diagnostic, Severity, Span, plural};
 
 use self::excerpt::Excerpt;
 use self::fold::{Folded, fold};
 pub use self::json::{range, to_json};
+use self::passage::{Passage, Place};
 use super::style::{Ink, Palette, inert, inert_line, put};
 use crate::cli::advice;
 
@@ -88,8 +90,8 @@ fn heading(diagnostic: &Diagnostic) -> Group<'_> {
     let mut group = Group::with_title(level.primary_title(inert_line(&diagnostic.summary)));
     let mut notes = Vec::new();
 
-    // One snippet for each file, in the order of first mention.
-    let mut files: Vec<(&Span, Snippet<_>)> = Vec::new();
+    // In the order of first mention.
+    let mut passages: Vec<Passage> = Vec::new();
     let mut withheld = Vec::new();
     let own_label = diagnostic.labels.iter().find(|label| Some(&label.span) == diagnostic.span.as_ref());
     let primary = diagnostic.span.iter().map(|span| (AnnotationKind::Primary, span, own_label));
@@ -100,13 +102,11 @@ fn heading(diagnostic: &Diagnostic) -> Group<'_> {
             withheld.push((kind, span, message));
             continue;
         };
-        let annotation = kind.span(span.start().byte..span.end().byte).label(message);
-        let file = span.file();
-        let (at, snippet) = match files.iter().position(|(seen, _)| std::sync::Arc::ptr_eq(seen.file(), file)) {
-            Some(at) => (at, files.remove(at).1),
-            None => (files.len(), Snippet::source(excerpt.text.clone()).path(inert_line(file.name()))),
-        };
-        files.insert(at, (span, snippet.annotation(annotation)));
+        let place = Place { kind, span, message: message.map(String::from) };
+        match passages.iter_mut().find(|passage| passage.is_near(span)) {
+            Some(passage) => passage.add(place),
+            None => passages.push(Passage::new(excerpt, place)),
+        }
     }
     for (kind, span, message) in withheld {
         let name = inert_line(span.file().name());
@@ -117,8 +117,8 @@ fn heading(diagnostic: &Diagnostic) -> Group<'_> {
             notes.push(format!("{name}:{}: {}", span.line(), message.unwrap_or_default()));
         }
     }
-    let placed = diagnostic.span.is_some() || !files.is_empty();
-    group = group.elements(files.into_iter().map(|(_, snippet)| snippet));
+    let placed = diagnostic.span.is_some() || !passages.is_empty();
+    group = group.elements(passages.into_iter().map(Passage::into_snippet));
 
     notes.extend(diagnostic.address.iter().map(|address| format!("with {}", inert_line(address))));
     notes.extend(diagnostic.values.iter().map(|(name, is)| format!("{} {}", inert_line(name), inert_line(is))));

@@ -149,3 +149,14 @@ fn secret_literals_of_a_json_file_are_starred_even_if_it_does_not_parse() {
         }
     }
 }
+
+#[test]
+fn places_far_apart_in_a_long_file_keep_their_line_numbers() {
+    let file = SourceFile::new("main.tf", (1..=900).map(|line| format!("a{line:03} = 1\n")).collect::<String>());
+    let name_on = |line| Span::new(&file, file.line_range(line).map(|it| it.start..it.start + 4).unwrap());
+    let error = Diagnostic::error(Code::CountType, "Wrong").at(&name_on(800)).label(&name_on(2), "first");
+    let shown = plain(&[error.label(&name_on(802), "next")]);
+    for part in ["--> main.tf:800:1", "800 | a800 = 1", "802 | a802 = 1", "  2 | a002 = 1"] {
+        assert!(shown.contains(part), "{shown}");
+    }
+}
