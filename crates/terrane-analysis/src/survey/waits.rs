@@ -10,7 +10,7 @@ use terrane_config::IgnoreChanges;
 use terrane_engine::decode::decode_body;
 use terrane_engine::graph::{NodeId, ResourceNode};
 use terrane_engine::walk::{FIRST_FRAME, FrameId, ModuleScope, Walk, keys};
-use terrane_value::{AwaitedFile, Origin, Value};
+use terrane_value::{AwaitedFile, FileNeed, Origin, Value};
 
 use crate::Chain;
 use crate::edges::{delaying_edge, referred_to};
@@ -191,5 +191,6 @@ fn follows_its_arguments(resource: &ResourceNode<'_>) -> bool {
 /// A plan also waits for a file whose path merely has a resource's name in it. If that file is there, it is no fault.
 fn is_surely_written(walk: &Walk<'_>, file: &AwaitedFile) -> bool {
     let Some(writer) = walk.graph.block(&file.writer) else { return false };
-    file.would_fail || matches!(&*walk.graph.provider_of(writer).addr.source.type_name, "local" | "archive")
+    file.need == FileNeed::Unmet
+        || matches!(&*walk.graph.provider_of(writer).addr.source.type_name, "local" | "archive")
 }
