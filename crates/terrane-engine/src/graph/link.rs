@@ -3,6 +3,9 @@
 //! The peers check a reference only when they evaluate it, and public modules have bad ones where that never happens.
 //! Those are warnings here.
 
+use std::cell::LazyCell;
+
+use rustc_hash::FxHashSet;
 use terrane_base::{Code, Diagnostic, Diagnostics, Name, Span};
 use terrane_config::{Condition, Connection, Dependency, ImportId, Provisioner, Repetition};
 use terrane_eval::{References, references};
@@ -248,9 +251,19 @@ impl Linker<'_, '_> {
     }
 
     fn all(&mut self, found: &References, link: Link) {
+        let free =
+            LazyCell::new(|| found.traversals.iter().map(|it| it.root_span.range().start).collect::<FxHashSet<_>>());
+        // A name that a `for` or a `dynamic` block binds means something else outside it.
+        let is_bound = |index: &mut Expr| {
+            references(index).traversals.iter().any(|it| !free.contains(&it.root_span.range().start))
+        };
         for traversal in &found.traversals {
             match self.edge(traversal, link) {
-                Ok(edge) => self.edges.extend(edge),
+                Ok(None) => {}
+                Ok(Some(mut edge)) => {
+                    edge.index.take_if(is_bound);
+                    self.edges.push(edge);
+                }
                 Err(error) => self.note_fault(traversal, error),
             }
         }

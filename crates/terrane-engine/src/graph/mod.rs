@@ -180,7 +180,7 @@ pub struct Edge {
     pub span: Option<Span>,
     /// The one instance that the reference names with a literal key.
     pub key: Option<InstanceKey>,
-    /// What is in the brackets after the name of a resource or module call.
+    /// What is in the brackets after the name of a resource or module call, if it can be evaluated by itself.
     pub index: Option<Expr>,
     /// The part of a resource's object that the reference names.
     pub path: Path,

@@ -260,9 +260,9 @@ impl Resources for Planner<'_> {
                 (Standing::Declared, Some(frame), addr, keys.each(position))
             }
         };
-        *slot.outcome.lock() = self.refresher.run_job(|attempt| {
+        *slot.outcome.lock() = self.refresher.run_job(walk, resource, |source| {
             let subject = Subject::new(walk, resource, frame, &addr, &each);
-            let job = Job { planner: self, subject: &subject, keys: &batch.keys, delaying: &batch.delaying, attempt };
+            let job = Job { planner: self, subject: &subject, keys: &batch.keys, delaying: &batch.delaying, source };
             object::plan(job, standing)
         });
     }

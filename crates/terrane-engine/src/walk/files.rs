@@ -96,7 +96,9 @@ impl<'w> Search<'w> {
 
     /// A build step that the reader itself names. What its commands write, nobody can tell.
     fn by_own_depends_on(&self) -> Option<&'w ResourceNode<'w>> {
-        let edges = &self.walk.graph.nodes[self.node].edges;
+        // An output that the plan knows keeps its value, as in the peers.
+        let reader = self.walk.graph.resource(self.node)?;
+        let edges = &self.walk.graph.nodes[reader.node].edges;
         let is_named = |node| edges.iter().any(|edge| edge.link == Link::DependsOn && edge.to == node);
         self.pending.iter().copied().find(|it| runs_commands(it) && is_named(it.node))
     }

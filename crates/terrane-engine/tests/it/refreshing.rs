@@ -186,3 +186,50 @@ fn a_plan_is_the_same_at_any_width_and_a_minimal_one_plans_nothing_otherwise() {
     }
     assert!(compared > 0 && spared > 0);
 }
+
+#[test]
+fn a_minimal_refresh_reads_what_decides_keys_imports_and_bound_names() {
+    let uses = [
+        r#"resource "test_thing" "user" { count = test_thing.source["b"].output - local.less }"#,
+        "module \"user\" {\nsource = \"./user\"\ncount = test_thing.source[\"b\"].output - local.less\n}",
+        r#"resource "test_thing" "user" {
+          for_each = toset(["a"])
+          value    = join("", [for each in [{ key = "b" }] : "${local.less}${test_thing.source[each.key].output}"])
+        }"#,
+        r#"resource "test_thing" "user" { count = local.less }
+        import {
+          for_each = toset(slice(["x"], 0, local.less))
+          to       = test_thing.user[0]
+          id       = test_thing.source["b"].output
+        }"#,
+    ];
+    for user in uses {
+        let mut world = World::new(
+            "locals { less = 0 }\nresource \"test_thing\" \"source\" {\nfor_each = toset([\"a\", \"b\"])\nname = each.key\nvalue = 2\n}",
+        );
+        world.write("user.tf", user);
+        world.write("user/main.tf", r#"resource "test_thing" "it" {}"#);
+        world.apply();
+        world.cloud.add("2", &[("size", terrane_value::Value::number(1))]);
+        world.edit("less = 0", "less = 1");
+        world.options.minimal_refresh = true;
+        world.plan();
+        assert!(names_called(&world, Method::Read).contains(&"b".to_owned()), "{user}");
+    }
+}
+
+#[test]
+fn an_object_that_an_early_read_does_not_find_is_looked_for_again_in_its_turn() {
+    let world = World::applied(
+        r#"
+        data "test_lookup" "way" { input = "open" }
+        resource "test_thing" "far" {
+          name  = "far"
+          value = data.test_lookup.way.output
+        }
+    "#,
+    );
+    world.cloud.remove("far");
+    world.plan();
+    assert_eq!(names_called(&world, Method::Read), ["far", "far"]);
+}

@@ -66,7 +66,7 @@ pub fn render(summary: &Summary, palette: Palette) -> String {
             out,
             "  A -parallelism above {now} would save next to nothing: the calls are short, or few had to queue.\n"
         ),
-        None => put!(out, "  A -parallelism above {now} would save nothing: that many calls never ran at once.\n"),
+        None => put!(out, "  A -parallelism above {now} would save nothing: that limit held no calls back.\n"),
     }
     match summary.unrefreshed {
         Some(saving) => {

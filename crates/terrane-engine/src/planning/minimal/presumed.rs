@@ -6,6 +6,7 @@
 //!
 //! That holds only where a plan depends on nothing else. Some providers look at a file or a registry while they plan.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::{Arc, OnceLock};
 
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use terrane_provider::rules;
 use terrane_state::ProviderInstance;
-use terrane_value::Value;
+use terrane_value::{Type, Value};
 
 use crate::graph::NodeId;
 use crate::walk::Subject;
@@ -55,13 +56,24 @@ impl Presumptions {
         }
         let mut unset = String::new();
         let schema = subject.schema();
-        for (name, given) in config.unmarked_deep().as_entries()? {
+        let config = config.unmarked_deep();
+        let given_maps = config.children().iter().filter(|value| matches!(value.ty(), Type::Map(_)));
+        let own_keys: BTreeSet<_> = given_maps.filter_map(Value::as_entries).flat_map(|it| it.keys()).collect();
+        _ = writeln!(unset, "{own_keys:?}");
+        for (name, given) in config.as_entries()? {
             let held = plain.get(name)?;
             match schema.attributes().get(name) {
                 _ if rules::same(given, held) => _ = writeln!(unset, "{name} {}", given.is_null()),
-                Some(attribute) if !attribute.is_configurable() => {}
-                Some(_) if given.is_null() && IDENTIFIERS.contains(&&**name) => {}
                 Some(_) if !given.is_null() => return None,
+                // A map such as `tags_all` has the provider's entries beside the object's own.
+                Some(_) if matches!(held.ty(), Type::Map(_)) => {
+                    for (key, value) in
+                        held.as_entries().into_iter().flatten().filter(|(key, _)| !own_keys.contains(key))
+                    {
+                        _ = writeln!(unset, "{name} {key:?} {value}");
+                    }
+                }
+                Some(attribute) if !attribute.is_configurable() || IDENTIFIERS.contains(&&**name) => {}
                 // A nested block is compared as a whole, with all that the provider has filled in.
                 _ => _ = writeln!(unset, "{name} {given} {held}"),
             }

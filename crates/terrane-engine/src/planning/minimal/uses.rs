@@ -9,7 +9,7 @@ use terrane_base::addr::{InstanceAddr, InstanceKey, ModuleInstance};
 use terrane_provider::rules;
 use terrane_value::{Type, convert};
 
-use crate::graph::{Edge, Kind, Link, ModuleId, NodeId, ResourceNode};
+use crate::graph::{Edge, Kind, Link, ModuleId, NodeId, ResourceNode, Role};
 use crate::planning::planner::Planner;
 use crate::walk::{Each, FIRST_FRAME, FrameId, Keys, ModuleScope};
 use crate::{Action, Reason};
@@ -25,10 +25,14 @@ pub(super) fn of_changes(planner: &Planner<'_>) -> FxHashSet<InstanceAddr> {
         }
         // The data sources of checks are read in every apply.
         let changes = block.changes.iter().filter(|it| it.reason != Some(Reason::ReadBecauseCheckNested));
-        for change in changes.filter(|change| !matches!(change.action, Action::NoOp | Action::Forget)) {
+        for change in changes.filter(|it| it.importing.is_some() || !matches!(it.action, Action::NoOp | Action::Forget))
+        {
             let addr = &change.addr.instance;
             search.found.insert(addr.clone());
             search.add_everywhere(resource.provider);
+            if change.action == Action::Delete {
+                search.add_keys(resource);
+            }
             if let Some(frame) = search.frame_of(resource, &addr.module) {
                 search.add(resource.node, frame, Some(&addr.key));
             }
@@ -59,6 +63,7 @@ struct Place {
 enum Seen {
     Place(Place),
     Everywhere(NodeId),
+    Keys(NodeId),
     /// The node in every instance of its module that one frame of the caller makes.
     Called(NodeId, FrameId),
 }
@@ -103,6 +108,32 @@ impl<'p> Search<'p, '_> {
         let walk = self.planner.walk;
         if self.seen.insert(Seen::Everywhere(node)) {
             walk.each_frame(walk.graph.nodes[node].module).for_each(|(frame, _)| self.add(node, frame, None));
+        }
+    }
+
+    /// What decides that an object is no longer declared: the keys of its block, and of each module call around it.
+    fn add_keys(&mut self, resource: &ResourceNode<'_>) {
+        let (walk, graph) = (self.planner.walk, self.planner.walk.graph);
+        if !self.seen.insert(Seen::Keys(resource.node)) {
+            return;
+        }
+        let mut keyed = vec![(resource.node, resource.module)];
+        for path in std::iter::successors(Some(resource.addr.module.clone()), |path| Some(path.parent()?.0)) {
+            let Some(module) = graph.module_ids.get(&path).map(|&id| &graph.modules[id]) else { continue };
+            keyed.extend(module.caller.map(|caller| (module.entry, caller.module)));
+        }
+        for (node, written_in) in keyed {
+            let decides =
+                |edge: &&Edge| edge.link == Link::Reference && (node != resource.node || edge.role == Role::Repetition);
+            for edge in graph.nodes[node].edges.iter().filter(decides) {
+                for (frame, _) in walk.each_frame(written_in) {
+                    self.follow(
+                        ModuleScope::new(walk, written_in, frame),
+                        edge.narrower.unwrap_or(edge.to),
+                        Some(edge),
+                    );
+                }
+            }
         }
     }
 
@@ -168,7 +199,7 @@ impl<'p> Search<'p, '_> {
     }
 }
 
-/// The one instance that a reference names. Inside a `for`, its key may not be known here.
+/// The one instance that a reference names.
 fn key_of(scope: ModuleScope<'_>, edge: &Edge, keys: &Keys) -> Option<InstanceKey> {
     let key = scope.try_value(edge.index.as_ref()?, &mut Diagnostics::new()).ok()?;
     match keys {

@@ -45,13 +45,13 @@ pub(super) fn refresh(job: Job<'_, '_>, outcome: &mut Outcome) -> Result<(), Fai
 
 /// The object that the instance has before the apply, and the import that gives it, if one does.
 fn prior_object(
-    Job { planner, subject, attempt, .. }: Job<'_, '_>,
+    Job { planner, subject, source, .. }: Job<'_, '_>,
     client: &Client<'_>,
     outcome: &mut Outcome,
 ) -> Result<(Prior, Option<Importing>), Failed> {
     let addr = &subject.addr.instance;
     if let Some(stored) = planner.stored.state.current(addr) {
-        return Ok((refreshed(planner, client, stored, attempt, outcome)?, None));
+        return Ok((refreshed(planner, client, stored, source, outcome)?, None));
     }
     if let Some(request) = planner.imports.request(subject.resource, addr)
         && planner.was_free(addr)

@@ -17,7 +17,7 @@ use terrane_value::{Marks, Value};
 
 use super::blocks::{BlockKeys, Outcome, Update};
 use super::planner::Planner;
-use super::refreshing::Attempt;
+use super::refreshing::Source;
 use super::treatment::{Standing, Treatment};
 use crate::graph::NodeId;
 use crate::walk::{Purpose, Subject, open_ephemeral, stored};
@@ -34,7 +34,7 @@ pub(super) struct Job<'j, 'a> {
     pub keys: &'j BlockKeys,
     /// For a data source, the blocks with changes that may delay it.
     pub delaying: &'j [NodeId],
-    pub attempt: Attempt,
+    pub source: Source,
 }
 
 pub(super) fn plan(job: Job<'_, '_>, standing: Standing) -> Outcome {

@@ -8,7 +8,7 @@ use terrane_state::{Object, ProviderInstance};
 
 use crate::planning::blocks::{Outcome, Update};
 use crate::planning::planner::Planner;
-use crate::planning::refreshing::{self, Attempt, Reading};
+use crate::planning::refreshing::{self, Reading, Source};
 use crate::planning::treatment::Treatment;
 use crate::walk::stored::{self, DestroyOrder};
 use crate::walk::{Client, Prior, Purpose, Subject};
@@ -19,11 +19,11 @@ pub(in crate::planning) fn refreshed(
     planner: &Planner<'_>,
     client: &Client<'_>,
     object: &Arc<Object>,
-    attempt: Attempt,
+    source: Source,
     outcome: &mut Outcome,
 ) -> Result<Prior, Failed> {
     let addr = client.subject.addr;
-    let Reading { before, now } = refreshing::read(planner, client, object, attempt)?;
+    let Reading { before, now } = refreshing::read(planner, client, object, source)?;
     let action = if now.value.is_null() {
         Action::Delete
     } else if rules::same(&now.value.unmarked_deep(), &before.value.unmarked_deep()) {

@@ -22,7 +22,7 @@ pub(super) fn refresh_orphan<'j>(job: Job<'j, '_>, outcome: &mut Outcome) -> Res
         return Err(subject.fail(internal_error("an object to remove is not in the state")));
     };
     let client = Client::new(subject, stored_instance(subject, instance.provider_key.clone()))?;
-    let prior = refreshed(planner, &client, object, job.attempt, outcome)?;
+    let prior = refreshed(planner, &client, object, job.source, outcome)?;
     store(subject, &client.instance, &prior, DestroyOrder::of(object), outcome)?;
     if !prior.value.is_null() {
         outcome.value = Some(prior.value.clone());

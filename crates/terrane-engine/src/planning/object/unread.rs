@@ -14,9 +14,7 @@ pub(super) fn plan(job: Job<'_, '_>, object: &Arc<Object>, outcome: &mut Outcome
     let Job { planner, subject, .. } = job;
     outcome.is_unread = true;
     let provider = configured_instance(subject)?;
-    let is_ordinary = !object.tainted
-        && planner.stored.state.provider(&subject.addr.instance).as_ref() == Some(&provider)
-        && planner.replacements.forced(subject, &planner.blocks).is_none();
+    let is_ordinary = !object.tainted && planner.replacements.forced(subject, &planner.blocks).is_none();
     // Whatever is wrong is reported in its proper order by the full planning.
     let examined = subject.quietly(|| Ok((subject.config()?, stored::value(subject, object)?)));
     let (true, Ok((config, Some(value)))) = (is_ordinary, examined) else { return managed::plan(job, outcome) };
@@ -38,7 +36,11 @@ pub(super) fn plan(job: Job<'_, '_>, object: &Arc<Object>, outcome: &mut Outcome
     subject.check_preconditions()?;
     let dependencies = planner.walk.graph.dependencies(subject.resource.node);
     let create_before_destroy = subject.resource.create_before_destroy;
-    if object.dependencies != *dependencies || object.create_before_destroy != create_before_destroy {
+    let has_other_provider = planner.stored.state.provider(&subject.addr.instance).as_ref() != Some(&provider);
+    if has_other_provider
+        || object.dependencies != *dependencies
+        || object.create_before_destroy != create_before_destroy
+    {
         let object = Object { dependencies: dependencies.clone(), create_before_destroy, ..Object::clone(object) };
         let update = Update::Set { addr: subject.addr.clone(), object: Arc::new(object), provider: provider.clone() };
         outcome.update = Some(Box::new(update));

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use terrane_base::Failed;
 use terrane_base::addr::{InstanceKey, ObjectAddr, ResourceMode};
 use terrane_state::{Object, ProviderInstance};
 
@@ -11,7 +12,7 @@ use super::pool::{Pool, Reader};
 use super::queue::{Queue, ReadId};
 use super::{Reading, read_now};
 use crate::Event;
-use crate::graph::{Graph, NodeId, ResourceNode};
+use crate::graph::{Graph, Link, NodeId, ResourceNode};
 use crate::planning::planner::Planner;
 use crate::walk::{Client, Each, Findings, Subject, Walk, stored_instance};
 
@@ -29,6 +30,7 @@ pub(super) struct Ahead {
     ids: FxHashMap<ObjectAddr, ReadId>,
     /// By the node that releases them: their provider or, if they must wait for more, their block.
     released_by: FxHashMap<NodeId, Vec<ReadId>>,
+    providers: FxHashSet<NodeId>,
 }
 
 struct Slot {
@@ -39,7 +41,7 @@ struct Slot {
 
 struct Answer {
     provider: ProviderInstance,
-    reading: Option<Reading>,
+    reading: Result<Reading, Failed>,
     findings: Findings,
 }
 
@@ -62,7 +64,8 @@ impl Ahead {
             ids.insert(due.addr.clone(), id);
             reads.push(Slot { due, answer: OnceLock::new() });
         }
-        Self { pool: Pool::new(queue), reads, ids, released_by }
+        let providers = configurations.into_keys().map(|(provider, _)| provider).collect();
+        Self { pool: Pool::new(queue), reads, ids, released_by, providers }
     }
 
     /// The node has been reached.
@@ -74,16 +77,24 @@ impl Ahead {
         }
     }
 
-    /// Waits for the read of the client's object, and gives its diagnostics to the subject. Nothing if there is no such
-    /// read, and `Some(None)` if it has failed.
-    pub fn take(&self, client: &Client<'_>) -> Option<Option<Reading>> {
-        let id = *self.ids.get(client.subject.addr)?;
+    pub fn reads_through(&self, provider: NodeId) -> bool {
+        self.providers.contains(&provider)
+    }
+
+    /// Waits for the read of the client's object, and gives its diagnostics to the subject. Nothing if the job has to make
+    /// the read itself.
+    pub fn take(&self, client: &Client<'_>) -> Option<Result<Reading, Failed>> {
+        let subject = client.subject;
+        let id = *self.ids.get(subject.addr)?;
         let slot = &self.reads[id];
         let answer = slot.answer.get().unwrap_or_else(|| self.pool.hurry(id, || slot.answer.wait())).as_ref()?;
-        if answer.provider != client.instance {
+        // An object that was not found may only have been looked for too early.
+        let was_found = answer.reading.as_ref().is_ok_and(|reading| !reading.now.value.is_null());
+        let is_doubtful = !was_found && may_be_too_early(subject.walk.graph, subject.resource);
+        if answer.provider != client.instance || is_doubtful {
             return None;
         }
-        client.subject.take_over(&answer.findings);
+        subject.take_over(&answer.findings);
         Some(answer.reading.clone())
     }
 }
@@ -105,7 +116,7 @@ impl AheadReader<'_, '_> {
             return None;
         }
         let client = Client::new(&subject, stored_instance(&subject, due.provider_key.clone())).ok()?;
-        let reading = read_now(self.planner, &client, &due.object).ok();
+        let reading = read_now(self.planner, &client, &due.object);
         Some(Answer { provider: client.instance, reading, findings: subject.findings() })
     }
 }
@@ -124,7 +135,7 @@ impl Reader for AheadReader<'_, '_> {
         let slot = &self.ahead.reads[id];
         let _unanswered = Unanswered(slot);
         let answer = self.answer(&slot.due);
-        let has_worked = answer.as_ref().is_none_or(|answer| answer.reading.is_some());
+        let has_worked = answer.as_ref().is_none_or(|answer| answer.reading.is_ok());
         _ = slot.answer.set(answer);
         has_worked
     }
@@ -140,12 +151,29 @@ fn service_of(type_name: &str) -> &str {
     type_name.match_indices('_').nth(1).map_or(type_name, |(at, _)| &type_name[..at])
 }
 
-/// An ephemeral resource or an outside program may open the tunnel through which a block's objects are reached.
+/// Whether the block may run a program or write a file, rather than only ask a cloud.
+pub(super) fn acts_locally(graph: &Graph<'_>, resource: &ResourceNode<'_>) -> bool {
+    let provider = &graph.provider_of(resource).addr.source.type_name;
+    resource.mode() == ResourceMode::Data && matches!(&**provider, "external" | "local" | "archive" | "shell")
+}
+
+/// The data sources and ephemeral resources that come between a block's provider and the block.
+fn between<'g>(graph: &'g Graph<'g>, resource: &'g ResourceNode<'g>) -> impl Iterator<Item = &'g ResourceNode<'g>> {
+    let before_provider: FxHashSet<_> = graph.upstream(resource.provider).collect();
+    let upstream = graph.upstream(resource.node).filter(move |node| !before_provider.contains(node));
+    upstream.filter_map(|node| graph.resource(node)).filter(|other| !other.is_managed())
+}
+
+pub(super) fn may_be_too_early(graph: &Graph<'_>, resource: &ResourceNode<'_>) -> bool {
+    between(graph, resource).next().is_some()
+}
+
+/// Something that the block waits for may open the tunnel, or mount the disk, through which its objects are reached.
 fn releaser(graph: &Graph<'_>, resource: &ResourceNode<'_>) -> NodeId {
-    let may_prepare = |other: &&ResourceNode<'_>| {
-        other.mode() == ResourceMode::Ephemeral || (!other.is_managed() && &**other.type_name() == "external")
+    let edges = &graph.nodes[resource.node].edges;
+    let is_named = |node| edges.iter().any(|edge| edge.link == Link::DependsOn && edge.to == node);
+    let may_prepare = |other: &ResourceNode<'_>| {
+        other.mode() == ResourceMode::Ephemeral || acts_locally(graph, other) || is_named(other.node)
     };
-    let mut preparing = graph.upstream(resource.node).filter_map(|node| graph.resource(node)).filter(may_prepare);
-    let are_all_done = preparing.all(|it| graph.upstream(resource.provider).any(|node| node == it.node));
-    if are_all_done { resource.provider } else { resource.node }
+    if between(graph, resource).any(may_prepare) { resource.node } else { resource.provider }
 }

@@ -26,9 +26,9 @@ use super::blocks::Outcome;
 use super::planner::Planner;
 use super::treatment::{Standing, Treatment};
 use crate::Event;
-use crate::graph::NodeId;
+use crate::graph::{NodeId, ResourceNode};
 use crate::walk::{Client, Findings, Prior, Walk, internal_error, stored};
-use ahead::{Ahead, AheadReader, Due};
+use ahead::{Ahead, AheadReader, Due, acts_locally};
 
 /// A stored object as it was, in its provider's current schema, and as it is.
 #[derive(Clone)]
@@ -37,11 +37,12 @@ pub(super) struct Reading {
     pub now: Prior,
 }
 
-/// Whether a job may take what has been read ahead for it.
+/// Where a job gets its stored object's present value.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Attempt {
-    First,
-    Again,
+pub(super) enum Source {
+    /// From the pool, if that reads it.
+    ReadAhead,
+    Provider,
 }
 
 #[derive(Default)]
@@ -84,14 +85,24 @@ impl Refresher {
         }
     }
 
+    fn may_doubt(&self, walk: &Walk<'_>, resource: &ResourceNode<'_>) -> bool {
+        self.ahead.is_some() && ahead::may_be_too_early(walk.graph, resource)
+    }
+
     /// Runs the job of one object, and again if it may have failed for the width.
-    pub fn run_job(&self, job: impl Fn(Attempt) -> Outcome) -> Outcome {
-        let Some(Ahead { pool, .. }) = &self.ahead else { return job(Attempt::First) };
-        let outcome = pool.beside(|| job(Attempt::First));
-        if outcome.failed_in.is_none() || !pool.has_been_wide() {
+    pub fn run_job(&self, walk: &Walk<'_>, resource: &ResourceNode<'_>, job: impl Fn(Source) -> Outcome) -> Outcome {
+        let Some(ahead) = &self.ahead else { return job(Source::ReadAhead) };
+        let outcome = ahead.pool.beside(|| job(Source::ReadAhead));
+        if outcome.failed_in.is_none() || walk.engine.stop.is_requested() {
             return outcome;
         }
-        pool.paused(|| job(Attempt::Again))
+        // A program must not run twice, and no provider fails for the width of another.
+        let may_be_for_width = ahead.reads_through(resource.provider) && !acts_locally(walk.graph, resource);
+        if may_be_for_width && ahead.pool.has_been_wide() {
+            ahead.pool.paused(|| job(Source::Provider))
+        } else {
+            outcome
+        }
     }
 }
 
@@ -108,21 +119,17 @@ pub(super) fn read(
     planner: &Planner<'_>,
     client: &Client<'_>,
     object: &Arc<Object>,
-    attempt: Attempt,
+    source: Source,
 ) -> Result<Reading, Failed> {
     let subject = client.subject;
     if !planner.reads(subject.resource, subject.addr, object) {
         let before = stored::upgrade(subject, &*client.provider, object)?;
         return Ok(Reading { now: before.clone(), before });
     }
-    if attempt == Attempt::First
+    if source == Source::ReadAhead
         && let Some(answer) = planner.refresher.ahead.as_ref().and_then(|ahead| ahead.take(client))
     {
-        subject.check()?;
-        if let Some(reading) = answer {
-            subject.keep_secret(&reading.before.value);
-            return Ok(reading);
-        }
+        return answer.inspect(|reading| subject.keep_secret(&reading.before.value));
     }
     read_now(planner, client, object)
 }
@@ -137,6 +144,10 @@ fn read_now(planner: &Planner<'_>, client: &Client<'_>, object: &Arc<Object>) ->
         return ask();
     }
     let reading = remembering(&planner.answers.objects, client, object, ask)?;
+    // Whether it is gone is asked again by whoever doubts the answer.
+    if reading.now.value.is_null() && planner.refresher.may_doubt(planner.walk, client.subject.resource) {
+        planner.answers.objects.lock().remove(client.subject.addr);
+    }
     client.subject.keep_secret(&reading.before.value);
     Ok(reading)
 }

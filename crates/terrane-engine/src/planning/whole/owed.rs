@@ -12,7 +12,7 @@ use crate::graph::ResourceNode;
 use crate::planning::blocks::Outcome;
 use crate::planning::object::{refreshed, refuse_destroy, removal};
 use crate::planning::planner::Planner;
-use crate::planning::refreshing::Attempt;
+use crate::planning::refreshing::Source;
 use crate::planning::replacements::is_triggered;
 use crate::walk::{Client, Each, Subject, stored_instance};
 use crate::{Action, Change, Move, Plan, Reason};
@@ -93,7 +93,7 @@ fn destroy_first(planner: &Planner<'_>, subject: &Subject<'_>, object: &Arc<Obje
     }
     let key = planner.stored.state.instance(&addr.instance).map(|it| it.provider_key.clone()).unwrap_or_default();
     let client = Client::new(subject, stored_instance(subject, key))?;
-    let prior = refreshed(planner, &client, object, Attempt::Again, &mut Outcome::default())?;
+    let prior = refreshed(planner, &client, object, Source::Provider, &mut Outcome::default())?;
     let change = Change { reason: Some(Reason::ReplaceByRequest), ..removal(planner, &client, prior)? };
     refuse_destroy(subject, &change, planner.task.options.guards)?;
     Ok(change)

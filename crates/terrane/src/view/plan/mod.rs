@@ -66,6 +66,7 @@ pub fn shown(plan: &Plan) -> impl Iterator<Item = &Change> {
 /// What a minimal refresh has left out.
 pub fn unread(plan: &Plan) -> Option<String> {
     let objects = match plan.unread()? {
+        0 => return Some("With -minimal-refresh, every object had to be read.".to_owned()),
         1 => "1 object was".to_owned(),
         count => format!("{count} objects were"),
     };
