@@ -27,6 +27,12 @@ fn unknown(
         Some(call) => diagnostic
             .detail(format!("The `{keyword}` of {owner} depends on {call}, which no plan can know, so every plan fails."))
             .help("Use a value that a resource stores, such as `time_static` or `random_uuid`."),
+        None if origins.iter().all(|origin| matches!(origin, Origin::File(_))) => diagnostic
+            .detail(format!(
+                "On an empty state, the `{keyword}` of {owner} needs a file that the apply may write. Terraform and \
+                 OpenTofu look for it too early; terrane needs a second round."
+            ))
+            .help("Decide it from what the configuration knows."),
         None => diagnostic
             .detail(format!(
                 "On an empty state, the `{keyword}` of {owner} needs a value that only an apply gives. Terraform and \

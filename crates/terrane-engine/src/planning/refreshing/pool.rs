@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use super::queue::{PEERS_WIDTH, Queue, ReadId};
+use super::queue::{Queue, ReadId};
+use super::width::PEERS_WIDTH;
 
 pub(super) trait Reader: Sync {
     /// Says whether the read went well.

@@ -6,10 +6,8 @@ use std::time::Duration;
 use index_vec::{IndexVec, define_index_type};
 use terrane_base::Name;
 
-use super::width::{Ticket, Width};
+use super::width::{PEERS_WIDTH, Ticket, Width};
 
-/// So many reads of one provider configuration may always run, as in the peers.
-pub(super) const PEERS_WIDTH: usize = 10;
 /// Each read takes a thread.
 pub(super) const MOST_IN_ALL: usize = 256;
 
@@ -96,7 +94,8 @@ impl Queue {
         let is_open = |lane: &Lane| {
             let configuration = &self.configurations[lane.configuration];
             let limit = lane.width.limit().max(configuration.has_widened.into());
-            !lane.waiting.is_empty() && (configuration.running < PEERS_WIDTH || lane.width.running() < limit)
+            let has_share = configuration.running < PEERS_WIDTH && !lane.width.is_strained();
+            !lane.waiting.is_empty() && (has_share || lane.width.running() < limit)
         };
         let open = self.lanes.iter_enumerated().filter(|(_, lane)| is_open(lane));
         open.min_by_key(|(_, lane)| lane.width.running()).map(|(id, _)| id)

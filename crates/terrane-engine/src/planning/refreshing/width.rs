@@ -14,7 +14,12 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use terrane_base::Name;
 
+/// So many reads of one provider configuration may run from the start, as in the peers.
+pub(super) const PEERS_WIDTH: usize = 10;
 pub(super) const WIDEST: usize = 192;
+/// What a service gets that is throttled near the peers' width. A read that is refused again and again backs off for
+/// long, so fewer at once end sooner.
+const STRAINED: usize = 6;
 /// Quicker answers than this wait for a processor and not for a network, so more at once would gain nothing.
 const LOCAL: Duration = Duration::from_millis(20);
 /// How many times its usual latency makes a read late: the least where latency is steady, the most where it is noisy or
@@ -33,6 +38,7 @@ pub(super) struct Ticket(u64);
 pub(super) struct Width {
     /// Zero until a trial has passed.
     limit: usize,
+    is_strained: bool,
     running: BTreeMap<Ticket, Read>,
     issued: u64,
     /// By resource type, since one type may take ten times the calls of another.
@@ -78,6 +84,11 @@ impl Width {
         self.running.len()
     }
 
+    /// Whether its limit holds even below the peers' width.
+    pub fn is_strained(&self) -> bool {
+        self.is_strained
+    }
+
     pub fn has_narrowed(&self) -> bool {
         self.patience > 0
     }
@@ -112,6 +123,7 @@ impl Width {
 
     /// A read has failed, perhaps for the width.
     pub fn collapse(&mut self) {
+        self.is_strained = false;
         self.narrow_to(1);
     }
 
@@ -121,7 +133,10 @@ impl Width {
         let Trial { size, is_full, quick, peak, .. } = self.trial;
         let late = self.trial.late + overdue.iter().filter(|&&ticket| self.trial.has(ticket)).count();
         if late * 10 > size.max(peak.min(SMALLEST_TRIAL)) * 3 {
-            self.narrow_to(self.limit.min(peak) / 2);
+            let half = self.limit.min(peak) / 2;
+            // If all are late, the service has only become slower.
+            self.is_strained = half <= PEERS_WIDTH && quick > 0;
+            self.narrow_to(if self.is_strained { STRAINED } else { half });
         } else if is_full && quick * 5 >= size * 4 && overdue.len() * 5 <= self.running.len() {
             self.widen();
         } else if is_full && quick + late >= size {
@@ -134,16 +149,24 @@ impl Width {
         let used = self.trial.peak;
         self.passed += 1;
         if self.passed >= self.patience {
-            let wider = if self.has_narrowed() { used + used / 4 + 1 } else { used * 2 };
+            let wider = if self.is_strained {
+                self.limit + 1
+            } else if self.has_narrowed() {
+                used + used / 4 + 1
+            } else {
+                used * 2
+            };
             self.limit = self.limit.max(wider).min(WIDEST);
             self.passed = 0;
+            self.is_strained &= self.limit < PEERS_WIDTH;
         }
         self.begin_trial();
     }
 
     fn narrow_to(&mut self, limit: usize) {
         self.limit = limit.max(1);
-        self.patience = (self.patience * 2).clamp(1, MOST_PATIENCE);
+        let least = if self.is_strained { MOST_PATIENCE / 4 } else { 1 };
+        self.patience = (self.patience * 2).clamp(least, MOST_PATIENCE);
         self.passed = 0;
         self.begin_trial();
     }

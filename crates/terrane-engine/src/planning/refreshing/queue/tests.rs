@@ -120,9 +120,7 @@ fn noise_is_not_taken_for_a_limit() {
 #[test]
 fn a_limited_service_is_hardly_pressed() {
     let limited = Service { objects: 400, rate: 40.0, ..OPEN };
-    for_many_seeds(&[limited], |ours, peers| {
-        ours[0].refused <= peers[0].refused * 3 / 2 + 20 && ours[0].widest <= 2 * PEERS_WIDTH
-    });
+    for_many_seeds(&[limited], |ours, _| ours[0].refused <= 120 && ours[0].widest <= 2 * PEERS_WIDTH);
 }
 
 #[test]
